@@ -1,0 +1,1 @@
+"""One module a format. Each has `detect(log)` and `read(log, run)`; see `registry`."""
