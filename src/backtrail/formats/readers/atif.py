@@ -58,13 +58,13 @@ def _opens_with_system_prompt(steps: list[Any]) -> bool:
     return (
         [role_of(step, "source") for step in opening] == ["user", "user"]
         and text_of(opening[0].get("message")).startswith("You are ")
-        and opening[0].keys().isdisjoint(("tool_calls", "observation"))
+        and not (opening[0].get("tool_calls") or _results(opening[0]))
     )
 
 
 def _add_step(run: RunBuilder, step: Object, subagents: list[Object]) -> None:
     role, calls = role_of(step, "source"), as_list(step.get("tool_calls"))
-    results = as_list(as_object(step.get("observation")).get("results"))
+    results = _results(step)
 
     def speaker(text: str) -> StepKind:
         if role != "user":
@@ -91,10 +91,15 @@ def _add_step(run: RunBuilder, step: Object, subagents: list[Object]) -> None:
         run.result(text_of(result.get("content")), result.get("source_call_id"), "", bool(failed))
 
 
+def _results(step: Object) -> list[Any]:
+    observation = step.get("observation")
+    return as_list(observation.get("results") if isinstance(observation, dict) else observation)
+
+
 def _follow(run: RunBuilder, reference: Object, subagents: list[Object]) -> None:
     key = "trajectory_id" if reference.get("trajectory_id") else "session_id"
     for index, subagent in enumerate(subagents):
-        if subagent.get(key) == reference.get(key):
+        if reference.get(key) and subagent.get(key) == reference[key]:
             _add_subagent(run, subagents.pop(index))
             return
     if path := word(reference.get("trajectory_path")):
