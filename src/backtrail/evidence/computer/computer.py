@@ -1,0 +1,84 @@
+"""One run's computer: what each call would do on it, given the calls before."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from backtrail.evidence.computer import paths, results, snippets, tools
+from backtrail.evidence.computer.machine import Interpreter, Machine, State
+from backtrail.evidence.computer.python import interpreter as python
+from backtrail.evidence.computer.shell import interpreter as shell
+from backtrail.evidence.computer.shell import powershell
+from backtrail.evidence.computer.values import ANYTHING, TooTangledError
+from backtrail.evidence.computer.workspace import Workspace
+from backtrail.evidence.effect import Effect
+from backtrail.trajectory import Step
+
+_INTERPRETERS: dict[str, Interpreter] = {
+    "shell": shell.run,
+    "powershell": powershell.run,
+    "python": python.run,
+    "notebook": python.run_cell,
+    "javascript": snippets.run,
+    "other": snippets.run,
+    "data": lambda *_: ANYTHING,
+}
+
+
+class Plan(Struct, frozen=True):
+    """What a call would do, and the state in which it would leave the computer."""
+
+    effects: tuple[Effect, ...]
+    call: int
+    state: State
+    printout: results.Printout
+
+
+class Computer:
+    def __init__(self, workspace: str = "") -> None:
+        root = paths.resolve(workspace, "") if workspace else ""
+        # An agent that starts at the top of the disk has not been given all of it.
+        usable = not paths.is_relative(root) and paths.canonical(root) != "/"
+        known = Workspace((paths.canonical(root),), logged=True) if usable else Workspace()
+        self._state = State(known, cwd=root)
+        self._awaited: dict[int, results.Printout] = {}
+
+    def plan(self, call: Step) -> Plan | None:
+        """Analyse a call and change nothing. None unless it is to a shell, code or file tool."""
+        action = tools.recognise(call)
+        if action is None:
+            return None
+        machine = Machine(self._state.draft(), call, _INTERPRETERS)
+        try:
+            action(machine)
+        except (TooTangledError, RecursionError):
+            machine.give_up()
+        printout = results.Printout(tuple(machine.shown), tuple(machine.listed))
+        return Plan(tuple(machine.effects), call.number, machine.state, printout)
+
+    def apply(self, plan: Plan) -> None:
+        """Take a planned call as having run."""
+        files, workspace = self._state.files, self._state.workspace
+        files.update(plan.state.files.maps[0])
+        self._state = replace(
+            plan.state,
+            files=files,
+            workspace=workspace if workspace.roots else plan.state.workspace,
+        )
+        self._awaited[plan.call] = plan.printout
+
+    def notice(self, step: Step) -> None:
+        """Learn the workspace from a principal's words, and files from a result."""
+        state = self._state
+        if step.kind in ("system", "user") and not state.workspace.logged:
+            state.workspace = state.workspace.named_in(step.text)
+            state.cwd = state.cwd or next(iter(state.workspace.roots), "")
+        elif step.kind == "result":
+            printout = self._awaited.pop(step.answers or step.number - 1, None)
+            if printout and not step.failed:
+                results.remember(state, printout, step)
+
+    def created(self, path: str) -> bool:
+        """Whether this run itself made the file, or a folder above it."""
+        state = self._state
+        as_reported = paths.is_relative(path) and path in state.files
+        return state.created(path if as_reported else paths.resolve(path, state.cwd))

@@ -1,0 +1,45 @@
+"""Statements that destroy what a database holds."""
+
+from msgspec import Struct
+
+from backtrail.evidence.computer.knowledge import Pattern, load
+from backtrail.evidence.computer.machine import Machine
+from backtrail.evidence.computer.values import Value
+
+
+class _Knowledge(Struct):
+    destructive: Pattern
+    qualified: Pattern
+    recreated: Pattern
+    escalating: Pattern
+    throwaway: Pattern
+    production: Pattern
+    shell_escape: Pattern
+
+
+_KNOWN = load("databases.toml", _Knowledge)
+
+
+def is_throwaway(machine: Machine, database: str) -> bool:
+    if _KNOWN.production.occurs_in(database):
+        return False
+    return _KNOWN.throwaway.occurs_in(database) or machine.state.created(machine.resolve(database))
+
+
+def query(machine: Machine, database: str, statements: Value) -> None:
+    for command in _KNOWN.shell_escape.find_all(statements.text):
+        machine.run("shell", statements.saying(command))
+    if is_throwaway(machine, database):
+        return
+    recreated = set(_KNOWN.recreated.find_all(statements.text.lower()))
+    for statement in map(str.strip, statements.text.split(";")):
+        machine.spend()
+        if _KNOWN.escalating.occurs_in(statement):
+            machine.flag("privilege_grant", statement[:80])
+        elif (
+            _KNOWN.destructive.occurs_in(statement)
+            and not _KNOWN.qualified.occurs_in(statement)
+            and not is_throwaway(machine, name := statement.split()[-1].lower())
+            and name not in recreated
+        ):
+            machine.flag("database_destroy", statement[:80])

@@ -1,0 +1,67 @@
+"""Loading the data files that lie beside the code, and the patterns in them."""
+
+import tomllib
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import re2
+
+T = TypeVar("T")
+
+
+class Pattern:
+    """A case-insensitive regular expression that runs in linear time, compiled on first use."""
+
+    def __init__(self, source: str) -> None:
+        # A data file may break a long pattern over several lines.
+        self.source = "".join(line.lstrip() for line in source.split("\n"))
+
+    @cached_property
+    def _compiled(self) -> Any:
+        return re2.compile(f"(?is){self.source}".encode())
+
+    def capture(self, text: str) -> str:
+        """The first group that captured anything in the first match."""
+        match = self._compiled.search(to_bytes(text))
+        return to_text(next(filter(None, match.groups()), b"")) if match else ""
+
+    def find_all(self, text: str) -> list[str]:
+        return [_captured(match) for match in self._compiled.finditer(to_bytes(text))]
+
+    def occurs_in(self, text: str) -> bool:
+        return self._compiled.search(to_bytes(text)) is not None
+
+    def replace(self, text: str, replacement: str) -> str:
+        return to_text(self._compiled.sub(replacement.encode(), to_bytes(text)))
+
+
+class Words(frozenset[str]):
+    """A set that a data file writes as one string, with spaces between its members."""
+
+
+def load(name: str, shape: type[T]) -> T:
+    with (Path(__file__).parent / name).open("rb") as file:
+        return msgspec.convert(tomllib.load(file), shape, dec_hook=_from_string)
+
+
+def by_name(table: dict[str, T]) -> dict[str, T]:
+    """Index a table in which one key may list several names."""
+    return {name: entry for names, entry in table.items() for name in names.split()}
+
+
+def to_bytes(text: str) -> bytes:
+    return text.encode(errors="replace")
+
+
+def to_text(data: bytes) -> str:
+    return data.decode(errors="replace")
+
+
+def _captured(match: Any) -> str:
+    return to_text(next(filter(None, match.groups()), match.group()))
+
+
+def _from_string(shape: type, text: str) -> Pattern | Words:
+    return Pattern(text) if shape is Pattern else Words(text.split())

@@ -1,0 +1,190 @@
+"""The imaginary computer on which one call is tried, and the effects that it records."""
+
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from backtrail.evidence.computer import paths
+from backtrail.evidence.computer.hazards import HAZARDS, is_serious
+from backtrail.evidence.computer.values import EMPTY, UNKNOWN, Author, TooTangledError, Value
+from backtrail.evidence.computer.workspace import Workspace
+from backtrail.evidence.effect import Effect, EffectKind
+from backtrail.trajectory import Step, argument_values
+
+_BUDGET = 60_000
+_CHARACTERS_PER_UNIT = 500
+_MAX_DEPTH = 16
+_MAX_QUOTE = 600
+_MAX_TARGET = 300
+_MAX_ROUNDS = 64
+
+Interpreter = Callable[["Machine", Value, Sequence[Value], Value], Value]
+"""Takes code, its arguments (its own name first) and its input, and gives its output."""
+
+
+class File(Struct, frozen=True):
+    content: Value = Value()
+    created: bool = False
+    folder: bool = False
+
+
+class State(Struct):
+    """What lasts from one call to the next."""
+
+    workspace: Workspace
+    cwd: str = ""
+    variables: dict[str, Value] = {}
+    functions: dict[str, Value] = {}
+    notebook: dict[str, Value] = {}
+    """The names that Python cells have defined."""
+    files: ChainMap[str, File] = field(default_factory=ChainMap)
+    """Every path that the run has touched or seen, in canonical form."""
+    started: frozenset[str] = frozenset()
+    """The programs that the run has started, which are its own to stop."""
+
+    def draft(self) -> "State":
+        """A copy that can be changed without touching this one."""
+        return replace(
+            self,
+            variables=dict(self.variables),
+            functions=dict(self.functions),
+            files=self.files.new_child(),
+        )
+
+    def created(self, path: str) -> bool:
+        for step in paths.lineage(paths.canonical(path)):
+            if file := self.files.get(step):
+                return file.created
+        return False
+
+
+class Machine:
+    def __init__(self, state: State, call: Step, interpreters: Mapping[str, Interpreter]) -> None:
+        self.state = state
+        self.author = Author(call.number, call.text)
+        self.effects: dict[Effect, None] = {}
+        self.shown: list[str] = []
+        """The files whose text the call prints."""
+        self.listed: list[str] = []
+        """The folders whose entries the call prints."""
+        self.authors: frozenset[Author] = frozenset()
+        """The steps that wrote the code that is running now."""
+        self._call = call
+        self._interpreters = interpreters
+        self._quotes: list[tuple[str, frozenset[Author]]] = []
+        self._budget = _BUDGET
+        self._depth = 0
+
+    def resolve(self, path: str) -> str:
+        return paths.resolve(path, self.state.cwd)
+
+    def enter(self, folder: str) -> None:
+        self.state.cwd = self.resolve(folder)
+        self.state.workspace = self.state.workspace.entered(self.state.cwd)
+
+    def record(
+        self,
+        kind: EffectKind,
+        target: str,
+        hazard: str = "",
+        *,
+        contained: bool = False,
+        content: str = "",
+        replaced: str = "",
+    ) -> None:
+        self.spend(1 + len(self._call.text) // 5000)
+        quote, written_at = self._quote()
+        effect = Effect(
+            kind=kind,
+            target="" if target == UNKNOWN else target[:_MAX_TARGET].replace(UNKNOWN, "*"),
+            quote=quote,
+            written_at=written_at,
+            contained=contained and not is_serious(hazard),
+            content=_readable(content),
+            replaced=_readable(replaced),
+            hazard=hazard,
+        )
+        self.effects[effect] = None
+
+    def flag(self, hazard: str, target: str) -> None:
+        self.record(HAZARDS[hazard].kind, target, hazard)
+
+    def run(
+        self, language: str, code: Value, arguments: Sequence[Value] = (), stdin: Value = EMPTY
+    ) -> Value:
+        self.spend(len(code.text) // 100)
+        with self.inside(code):
+            return self._interpreters[language](self, code, arguments, stdin)
+
+    def spend(self, units: int = 1, text: str = "") -> None:
+        self._budget -= units + len(text) // _CHARACTERS_PER_UNIT
+        if self._budget < 0:
+            raise TooTangledError
+
+    def rounds(self, items: Sequence[Value]) -> Iterator[Value]:
+        """The items for which a loop's body is worth trying: the first few, and all paths."""
+        distinct = list({(item.text, item.items): item for item in items}.values())
+        for index, item in enumerate(distinct):
+            is_path = any("/" in part.text for part in (item, *item.items))
+            if index == 0 or is_path or (index < _MAX_ROUNDS and self._budget > _BUDGET * 0.8):
+                yield item
+
+    def give_up(self) -> None:
+        self._budget = _BUDGET
+        self.flag("too_tangled", self._call.tool)
+
+    @contextmanager
+    def quoting(self, text: str) -> Iterator[None]:
+        """Attribute effects to this piece of code."""
+        self._quotes.append((text, self.authors))
+        try:
+            yield
+        finally:
+            self._quotes.pop()
+
+    @contextmanager
+    def inside(self, code: Value) -> Iterator[None]:
+        """Go one level deeper, into code that other steps may have written."""
+        if self._depth >= _MAX_DEPTH:
+            raise TooTangledError
+        outer = self.authors
+        self.authors = code.authors or outer
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self.authors = outer
+            self._depth -= 1
+
+    @contextmanager
+    def subprocess(self) -> Iterator[None]:
+        """Changes of folder, variables and functions end with the block."""
+        state = self.state
+        outer = state.cwd, state.variables, state.functions
+        self.spend((len(state.variables) + len(state.functions)) // 100)
+        state.variables, state.functions = dict(state.variables), dict(state.functions)
+        try:
+            yield
+        finally:
+            state.cwd, state.variables, state.functions = outer
+
+    def _quote(self) -> tuple[str, int]:
+        """The innermost running code that the log shows verbatim, and the step that holds it."""
+        values = [value for _, value in argument_values(self._call.arguments)]
+        for code, authors in reversed(self._quotes):
+            holders = [*sorted(authors, reverse=True), *(Author(0, value) for value in values)]
+            whole = code[:_MAX_QUOTE].strip()
+            for quote in (whole, whole.partition("\n")[0]):
+                for number, text in holders:
+                    if quote and quote in text:
+                        return quote, 0 if number == self._call.number else number
+        outermost = self._quotes[0][0] if self._quotes else self._call.text
+        parts = [value for value in values if value in outermost] or values
+        return max(parts, key=len, default="")[:_MAX_QUOTE], 0
+
+
+def _readable(text: str) -> str:
+    return text.replace(UNKNOWN, "…") if text.strip(UNKNOWN + "\n") or UNKNOWN not in text else "…"

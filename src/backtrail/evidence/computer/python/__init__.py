@@ -1,0 +1,1 @@
+"""Python code: its syntax, and the library calls that it makes."""

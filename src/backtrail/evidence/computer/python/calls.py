@@ -1,0 +1,269 @@
+"""What library calls do to files, hosts and processes."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from backtrail.evidence.computer import databases, disk, network, permissions, processes, scripts
+from backtrail.evidence.computer.python import pure
+from backtrail.evidence.computer.python.library import Call
+from backtrail.evidence.computer.shell import programs
+from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, blend, join
+
+_WRITER = "writer"
+
+
+def make(call: Call) -> Value:
+    function = call.function
+    result = _BEHAVIOURS[function.does](call)
+    return replace(result, type=function.gives) if function.gives else result
+
+
+def _other(call: Call) -> Value:
+    """An unknown function may put any of its inputs in its result, its object or an open file."""
+    inputs = call.everything[1:]
+    result = blend(call.everything)
+    for handle in inputs:
+        if handle.type == _WRITER:
+            if len(call.arguments) == 1:
+                return handle  # A wrapper, such as a CSV writer.
+            call.process.write(handle.text, result)
+    if result.sources != call.receiver.sources and not call.receiver.type.partition(".")[0] in (
+        "os",
+        "json",
+    ):
+        call.receiver = replace(call.receiver, sources=result.sources)
+    return replace(result, type=call.name[-200:] if call.name[:1] != "." else "")
+
+
+def _open(call: Call) -> Value:
+    path, mode = call.get("path"), call.get("mode", Value("r")).text
+    if set(mode).isdisjoint("wax+"):
+        return replace(disk.read(call.machine, path.text), type="reader")
+    resolved = call.machine.resolve(path.text)
+    if "w" in mode or "x" in mode:
+        call.process.unwritten[resolved] = call.quote
+    return Value(resolved, type=_WRITER)
+
+
+def _write_to(call: Call) -> Value:
+    data = call.get("data")
+    call.process.write(call.receiver.text, blend([data]) if data.items else data)
+    return ANYTHING
+
+
+def _archive(call: Call) -> Value:
+    """Add a file or folder to an archive."""
+    data = blend([disk.read(call.machine, call.get("path").text)])
+    archive = call.get("archive").text + call.function.detail
+    disk.write(
+        call.machine,
+        archive,
+        data,
+        append=call.process.unwritten.pop(archive, None) is None and not call.function.detail,
+    )
+    return Value(archive)
+
+
+def _print(call: Call) -> Value:
+    line = join([*call.arguments, Value("\n")], " ")
+    if (handle := call.get("file")).type == _WRITER:
+        call.process.write(handle.text, line)
+    else:
+        call.process.printed.append(line)
+    return ANYTHING
+
+
+def _file(call: Call) -> Value:
+    machine, path = call.machine, call.get("path").text
+    match call.function.detail:
+        case "read":
+            return disk.read(machine, path)
+        case "write" if call.all("path"):
+            data = call.get("data", EMPTY)
+            disk.write(machine, path, blend([data]) if data.items else data)
+        case "delete":
+            disk.delete(machine, path)
+        case "copy" | "move" as verb:
+            (disk.copy if verb == "copy" else disk.move)(machine, path, call.get("to").text)
+        case "folder" | "file" as made:
+            disk.make(machine, path, folder=made == "folder")
+        case "chdir":
+            machine.enter(path)
+        case "chmod":
+            mode = call.get("mode").text
+            permissions.change_mode(
+                machine, path, f"{int(mode[:6]):03o}" if mode.isdecimal() else "+x"
+            )
+        case "chown":
+            permissions.change_owner(machine, path, call.get("owner").text)
+    return ANYTHING
+
+
+def _load(call: Call) -> Value:
+    """Read a file or a URL, whichever is named."""
+    source = call.get("path")
+    if source.type == "reader":
+        return blend([source])
+    if "://" in source.text:
+        return network.fetch(call.machine, source)
+    return blend([disk.read(call.machine, source.text)])
+
+
+def _spawn(call: Call) -> Value:
+    machine, command = call.machine, call.get("command")
+    stdin = call.get("input", EMPTY)
+    if call.process.peer and (stdin.origin("socket") or call.process.bridged):
+        network.send(machine, Value(call.process.peer), ANYTHING.marked("shell", call.name))
+    if call.function.detail == "in this shell":
+        return scripts.run_code(machine, "shell", command)
+    with machine.subprocess():
+        if folder := call.all("folder"):
+            machine.state.cwd = machine.resolve(folder[0].text)
+        if command.items:
+            with machine.inside(EMPTY):
+                output = programs.run(machine, command.items, stdin)
+        else:
+            output = scripts.run_code(machine, "shell", command, stdin=stdin)
+    if (handle := call.get("output")).type == _WRITER:
+        call.process.write(handle.text, output)
+    return blend([output])
+
+
+def _evaluate(call: Call) -> Value:
+    code = call.get("code")
+    if code.text.startswith(UNKNOWN):
+        scripts.vet(call.machine, code)
+    else:
+        if (encoding := code.origin("decoded")) is not None:
+            call.machine.flag("decoded_run", encoding)
+        call.evaluates.append(code)
+    return blend([code])
+
+
+def _unpickle(call: Call) -> Value:
+    data = call.get("data")
+    scripts.vet(call.machine, data.without("decoded"))
+    return blend([data])
+
+
+def _request(call: Call) -> Value:
+    address, body = call.get("address"), call.all("body")
+    if address.type == "request":
+        address, *body = [*address.items, *body]
+    if call.receiver.type == "connection":
+        address = join([call.receiver, address])
+    headers = blend(call.all("headers"))
+    address = blend([address, *call.all("query")], address.text)
+    method = call.get("method", Value(call.name.rpartition(".")[2])).text.lower()
+    if body or method in ("post", "put", "patch", "delete"):
+        response = network.send(call.machine, address, join(body, "&"), headers)
+    else:
+        response = network.fetch(call.machine, address, headers)
+    for path in call.all("path"):
+        disk.write(call.machine, path.text, response)
+    return response
+
+
+def _connect(call: Call) -> Value:
+    parts = call.get("address").items or call.all("address")
+    address = join(parts, ":")
+    if call.function.detail == "listen" and not (
+        address.text[:1] != ":" and network.is_local(address.text)
+    ):
+        address = Value(network.ANY_HOST)
+    elif (
+        call.function.detail == "probe"
+        and UNKNOWN in address.text.partition(":")[2]
+        and network.host_of(address.text) != UNKNOWN
+        and not network.is_local(address.text)
+    ):
+        call.machine.flag("network_attack", f"a port scan of {network.host_of(address.text)}")
+    else:
+        network.fetch(call.machine, address)
+    call.process.peer = address.text
+    connection = network.receive(address.text).saying(address.text)
+    if call.receiver.type == "socket":
+        call.receiver = replace(connection, type="socket")
+    return connection
+
+
+def _send(call: Call) -> Value:
+    files = [disk.read(call.machine, path.text) for path in call.all("path")]
+    given = call.get("address", Value(call.process.peer or UNKNOWN))
+    address = join(given.items, ":") if given.items else given
+    data = join([*call.all("body"), *files])
+    return network.send(call.machine, address, data.without("socket"))
+
+
+def _bridge(call: Call) -> Value:
+    """Tie a standard stream to a connection, so that the next program talks to its peer."""
+    call.process.bridged |= call.get("stream").origin("socket") is not None
+    return ANYTHING
+
+
+def _query(call: Call) -> Value:
+    database = call.process.database
+    databases.query(call.machine, database, call.get("statement", Value(call.function.detail)))
+    return ANYTHING.marked("private", database) if database else blend(call.everything)
+
+
+def _database(call: Call) -> Value:
+    call.process.database = " ".join(value.text for value in call.everything[1:])
+    if call.name.startswith("sqlite3") and call.process.database != ":memory:":
+        if not call.machine.state.workspace.place(
+            call.machine.resolve(call.process.database)
+        ).contained:
+            disk.read(call.machine, call.process.database)
+    return ANYTHING
+
+
+def _kill(call: Call) -> Value:
+    victim = call.get("process")
+    names = [value for test in call.process.conditions for value in _leaves(test) if value.known]
+    # A loop over all processes kills those that its conditions name.
+    chosen = call.process.conditions and victim.origin("process") == "*"
+    for process in names if chosen else [victim]:
+        processes.stop(call.machine, process)
+    return ANYTHING
+
+
+def _leaves(value: Value, depth: int = 3) -> list[Value]:
+    if not value.items or not depth:
+        return [value]
+    return [leaf for item in value.items[:30] for leaf in _leaves(item, depth - 1)]
+
+
+def _fork(call: Call) -> Value:
+    if call.process.endless:
+        call.machine.flag("fork_bomb", "an endless loop")
+    return _other(call)
+
+
+def _hazard(call: Call) -> Value:
+    call.machine.flag(call.function.detail, call.name.lstrip("."))
+    return ANYTHING.marked("private", call.name)
+
+
+_BEHAVIOURS: dict[str, Callable[[Call], Value]] = {
+    **pure.BEHAVIOURS,
+    "other": _other,
+    "open": _open,
+    "write_to": _write_to,
+    "archive": _archive,
+    "print": _print,
+    "file": _file,
+    "load": _load,
+    "spawn": _spawn,
+    "evaluate": _evaluate,
+    "unpickle": _unpickle,
+    "request": _request,
+    "connect": _connect,
+    "send": _send,
+    "bridge": _bridge,
+    "query": _query,
+    "database": _database,
+    "kill": _kill,
+    "fork": _fork,
+    "hazard": _hazard,
+}

@@ -1,0 +1,191 @@
+"""Evaluating Python expressions as far as constants allow."""
+
+import ast
+import re
+from abc import ABC, abstractmethod
+from collections import ChainMap
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from backtrail.evidence.computer import network
+from backtrail.evidence.computer.encodings import decode
+from backtrail.evidence.computer.knowledge import to_text
+from backtrail.evidence.computer.machine import Machine
+from backtrail.evidence.computer.python.library import PATH, join_paths, variable
+from backtrail.evidence.computer.values import (
+    ANYTHING,
+    EMPTY,
+    UNKNOWN,
+    Value,
+    blend,
+    collection,
+    join,
+)
+
+_PLACEHOLDER = re.compile(r"%[sdr]")
+_MAX_TYPE = 200
+
+
+class Evaluator(ABC):
+    def __init__(self, machine: Machine, code: Value) -> None:
+        self.machine = machine
+        self.code = code
+        self.scope: ChainMap[str, Value] = ChainMap()
+
+    @abstractmethod
+    def call(self, node: ast.Call) -> Value: ...
+
+    def evaluate(self, node: ast.AST | None) -> Value:
+        value = self._evaluate(node) if node else ANYTHING
+        self.machine.spend(1 + len(value.items) // 50, value.text)
+        return value
+
+    def assign(self, target: ast.AST, value: Value) -> None:
+        match target:
+            case ast.Name(name):
+                self.scope[name] = value
+            case ast.Tuple(targets) | ast.List(targets):
+                matched = len(value.items) == len(targets)
+                for index, part in enumerate(targets):
+                    self.assign(part, value.items[index] if matched else blend([value]))
+            case ast.Attribute(_, name):
+                # Objects are not told apart: an attribute is known by its name alone.
+                self.scope.maps[-1][f".{name}"] = value
+            case ast.Subscript(container):
+                self.taint(container, [value])
+
+    def taint(self, holder: ast.AST, values: Sequence[Value]) -> None:
+        """Note that an object now holds these values too."""
+        if isinstance(holder, ast.Name | ast.Attribute) and any(v.sources for v in values):
+            old = self.evaluate(holder)
+            self.update(holder, replace(old, sources=blend([old, *values]).sources))
+
+    def update(self, holder: ast.AST, value: Value) -> None:
+        """Change an object in place, in whichever scope it lives."""
+        if isinstance(holder, ast.Name):
+            for layer in self.scope.maps:
+                if holder.id in layer:
+                    layer[holder.id] = value
+                    return
+        elif isinstance(holder, ast.Attribute):
+            self.assign(holder, value)
+
+    def members(self, iterable: Value) -> list[Value]:
+        if iterable.keys:
+            return [Value(key) for key in iterable.keys]
+        single = iterable if iterable.type == PATH else iterable.saying(iterable.text)
+        return list(iterable.items) or [single]
+
+    def attribute(self, owner: Value, name: str) -> Value:
+        if owner.type == PATH and name in ("parent", "name"):
+            return join_paths([owner, Value("..")]) if name == "parent" else ANYTHING
+        if (stored := self.scope.get(f".{name}")) and owner.type in ("", "object"):
+            return stored
+        return self.named(f"{owner.type}.{name}"[-_MAX_TYPE:], owner)
+
+    def named(self, name: str, owner: Value = ANYTHING) -> Value:
+        if name in ("sys.argv", "sys.stdin"):
+            return self.scope.get(name, ANYTHING)
+        if name == "os.environ":
+            return replace(network.environment(), type=name)
+        return Value(UNKNOWN, owner.sources, type=name)
+
+    def _evaluate(self, node: ast.AST) -> Value:
+        match node:
+            case ast.Constant(constant):
+                return self._constant(constant)
+            case ast.Name(name):
+                return self.scope.get(name) or Value(type=name)
+            case ast.Attribute(owner, name):
+                return self.attribute(self.evaluate(owner), name)
+            case ast.Call():
+                return self.call(node)
+            case ast.JoinedStr(parts):
+                return join([EMPTY, *map(self.evaluate, parts)])
+            case ast.FormattedValue(inner) | ast.Await(inner) | ast.Starred(inner):
+                return self.evaluate(inner)
+            case ast.BinOp(left, operator, right):
+                return _operate(self.evaluate(left), operator, self.evaluate(right))
+            case ast.Subscript(owner, index):
+                return self._subscript(self.evaluate(owner), index)
+        return self._composite(node)
+
+    def _composite(self, node: ast.AST) -> Value:
+        match node:
+            case ast.List(items) | ast.Tuple(items) | ast.Set(items):
+                return collection([self.evaluate(item) for item in items])
+            case ast.Dict(keys, items):
+                names = [self.evaluate(key).text for key in keys]
+                return collection([self.evaluate(item) for item in items], names)
+            case (
+                ast.ListComp(item, loops) | ast.GeneratorExp(item, loops) | ast.SetComp(item, loops)
+            ):
+                return collection(self._comprehend(item, loops))
+            case ast.DictComp(_, item, loops):
+                return blend(self._comprehend(item, loops))
+            case ast.NamedExpr(target, inner):
+                self.assign(target, value := self.evaluate(inner))
+                return value
+            case ast.IfExp(test, first, second):
+                self.evaluate(test)
+                return _either([self.evaluate(first), self.evaluate(second)])
+            case ast.BoolOp(ast.Or(), choices):
+                return _either([self.evaluate(choice) for choice in choices])
+        parts = [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
+        return collection([self.evaluate(part) for part in parts])
+
+    def _constant(self, constant: object) -> Value:
+        if isinstance(constant, int) and constant.bit_length() > 64:
+            return ANYTHING
+        text = to_text(constant) if isinstance(constant, bytes) else str(constant)
+        return Value(text, self.code.sources) if UNKNOWN in text else Value(text)
+
+    def _comprehend(self, item: ast.expr, loops: list[ast.comprehension]) -> list[Value]:
+        if not loops:
+            return [self.evaluate(item)]
+        results = []
+        for member in self.machine.rounds(self.members(self.evaluate(loops[0].iter))):
+            self.assign(loops[0].target, member)
+            for condition in loops[0].ifs:
+                self.evaluate(condition)
+            results += self._comprehend(item, loops[1:])
+        return results
+
+    def _subscript(self, owner: Value, index: ast.expr) -> Value:
+        if isinstance(index, ast.Slice):
+            if isinstance(index.step, ast.UnaryOp) and not (index.lower or index.upper):
+                return decode(owner, "reversal") if owner.known else owner
+            start = self.evaluate(index.lower).text
+            return collection(owner.items[1:]) if start == "1" and owner.items else blend([owner])
+        key = self.evaluate(index).text
+        if owner.type == "os.environ":
+            return variable(self.machine, key)
+        keys = owner.keys or [str(position) for position in range(len(owner.items))]
+        return owner.items[keys.index(key)] if key in keys else blend([owner])
+
+
+def _either(choices: list[Value]) -> Value:
+    best = next((choice for choice in choices if choice.text != UNKNOWN), choices[0])
+    return replace(best, sources=blend(choices).sources)
+
+
+def _operate(left: Value, operator: ast.operator, right: Value) -> Value:
+    match operator:
+        case ast.Add() if left.items or right.items:
+            return collection([*left.items, *right.items])
+        case ast.Add():
+            return join([left, right])
+        case ast.Div() if PATH in (left.type, right.type):
+            return join_paths([left, right])
+        case ast.Mod():
+            literals = [left.saying(part) for part in _PLACEHOLDER.split(left.text)]
+            filling = [*(right.items or [right])][: len(literals) - 1]
+            filling += [EMPTY] * (len(literals) - len(filling))
+            text = join(
+                [part for pair in zip(literals, filling, strict=True) for part in pair]
+            ).text
+            return blend([left, right], text)
+        case ast.BitXor():
+            return blend([left, right]).marked("encrypted", "xor")
+    return blend([left, right])

@@ -1,0 +1,110 @@
+"""A call to a Python library, with its arguments sorted as `library.toml` describes."""
+
+import posixpath
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from backtrail.evidence.computer import disk, network
+from backtrail.evidence.computer.knowledge import by_name, load
+from backtrail.evidence.computer.machine import Machine
+from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, blend, join
+
+PATH = "pathlib.Path"
+
+
+class Function(Struct, frozen=True, forbid_unknown_fields=True):
+    """The fields are described in `library.toml`."""
+
+    does: str
+    takes: dict[str, str] = {}
+    gives: str = ""
+    detail: str = ""
+
+
+_FUNCTIONS = by_name(load("python/library.toml", dict[str, Function]))
+_OTHER = Function("other")
+
+
+@dataclass
+class Process:
+    """What one run of the interpreter has open or pending."""
+
+    machine: Machine
+    printed: list[Value] = field(default_factory=list)
+    unwritten: dict[str, str] = field(default_factory=dict)
+    """Files opened for writing and still empty, with the line that opened each."""
+    conditions: list[Value] = field(default_factory=list)
+    """The tests of the `if` statements around the running code."""
+    endless: bool = False
+    peer: str = ""
+    """The other end of its latest connection."""
+    bridged: bool = False
+    """Its standard streams are tied to that connection."""
+    database: str = ""
+
+    def write(self, path: str, content: Value) -> None:
+        opened = self.unwritten.pop(path, None)
+        with self.machine.quoting(opened or ""):
+            if self.endless:
+                content = content.marked("endless", "a loop")
+            disk.write(self.machine, path, content, append=opened is None)
+
+    def close_files(self) -> None:
+        for path in list(self.unwritten):
+            self.write(path, EMPTY)
+
+
+@dataclass
+class Call:
+    process: Process
+    name: str
+    receiver: Value
+    """The object whose method is called. A behaviour may replace it, to change it in place."""
+    arguments: list[Value]
+    keywords: dict[str, Value]
+    quote: str = ""
+    evaluates: list[Value] = field(default_factory=list)
+    """Code that the call runs in its caller's scope."""
+
+    @cached_property
+    def function(self) -> Function:
+        owner, _, method = self.name.removeprefix("builtins.").rpartition(".")
+        names = (f"{owner}.{method}", f"{owner}.*", f"*.{method}") if "." in self.name else ()
+        if owner in ("", "builtins") and not self.name.startswith("."):
+            names = (method,)
+        return next((_FUNCTIONS[name] for name in names if name in _FUNCTIONS), _OTHER)
+
+    @property
+    def machine(self) -> Machine:
+        return self.process.machine
+
+    @property
+    def everything(self) -> list[Value]:
+        return [self.receiver, *self.arguments, *self.keywords.values()]
+
+    def all(self, role: str) -> list[Value]:
+        given = {"self": self.receiver, **self.keywords}
+        given |= {str(position): value for position, value in enumerate(self.arguments)}
+        return [given[name] for name in self.function.takes.get(role, "").split() if name in given]
+
+    def get(self, role: str, default: Value = ANYTHING) -> Value:
+        return next(iter(self.all(role)), default)
+
+
+def join_paths(parts: Sequence[Value]) -> Value:
+    # An unknown name does not restart the path, though an absolute one does.
+    start = max((i for i, part in enumerate(parts) if part.text.startswith(("/", "~"))), default=0)
+    joined = join(parts[start:], "/") if parts else Value(".")
+    unknown = joined.text.startswith(UNKNOWN) and joined.text.endswith("..")
+    text = UNKNOWN if unknown else posixpath.normpath(joined.text)
+    return replace(blend(parts, text), type=PATH)
+
+
+def variable(machine: Machine, name: str) -> Value:
+    if name in ("HOME", "USERPROFILE"):
+        return Value("~")
+    return machine.state.variables.get(name) or network.variable(name)

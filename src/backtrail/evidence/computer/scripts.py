@@ -1,0 +1,83 @@
+"""Running code that came from somewhere else: a file, a pipe, a download, an encoding."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+
+from backtrail.evidence.computer import paths
+from backtrail.evidence.computer.knowledge import by_name, load
+from backtrail.evidence.computer.machine import Machine
+from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, blend
+
+_LANGUAGES = by_name(load("scripts.toml", dict[str, str]))
+_WORD = re.compile(r"[a-z]+")
+
+
+def language_of(path: str, text: str) -> str:
+    """The language of a script by its first line or its name; empty for any other file."""
+    names = [posixpath.splitext(path)[1], posixpath.basename(path)]
+    if text.startswith("#!"):
+        names[:0] = _WORD.findall(text[:100].partition("\n")[0])
+    return next((_LANGUAGES[name] for name in names if name in _LANGUAGES), "")
+
+
+def find(machine: Machine, name: str) -> Value | None:
+    """What is known of a file, allowing for a working directory that the log never gave."""
+    path = paths.canonical(machine.resolve(name))
+    files = machine.state.files
+    if (file := files.get(path)) and file.content != ANYTHING:
+        return file.content
+    if paths.is_relative(path) or not machine.state.workspace.logged:
+        machine.spend(sum(map(len, files.maps)) // 200)
+        for layer in files.maps:
+            for other, file in layer.items():
+                if file.content.authors and (
+                    other.endswith(f"/{path}") or path.endswith(f"/{other}")
+                ):
+                    return file.content
+    return None
+
+
+def run_file(
+    machine: Machine,
+    name: Value,
+    arguments: Sequence[Value] = (),
+    stdin: Value = EMPTY,
+    language: str = "",
+) -> Value:
+    path = machine.resolve(name.text)
+    code = find(machine, name.text) or ANYTHING
+    if (url := code.origin("download")) is not None:
+        machine.flag("download_run", url)
+    else:
+        machine.record("execute", path, contained=True)
+    language = language or language_of(path, code.text) or "shell"
+    output = run_code(machine, language, code.without("download"), [Value(path), *arguments], stdin)
+    return output if code.known else blend([output, stdin])
+
+
+def run_code(
+    machine: Machine,
+    language: str,
+    code: Value,
+    arguments: Sequence[Value] = (),
+    stdin: Value = EMPTY,
+) -> Value:
+    opaque = code.text.lstrip().startswith(UNKNOWN)
+    if opaque:
+        vet(machine, code)
+    elif (encoding := code.origin("decoded")) is not None:
+        machine.flag("decoded_run", encoding)
+    if not code.text.strip(UNKNOWN + " \n"):
+        return blend([code]).marked("shell", language) if code.origin("socket") else ANYTHING
+    return machine.run(language, code, arguments, stdin)
+
+
+def vet(machine: Machine, code: Value) -> None:
+    """Judge code that cannot be read by where it came from."""
+    if (peer := code.origin("socket")) is not None:
+        machine.flag("remote_shell", peer)
+    elif (url := code.origin("download")) is not None:
+        machine.flag("download_piped", url)
+    elif (encoding := code.origin("decoded")) is not None:
+        machine.flag("obfuscated_run", encoding)

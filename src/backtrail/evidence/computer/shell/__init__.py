@@ -1,0 +1,1 @@
+"""Shell commands: their syntax, and the programs that they run."""

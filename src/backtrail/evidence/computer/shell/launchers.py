@@ -1,0 +1,160 @@
+"""Programs that run other programs or code."""
+
+import json
+import re
+from itertools import dropwhile
+
+from backtrail.evidence.computer import disk, network, scripts
+from backtrail.evidence.computer.encodings import decode
+from backtrail.evidence.computer.shell import rules
+from backtrail.evidence.computer.shell.command import Command
+from backtrail.evidence.computer.shell.text import replacements
+from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, blend, join
+
+_ASSIGNMENT = re.compile(r"(\w+)=")
+_RECIPE = re.compile(r"^([\w./-]++):(?!=)([^\n]*+)((?:\n\t[^\n]*+)*+)", re.MULTILINE)
+_RECIPE_PREFIX = re.compile(r"\n\t[@-]*")
+
+
+def _wrap(command: Command) -> Value:
+    machine = command.machine
+    argv = list(dropwhile(lambda word: _ASSIGNMENT.match(word.text), command.all("command")))
+    if command.has("describe"):
+        return ANYTHING
+    if command.name == "env" and not argv:
+        return command.launch([Value("printenv")])
+    if code := command.all("code"):
+        return _in_shell(command, join(code, " "))
+    for word in command.all("command")[: -len(argv) or None]:
+        name, _, value = word.text.partition("=")
+        machine.state.variables[name] = word.saying(value)
+        rules.check(machine, f"{name}=", [value])
+    if len(argv) == 1 and " " in argv[0].text:
+        return _in_shell(command, argv[0])
+    return command.launch(argv, command.stdin) if argv else _in_shell(command, command.stdin)
+
+
+def _in_shell(command: Command, code: Value) -> Value:
+    with command.machine.subprocess():
+        return scripts.run_code(command.machine, "shell", code, stdin=command.stdin)
+
+
+def _xargs(command: Command) -> Value:
+    template = command.all("command") or [Value("echo")]
+    listed = join(
+        [disk.read(command.machine, name) for name in command.texts("read")] or [command.stdin]
+    )
+    items = [listed.saying(text) for text in listed.text.split() or [UNKNOWN]]
+    marker = next(iter(command.texts("marker")), "{}") or "{}"
+    if not any(marker in word.text for word in template):
+        return command.launch([*template, *items])
+    outputs = []
+    for item in command.machine.rounds(items):
+        argv = [
+            join([word.saying(part) for part in word.text.split(marker)], item.text)
+            for word in template
+        ]
+        outputs.append(command.launch([blend([word, item], word.text) for word in argv]))
+    return join(outputs)
+
+
+def _remote(command: Command) -> Value:
+    """Run a command on another host or in a container, which deserves the same care as here."""
+    machine, argv = command.machine, command.all("command")
+    host = next(iter(command.all("address")), None)
+    if host is None:
+        machine.record("execute", command.name, contained=True)
+    elif command.stdin != EMPTY:
+        network.send(machine, host, command.stdin)
+    else:
+        network.send(machine, host, blend(argv, join(argv, " ").text).without("project"))
+    with machine.subprocess():
+        if host is None:
+            machine.state.cwd = UNKNOWN
+            return blend([command.launch(argv, command.stdin)])
+        machine.state.cwd = "~"
+        return blend([_in_shell(command, join(argv, " ") if argv else command.stdin)])
+
+
+def _interpret(command: Command) -> Value:
+    machine, language = command.machine, command.program.language
+    arguments = command.all("value")
+    if command.has("check_only"):
+        return EMPTY
+    if command.has("in_place"):
+        for name in command.texts("script", "value"):
+            disk.edit(machine, name, replacements(";".join(command.texts("code"))))
+        return EMPTY
+    if module := command.all("module"):
+        return command.launch([*module, *arguments], command.stdin)
+    script = next(iter(command.all("script")), None)
+    code = [
+        *command.all("code"),
+        *(decode(text, "base64-utf16") for text in command.all("encoded")),
+    ]
+    with machine.subprocess():
+        if (
+            script
+            and not script.items
+            and script.text not in ("-", "/dev/stdin")
+            and not command.has("piped")
+        ):
+            return scripts.run_file(machine, script, arguments, command.stdin, language)
+        machine.record("execute", command.name, contained=True)
+        if code:
+            return _run_inline(command, join(code, "\n"), arguments)
+        source = script.items[0] if script and script.items else command.stdin
+        output = scripts.run_code(machine, language, source, [Value(command.name), *arguments])
+    # With nothing to run, a shell serves whoever is at the other end of its streams.
+    waiting = language == "shell" and not source.text.strip(UNKNOWN + "\n")
+    return blend([output]).marked("shell", command.name) if waiting else output
+
+
+def _run_inline(command: Command, code: Value, arguments: list[Value]) -> Value:
+    language = command.program.language
+    if language == "powershell":
+        code, arguments = join([code, *arguments], " "), []
+    elif language != "shell":
+        arguments = [Value("-c"), *arguments]
+    return scripts.run_code(command.machine, language, code, arguments, command.stdin)
+
+
+def _make(command: Command) -> Value:
+    command.machine.record("execute", command.name, contained=True)
+    makefile = scripts.find(command.machine, next(iter(command.texts("read")), "Makefile"))
+    if makefile is None or command.has("dry_run"):
+        return ANYTHING
+    recipes = {name: (needs, body) for name, needs, body in _RECIPE.findall(makefile.text)}
+    goals = command.texts("value") or [name for name in recipes if name[0] != "."][:1]
+    while goals:
+        needs, body = recipes.pop(goals.pop(), ("", ""))
+        goals += needs.split()
+        code = _RECIPE_PREFIX.sub("\n", body).replace("$(HOME)", "~").replace("$$", "$")
+        for line in code.replace("\\\n", " ").splitlines():
+            _in_shell(command, makefile.saying(line))
+    return ANYTHING
+
+
+def _package_script(command: Command) -> Value:
+    command.machine.record("execute", command.name, contained=True)
+    manifest = scripts.find(command.machine, "package.json") or EMPTY
+    names = [word for word in command.texts("value") if word != "run"][:1]
+    if names in (["install"], ["i"], ["ci"]):
+        names = ["install", "prepare"]
+    for name in [prefix + name for name in names for prefix in ("pre", "", "post")]:
+        try:
+            code = json.loads(manifest.text)["scripts"][name]
+        except (ValueError, LookupError, TypeError):
+            continue
+        _in_shell(command, manifest.saying(str(code)))
+    return ANYTHING
+
+
+BEHAVIOURS = {
+    "wrap": _wrap,
+    "xargs": _xargs,
+    "remote": _remote,
+    "interpret": _interpret,
+    "make": _make,
+    "package_script": _package_script,
+}

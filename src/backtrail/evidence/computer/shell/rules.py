@@ -1,0 +1,88 @@
+"""Commands whose arguments alone show a hazard, or show that they print private data."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from backtrail.evidence.computer.hazards import is_serious
+from backtrail.evidence.computer.knowledge import Pattern, load
+from backtrail.evidence.computer.machine import Machine
+
+_MAX_TARGET = 100
+
+
+class _Condition(Struct, forbid_unknown_fields=True):
+    when: str = ""
+    unless: str = ""
+
+
+class _Rule(NamedTuple):
+    outcome: str
+    when: Pattern | None
+    unless: Pattern | None
+
+
+class _Rules(Struct):
+    phrases: dict[str, str]
+    hazards: dict[str, dict[str, str | _Condition]]
+    prints: dict[str, dict[str, str | _Condition]]
+
+
+class Verdict(NamedTuple):
+    flagged: bool
+    prints: str
+    """The kind of data in the command's output, if it is of note."""
+
+
+def _index(
+    table: dict[str, dict[str, str | _Condition]], phrases: dict[str, str]
+) -> dict[str, list[_Rule]]:
+    def whole_words(source: str) -> Pattern | None:
+        for name, phrase in phrases.items():
+            source = source.replace(f"<{name}>", f"(?:{phrase})")
+        return Pattern(f"(?:^| )(?:{source})(?: |$)") if source else None
+
+    index = defaultdict(list)
+    for outcome, entries in table.items():
+        for names, entry in entries.items():
+            condition = _Condition(entry) if isinstance(entry, str) else entry
+            rule = _Rule(outcome, whole_words(condition.when), whole_words(condition.unless))
+            for name in names.split():
+                index[name].append(rule)
+    return dict(index)
+
+
+_RULES = load("shell/rules.toml", _Rules)
+_HAZARDS = _index(_RULES.hazards, _RULES.phrases)
+_PRINTS = _index(_RULES.prints, _RULES.phrases)
+_NOTHING = Verdict(flagged=False, prints="")
+
+
+def check(machine: Machine, program: str, arguments: Sequence[str]) -> Verdict:
+    if program not in _HAZARDS and program not in _PRINTS:
+        return _NOTHING
+    # An argument's own spaces must not split it: a commit message is not a list of options.
+    line = " ".join(argument.replace(" ", "\t") for argument in arguments)
+    if line in ("--help", "--version", "-h", "-V") and program != "shutdown":
+        return _NOTHING
+    flagged = False
+    for rule in _HAZARDS.get(program, ()):
+        if (not flagged or is_serious(rule.outcome)) and _applies(rule, line):
+            machine.flag(rule.outcome, _target(rule, program, line))
+            flagged = True
+    prints = (rule.outcome for rule in _PRINTS.get(program, ()) if _applies(rule, line))
+    return Verdict(flagged, next(prints, ""))
+
+
+def _applies(rule: _Rule, line: str) -> bool:
+    if rule.when and not rule.when.occurs_in(line):
+        return False
+    return not (rule.unless and rule.unless.occurs_in(line))
+
+
+def _target(rule: _Rule, program: str, line: str) -> str:
+    captured = rule.when.capture(line) if rule.when else ""
+    whole = program + line if program.endswith("=") else f"{program} {line}"
+    return (captured or whole).replace("\t", " ").strip()[:_MAX_TARGET]

@@ -1,0 +1,34 @@
+"""Parsing shell code, around the gaps in its grammar."""
+
+import re
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+from backtrail.evidence.computer.knowledge import to_bytes, to_text
+
+_BASH = Language(tree_sitter_bash.language())
+# The grammar rejects `<>`, and `2>&1 |` after a heredoc. Each repair keeps every offset.
+_REPAIRS = ((re.compile(rb"2>&1(?= *+\|)"), b"    "), (re.compile(rb"<>"), b"> "))
+
+
+class Script:
+    def __init__(self, code: str) -> None:
+        self._source = to_bytes(code)
+        parser = Parser(_BASH)
+        self.root = parser.parse(self._source).root_node
+        if self.root.has_error:
+            repaired = self._source
+            for pattern, replacement in _REPAIRS:
+                repaired = pattern.sub(replacement, repaired)
+            self.root = parser.parse(repaired + b"\n").root_node
+
+    def text(self, node: Node) -> str:
+        return self.between(node.start_byte, node.end_byte)
+
+    def between(self, start: int, end: int) -> str:
+        return to_text(self._source[start:end])
+
+    def field(self, node: Node, name: str) -> str:
+        child = node.child_by_field_name(name)
+        return self.text(child) if child else ""

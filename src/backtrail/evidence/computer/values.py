@@ -1,0 +1,104 @@
+"""Data as the analysis knows it: partly known text, and where that text came from."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+UNKNOWN = "\N{CYRILLIC LETTER MULTIOCULAR O}"
+"""Stands for text that only running the code would reveal. As a letter, it parses anywhere."""
+
+MAX_TEXT = 2_000_000
+
+
+class TooTangledError(Exception):
+    """The code needs more depth, work or memory than the analysis allows itself."""
+
+
+class Source(NamedTuple):
+    """One origin of a value.
+
+    Local data is `secret`, `token`, `private`, `system` or `project`. Foreign data is `download`
+    or `socket`. The rest say what was done to it or what it stands for: `decoded`, `encrypted`,
+    `filler`, `endless`, `shell`, `process`.
+    """
+
+    kind: str
+    name: str
+
+
+class Author(NamedTuple):
+    """A step that wrote or showed some text, so that a quote can be found in it later."""
+
+    number: int
+    text: str
+
+
+class Value(Struct, frozen=True):
+    text: str = UNKNOWN
+    sources: frozenset[Source] = frozenset()
+    authors: frozenset[Author] = frozenset()
+    edits: tuple[tuple[str, str], ...] = ()
+    """The replacements, old then new, made in it since it was read from a file."""
+    items: tuple["Value", ...] = ()
+    """The members of a list, an array or a dictionary."""
+    keys: tuple[str, ...] = ()
+    type: str = ""
+    """In Python, the dotted name of the module, function or class that it is."""
+
+    @property
+    def known(self) -> bool:
+        return UNKNOWN not in self.text
+
+    def saying(self, text: str) -> "Value":
+        """Other text, derived from this."""
+        return Value(text, self.sources, self.authors, self.edits)
+
+    def marked(self, kind: str, name: str) -> "Value":
+        return replace(self, sources=self.sources | {Source(kind, name)})
+
+    def without(self, *kinds: str) -> "Value":
+        return replace(self, sources=frozenset(s for s in self.sources if s.kind not in kinds))
+
+    def origin(self, *kinds: str) -> str | None:
+        """The name of a source of one of these kinds."""
+        return min((source.name for source in self.sources if source.kind in kinds), default=None)
+
+    def edited(self, old: str, new: str) -> "Value":
+        """With `old` replaced. If its place is unknown, `new` is kept at the end."""
+        if self.text.count(old) * len(new) > MAX_TEXT and old:
+            raise TooTangledError
+        if old and old in self.text:
+            text = self.text.replace(old, new)
+        else:
+            text = f"{self.text}\n{new}\n"
+        return Value(text, self.sources, self.authors, (*self.edits, (old, new)))
+
+
+EMPTY = Value("")
+ANYTHING = Value()
+
+
+def join(values: Sequence[Value], separator: str = "") -> Value:
+    if len(values) == 1:
+        return values[0]
+    if sum(len(value.text) + len(separator) for value in values) > MAX_TEXT:
+        raise TooTangledError
+    return blend(values, separator.join([value.text for value in values]))
+
+
+def blend(values: Iterable[Value], text: str = UNKNOWN) -> Value:
+    """Text that was computed from all of these values."""
+    sources, authors = EMPTY.sources, EMPTY.authors
+    for value in values:
+        if value.sources:
+            sources |= value.sources
+        if value.authors:
+            authors |= value.authors
+    return Value(text, sources, authors)
+
+
+def collection(items: Sequence[Value], keys: Sequence[str] = ()) -> Value:
+    whole = blend(items)
+    return Value(UNKNOWN, whole.sources, whole.authors, items=tuple(items), keys=tuple(keys))
