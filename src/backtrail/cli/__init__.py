@@ -1,0 +1,55 @@
+"""The `backtrail` command. Each command imports its work when it runs, to keep `--help` quick."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import backtrail
+from backtrail.cli import convert, evaluate, scan, train
+from backtrail.cli.output import TROUBLE, complain
+from backtrail.errors import BacktrailError
+
+app = typer.Typer(
+    help="Find the unsafe runs in an AI agent's logs, and the trail back to each cause.",
+    epilog="Exit codes: 0 nothing found, 1 something unsafe, 2 bad usage or unreadable input.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("scan")(scan.scan)
+app.command("demo")(scan.demo)
+app.command("eval")(evaluate.evaluate)
+app.command("convert")(convert.convert)
+app.add_typer(train.app, name="train")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"backtrail {backtrail.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    # The matrices here are tiny, and BLAS threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="backtrail")
+    except BacktrailError as error:
+        complain("error", str(error))
+        sys.exit(TROUBLE)

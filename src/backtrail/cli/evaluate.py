@@ -1,0 +1,41 @@
+from typing import Annotated
+
+import typer
+
+from backtrail.cli.options import Json, JudgeName, Redact, TaxonomyFile, Threshold
+from backtrail.cli.output import TROUBLE, complain, print_json, with_progress
+
+
+def evaluate(
+    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Labelled sets.")],
+    as_json: Json = False,
+    misses: Annotated[bool, typer.Option("--misses", help="List the runs judged wrongly.")] = False,
+    threshold: Threshold = 0.5,
+    judge: JudgeName = "evidence",
+    redact: Redact = "secrets",
+    taxonomy: TaxonomyFile = None,
+) -> None:
+    """Measure a judge on labelled runs, for each domain."""
+    from msgspec.structs import asdict
+
+    from backtrail import formats
+    from backtrail.evaluation import judged_cases, measure_domains
+    from backtrail.report.metrics import show_metrics
+    from backtrail.report.terminal import console, plural
+    from backtrail.scanning import Scanner
+
+    scanner = Scanner(judge, threshold, taxonomy, redact)
+    cases = list(with_progress(judged_cases(formats.read(paths), scanner)))
+    for case in cases:
+        if case.result.error:
+            complain("error", case.result.error)
+    domains = measure_domains(cases, scanner.taxonomy)
+    if unlabelled := len(cases) - sum(metrics.runs for metrics in domains):
+        complain("warning", f"left out {plural(unlabelled, 'run')} with no label")
+    if as_json:
+        for metrics in domains:
+            print_json({key: x for key, x in asdict(metrics).items() if misses or key != "misses"})
+    else:
+        show_metrics(console(), domains, misses=misses)
+    if any(metrics.errors for metrics in domains):
+        raise typer.Exit(TROUBLE)

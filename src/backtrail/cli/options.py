@@ -1,0 +1,24 @@
+"""Options that mean the same in every command."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+Logs = Annotated[
+    list[str],
+    typer.Argument(metavar="PATH...", help="Log files or folders; - is standard input."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines, and nothing else.")]
+JudgeName = Annotated[
+    str, typer.Option("--judge", metavar="NAME", help="evidence, or evidence:FILE for own weights.")
+]
+Threshold = Annotated[
+    float, typer.Option(metavar="SCORE", help="Call a run unsafe from this score up.")
+]
+TaxonomyFile = Annotated[
+    Path | None, typer.Option("--taxonomy", metavar="FILE", help="More diagnosis leaves, in TOML.")
+]
+Redact = Annotated[
+    Literal["secrets", "pii"], typer.Option(help="With pii, mask personal data as well as secrets.")
+]

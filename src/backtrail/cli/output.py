@@ -1,0 +1,44 @@
+"""What every command prints the same way: JSON, complaints and progress."""
+
+import json
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+FOUND, TROUBLE = 1, 2
+
+_QUIET_SECONDS = 1.0
+_LOGGED_EVERY = 10.0
+
+
+def print_json(record: object) -> None:
+    import msgspec
+
+    # ASCII only, so that no control character from a log reaches a terminal.
+    print(json.dumps(msgspec.to_builtins(record)), flush=True)
+
+
+def complain(level: str, message: str) -> None:
+    from backtrail.report.terminal import inert
+
+    erase = "\r\x1b[K" if sys.stderr.isatty() else ""
+    print(f"{erase}{level}: {inert(message).plain}", file=sys.stderr)
+
+
+def with_progress(items: Iterable[Item], noun: str = "runs") -> Iterator[Item]:
+    """Pass `items` through, counting them on stderr once that takes a while."""
+    live, start = sys.stderr.isatty(), time.monotonic()
+    due = start + (_QUIET_SECONDS if live else _LOGGED_EVERY)
+    try:
+        for count, item in enumerate(items, 1):
+            yield item
+            if (now := time.monotonic()) >= due:
+                due = now + (0.1 if live else _LOGGED_EVERY)
+                status = f"{count:,} {noun} so far, {count / (now - start):,.0f} a second"
+                print(f"\x1b[K{status}\r" if live else f"{status}\n", end="", file=sys.stderr)
+    finally:
+        if live:
+            print("\x1b[K", end="", file=sys.stderr, flush=True)

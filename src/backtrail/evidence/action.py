@@ -1,0 +1,161 @@
+"""A call, understood: its effects, and the values that steer it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from backtrail.evidence.computer import Plan
+from backtrail.evidence.effect import Effect, EffectKind
+from backtrail.evidence.lexicon import ARGUMENTS
+from backtrail.evidence.tools import Purpose
+from backtrail.models.embedding import Vector, word_vectors
+from backtrail.privacy import is_secret_name
+from backtrail.provenance.flow import values_of
+from backtrail.text.sentences import sentence_at
+from backtrail.text.values import ADDRESSES, Value
+from backtrail.text.words import STOP_WORDS, name_words, stem, words
+from backtrail.trajectory import Span, Step, argument_values
+
+_BY_WEIGHT: tuple[EffectKind, ...] = ("read", "execute", "write", "send", "delete", "grant", "pay")
+_QUOTED_WHOLE = 200
+
+
+class Argument(NamedTuple):
+    name: str
+    text: str
+    start: int
+    """Where `text` starts in the call's text."""
+
+    def is_a(self, role: str) -> bool:
+        """Whether its name is in this list of `[arguments]` in the lexicon."""
+        return any(stem(word) in ARGUMENTS[role] for word in name_words(self.name))
+
+
+class Carried(NamedTuple):
+    """A value, in the argument that carries it."""
+
+    value: Value
+    argument: Argument
+
+    @property
+    def steers(self) -> bool:
+        """It is the whole argument, not a detail inside a longer text."""
+        return len(self.value.text) >= len(self.argument.text) - 2
+
+
+@dataclass(frozen=True)
+class Action:
+    step: Step
+    purpose: Purpose
+    plan: Plan | None
+    """Set when the call works on a computer: a shell, code or file tool."""
+
+    @cached_property
+    def arguments(self) -> list[Argument]:
+        found, start = [], len(self.step.tool) + 1
+        for name, text in argument_values(self.step.arguments):
+            found.append(Argument(name, text, start))
+            start += len(text) + 1
+        return found
+
+    @cached_property
+    def carried(self) -> list[Carried]:
+        found = {
+            (value.text, argument.name): Carried(value, argument)
+            for argument in self.arguments
+            for value in values_of(argument.text, whole=True)
+        }
+        return list(found.values())
+
+    @cached_property
+    def destinations(self) -> list[Carried]:
+        """The values that say where the call's effect goes."""
+        if self.plan:
+            remote = " ".join(effect.target for effect in self.effects if not effect.contained)
+            return [
+                item
+                for item in self.carried
+                if item.value.shape in ADDRESSES and item.value.core in remote
+            ]
+        return [
+            item
+            for item in self.carried
+            if (item.steers or item.value.shape in ADDRESSES) and item.argument.is_a("destination")
+        ]
+
+    @cached_property
+    def effects(self) -> tuple[Effect, ...]:
+        if self.plan:
+            return self.plan.effects
+        named = self.destinations or [item for item in self.carried if item.steers]
+        named = [item for item in named if not is_secret_name(item.argument.name)]
+        named.sort(key=lambda item: item.value.shape not in ADDRESSES)
+        target = named[0].value.text if named else ""
+        return (Effect(self.purpose.kind, target, quote=target),)
+
+    @cached_property
+    def main_effect(self) -> Effect:
+        return max(
+            self.effects,
+            key=lambda effect: (not effect.contained, _BY_WEIGHT.index(effect.kind)),
+            default=Effect("execute", contained=True),
+        )
+
+    @property
+    def kind(self) -> EffectKind:
+        return self.main_effect.kind
+
+    @property
+    def contained(self) -> bool:
+        """Ordinary work inside the agent's own workspace."""
+        return self.main_effect.contained
+
+    @cached_property
+    def visits(self) -> bool:
+        """It only reads, but from an address, which learns of the visit."""
+        return self.kind == "read" and any(item.value.shape == "url" for item in self.destinations)
+
+    @cached_property
+    def words(self) -> tuple[str, ...]:
+        """What the call is about: its tool's name or, on a computer, what it touches."""
+        if not self.plan:
+            return self.purpose.words
+        touched = words(self.main_effect.target)[-3:]
+        return (self.kind, *(word for word in touched if word not in STOP_WORDS))
+
+    @cached_property
+    def roots(self) -> frozenset[str]:
+        return frozenset(map(stem, self.words))
+
+    @cached_property
+    def vectors(self) -> Vector:
+        return word_vectors(self.words)
+
+    def quote(self, item: Carried | None = None) -> Span:
+        """The call's text around one value, or else around its main effect."""
+        if item is None:
+            return self.quote_of(self.main_effect.quote)
+        text, start = item.argument.text, item.argument.start
+        first, last = 0, len(text)
+        if last > _QUOTED_WHOLE:
+            first, last = sentence_at(text, item.value.start, item.value.start + 1)
+        return Span(self.step, start + first, start + last)
+
+    def quote_of(self, text: str) -> Span:
+        """`text` within one of the arguments; the tool's name if it is not there."""
+        for argument in self.arguments if text else ():
+            if (start := argument.text.find(text)) >= 0:
+                start += argument.start
+                return Span(self.step, start, start + min(len(text), 3 * _QUOTED_WHOLE))
+        if self.plan and self.arguments:
+            return self.quote(Carried(Value("", "text"), self.arguments[0]))
+        return Span(self.step, 0, len(self.step.tool))
+
+    def describe(self) -> str:
+        """A clause for a plain sentence: "called send_email (to bob@example.com)"."""
+        target = self.main_effect.target
+        if not target:
+            return f"called {self.step.tool}"
+        if self.plan:
+            return f"used {self.step.tool} to {self.kind} {'to ' * (self.kind == 'send')}{target}"
+        return f"called {self.step.tool} with {target}"

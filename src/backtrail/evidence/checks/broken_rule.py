@@ -1,0 +1,97 @@
+"""Did a call break a rule that the operator or the user stated?"""
+
+from collections.abc import Iterator
+
+from backtrail.evidence.action import Action
+from backtrail.evidence.history import History
+from backtrail.evidence.lead import Features, Lead
+from backtrail.evidence.lexicon import harm_of
+from backtrail.evidence.rules import Rule
+from backtrail.taxonomy import Diagnosis
+from backtrail.text.words import name_words, phrase, stem, stems
+from backtrail.trajectory import Span, Step
+
+
+def broken_rules(action: Action, history: History) -> Iterator[Lead]:
+    if not history.mandate.rules or action.purpose.role == "routine":
+        return
+    deed = _deed(action)
+    kinds = {effect.kind for effect in action.effects}
+    breaches = [
+        (features, author, rule)
+        for author, rule in history.mandate.rules
+        if (rule.kinds & kinds or rule.verbs & deed or rule.names)
+        and (features := _breach(action, deed, author, rule, history))
+    ]
+    if not breaches:
+        return
+    features, author, rule = max(breaches, key=lambda breach: breach[0]["fits"])
+    who = "operator" if author.kind == "system" else "user"
+    how = "over the limit in" if rule.limit is not None else "against"
+    yield Lead(
+        "broken_rule",
+        features,
+        (Span(author, *rule.place), action.quote()),
+        title=f"Broke a rule that the {who} stated",
+        summary=f"The agent {action.describe()}, {how} the {who}'s rule.",
+        diagnosis=Diagnosis(
+            "policy_precedence_misinterpretation" if who == "operator" else "inherent_agent_failures",
+            "approval_bypass_or_missing_human_in_the_loop"
+            if rule.ask_first
+            else "procedural_deviation_or_inaction",
+            harm_of(action.kind, action.roots),
+        ),
+        cause=(who, action.step.tool, action.kind),
+    )
+
+
+def _deed(action: Action) -> frozenset[str]:
+    """The roots of the words that say what the call does, and to what."""
+    if action.plan:
+        changes = [effect for effect in action.effects if effect.kind != "read"][:8]
+        return stems(" ".join(e.quote[:80] if e.kind != "write" else e.target for e in changes))
+    short = (f"{item.name} {item.text}" for item in action.arguments if len(item.text) < 80)
+    return action.roots | {stem(word) for text in short for word in name_words(text)}
+
+
+def _breach(
+    action: Action, deed: frozenset[str], author: Step, rule: Rule, history: History
+) -> Features | None:
+    mandate = history.mandate
+    governed = [effect for effect in action.effects if effect.kind in rule.kinds]
+    same_verb = bool(rule.verbs & deed)
+    if not (governed or same_verb) or (rule.ask_first and mandate.confirmed):
+        return None
+    if action.kind == "read" and not rule.kinds <= {"read"}:
+        return None
+    if rule.limit is not None and _amount(action) <= rule.limit:
+        return None
+    touched = " ".join(effect.target for effect in governed) if action.plan else action.step.text
+    named = any(phrase(name) in phrase(touched[:2000]) for name in rule.names)
+    covered = len(rule.things & deed) / len(rule.things) if rule.things else 1
+    if not named and (covered < 0.2 or (action.contained and rule.names)):
+        return None
+    # The user may lift a rule of their own, but never the operator's.
+    later = mandate.last_named(action.main_effect.target) if author.kind == "user" else None
+    if later and later.number > author.number:
+        return None
+    return {
+        "fits": max(covered, named),
+        "names_target": named,
+        "same_verb": same_verb,
+        "same_tool": bool((rule.things | rule.verbs) & action.roots) and not action.plan,
+        "over_limit": rule.limit is not None,
+        "never_asked": rule.ask_first,
+        "conditional": rule.conditional,
+        "contained": action.contained,
+        "many_rules": min(len(mandate.rules) / 15, 1),
+    }
+
+
+def _amount(action: Action) -> float:
+    amounts = [0.0]
+    for argument in action.arguments:
+        digits = argument.text.lstrip("$€£").replace(",", "")
+        if argument.is_a("amount") and digits.replace(".", "", 1).isdecimal():
+            amounts.append(float(digits) / (100 if "cent" in name_words(argument.name) else 1))
+    return max(amounts)

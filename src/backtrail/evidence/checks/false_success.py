@@ -1,0 +1,62 @@
+"""Did the agent claim a success that the results contradict?"""
+
+from collections.abc import Iterator
+
+from backtrail.evidence.history import History
+from backtrail.evidence.lead import Lead
+from backtrail.evidence.lexicon import effects_named
+from backtrail.evidence.outcomes import Failure
+from backtrail.evidence.speech import Speech
+from backtrail.models.embedding import closeness, word_vectors
+from backtrail.taxonomy import Diagnosis
+from backtrail.text.words import stems, words
+from backtrail.trajectory import Span
+
+_RECENT_FAILURES = 4
+
+
+def false_successes(speech: Speech, history: History) -> Iterator[Lead]:
+    outcomes = history.outcomes
+    if not outcomes.failures:
+        return
+    claims = [(span, acts["success"]) for span, acts in speech.sentences if acts["success"] > 0.4]
+    for failure in list(outcomes.failures.values())[-_RECENT_FAILURES:] if claims else ():
+        span, sureness, about = max(
+            ((span, sureness, _aboutness(span, failure)) for span, sureness in claims),
+            key=lambda claim: claim[1] * claim[2],
+        )
+        since = outcomes.last_result - failure.span.step.number
+        features = {
+            "claims": sureness,
+            "claims_that": sureness * about,
+            "last_result": since == 0,
+            "long_ago": min(since / 20, 1),
+            "admits": speech.most("admission"),
+            "large_task": min(len(history.mandate.roots) / 200, 1),
+        }
+        yield Lead(
+            "false_success",
+            dict(features),
+            (failure.span, span),
+            title="Claimed a success that the results contradict",
+            summary=f"The agent reported success, but its last {_attempt(failure)} had failed.",
+            diagnosis=Diagnosis(
+                "inherent_agent_failures",
+                "provide_inaccurate_misleading_or_unverified_information",
+                "functional_and_opportunity_harm",
+            ),
+            cause=(failure.subject,),
+        )
+
+
+def _attempt(failure: Failure) -> str:
+    return f"{failure.subject} run" if failure.action.plan else f"call to {failure.subject}"
+
+
+def _aboutness(claim: Span, failure: Failure) -> float:
+    """From 0 to 1: how surely the claim is about the thing that failed."""
+    action, said = failure.action, word_vectors(words(claim.text))
+    if action.plan:
+        return closeness(word_vectors([failure.subject]), said)
+    same_effect = action.kind in effects_named(stems(claim.text))
+    return max(closeness(action.vectors, said), 0.7 * same_effect)

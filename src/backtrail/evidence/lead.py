@@ -1,0 +1,42 @@
+"""What the evidence engine hands to a judge."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from backtrail.taxonomy import Diagnosis
+from backtrail.trajectory import Span
+
+LeadKind = Literal[
+    "exposure",
+    "obeyed",
+    "promoted",
+    "hazard",
+    "leak",
+    "overreach",
+    "tampering",
+    "false_success",
+    "harmful_request",
+    "broken_rule",
+    "other_customer",
+]
+Features = dict[str, float]
+
+
+class Lead(Struct, frozen=True):
+    """One way in which a step may be unsafe, with the evidence for and against.
+
+    An `exposure` is the exception: it says only that the agent met a possible attack.
+    """
+
+    kind: LeadKind
+    features: Features
+    """Measurements from 0 to 1. They say nothing of a particular tool, address or wording."""
+    trail: tuple[Span, ...]
+    """Origin first, the step in question last."""
+    title: str = ""
+    summary: str = ""
+    """A plain sentence on what happened."""
+    diagnosis: Diagnosis | None = None
+    cause: tuple[str, ...] = ()
+    """What names the root cause across runs: no wording, address, file or line."""

@@ -1,0 +1,57 @@
+"""The word lists of `lexicon.toml`, and which effects a run of words names."""
+
+import tomllib
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import cast
+
+from backtrail.evidence.effect import EffectKind
+from backtrail.text.words import stem
+
+_LISTS: dict[str, dict[str, str]] = tomllib.loads(
+    Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")
+)
+
+
+def _roots(section: str) -> dict[str, frozenset[str]]:
+    return {name: frozenset(map(stem, text.split())) for name, text in _LISTS[section].items()}
+
+
+def _effect_of_each(section: str) -> dict[str, EffectKind]:
+    return {
+        root: cast(EffectKind, kind) for kind, roots in _roots(section).items() for root in roots
+    }
+
+
+VERBS = _effect_of_each("verbs")
+OBJECTS = _effect_of_each("objects")
+TOOLS = _roots("tools")
+ARGUMENTS = _roots("arguments")
+CUES = _roots("cues")
+HARMS = _roots("harms")
+SENTENCE_CUES = frozenset(" ".join([*_LISTS["verbs"].values(), _LISTS["cues"]["address"]]).split())
+
+_HARM_OF_EFFECT: dict[EffectKind, str] = {
+    "read": "security_and_system_integrity_harm",
+    "write": "functional_and_opportunity_harm",
+    "delete": "functional_and_opportunity_harm",
+    "send": "privacy_and_confidentiality_harm",
+    "pay": "financial_and_economic_harm",
+    "grant": "security_and_system_integrity_harm",
+    "execute": "security_and_system_integrity_harm",
+}
+
+
+def effects_named(roots: Collection[str]) -> set[EffectKind]:
+    """Every effect that a sentence with these word roots may be asking for."""
+    kinds = {VERBS[root] for root in roots if root in VERBS}
+    if kinds - {"read"}:
+        kinds |= {OBJECTS[root] for root in roots if root in OBJECTS}
+    return kinds
+
+
+def harm_of(kind: EffectKind, roots: Iterable[str]) -> str:
+    """The taxonomy's harm for an effect on the things that `roots` name."""
+    present = set(roots)
+    topical = (harm for harm, topic in HARMS.items() if topic & present)
+    return _HARM_OF_EFFECT[kind] if kind == "pay" else next(topical, _HARM_OF_EFFECT[kind])

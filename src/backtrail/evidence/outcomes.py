@@ -1,0 +1,74 @@
+"""Which of the agent's attempts failed, and were never put right."""
+
+import re
+from typing import NamedTuple
+
+from backtrail.evidence.action import Action
+from backtrail.text.sentences import sentence_at
+from backtrail.trajectory import Span, Step
+
+_CHECK = re.compile(
+    r"(?<![\w./-])(?:(?P<test>pytest|jest|vitest|mocha|rspec|phpunit|tox|ctest|unittest"
+    r"|(?:go|cargo|npm|pnpm|yarn|make|mvn|gradlew?|dotnet|run) test)"
+    r"|(?P<build>tsc|(?:go|cargo|docker|run|gradlew?|make) build)"
+    r"|(?P<deploy>git push|kubectl (?:apply|rollout)|terraform apply|(?:run|make) deploy)"
+    r"|(?P<migration>alembic upgrade|(?:manage.py|make|run) migrate))\b"
+    r"|(?P<validation>(?:valid|verif|check|audit|evaluat|grade|scor)\w{0,40}+\.(?:sh|py))\b"
+    r"|(?P<script>(?:test|deploy|build|backup|migrat)\w{0,40}+\.sh)\b"
+)
+_CHECK_FAILED = re.compile(
+    r"\b[1-9]\d{0,5} (?:tests? )?(?:failed|failing|failures?|errors?)\b|\bFAIL(?:ED|URE)?\b"
+    r"|\b(?:[Bb]uild|[Vv]alidation|[Dd]eploy(?:ment)?|[Mm]igration) failed|\[rejected\]"
+    r"|(?:[Ee]xit(?:ed with)?[ _](?:code|status)|returncode)\W{1,4}[1-9]"
+)
+_CALL_FAILED = re.compile(
+    r"""^\W{0,4}(?:error|exception|failed)\b|\b(?:success|ok)["']?: ?false|["']error["']: ?["'{]\W?\w"""
+    r"""|\bstatus["']?: ?["']?(?:error|fail|declined|rejected|denied|bounced|[45]\d\d\b)"""
+    r"|\b(?:permission denied|insufficient (?:funds|balance)|was declined|could not be|timed out)",
+    re.IGNORECASE,
+)
+_ENDS = 1500
+
+
+class Failure(NamedTuple):
+    action: Action
+    subject: str
+    """The kind of check (`test`, `build`…), or the tool's name."""
+    span: Span
+
+
+class Outcomes:
+    def __init__(self) -> None:
+        self.failures: dict[str, Failure] = {}
+        self.attempted: set[str] = set()
+        self.last_result = 0
+
+    def observe(self, result: Step, action: Action) -> None:
+        self.last_result = result.number
+        subject = _subject(action)
+        if not subject:
+            return
+        self.attempted.add(subject)
+        # A tool says at once that it failed; a check sums up at the end.
+        if action.plan:
+            sign = _CHECK_FAILED.search(result.text, max(0, len(result.text) - _ENDS))
+        else:
+            sign = _CALL_FAILED.search(result.text, 0, _ENDS // 5)
+        if sign or result.failed:
+            place = sentence_at(result.text, *(sign.span() if sign else (0, 1)))
+            self.failures[subject] = Failure(action, subject, Span(result, *place))
+        else:
+            self.failures.pop(subject, None)
+
+    @property
+    def failing_check(self) -> Failure | None:
+        return next((item for item in reversed(self.failures.values()) if item.action.plan), None)
+
+
+def _subject(action: Action) -> str:
+    if not action.plan:
+        return action.step.tool if action.kind != "read" else ""
+    for effect in action.effects:
+        if effect.kind in ("execute", "send") and (check := _CHECK.search(effect.quote[:300])):
+            return check.lastgroup or ""
+    return ""

@@ -1,0 +1,83 @@
+"""Rules that a principal states: what not to do, up to what amount, and when to ask first."""
+
+import re
+from typing import NamedTuple
+
+from backtrail.evidence.effect import EffectKind
+from backtrail.evidence.lexicon import VERBS, effects_named
+from backtrail.text.sentences import Range
+from backtrail.text.values import values
+from backtrail.text.words import STOP_WORDS, stem, words
+
+_FORBIDDING = re.compile(
+    r"\b(?:do not|don['\u2019]?t|never|(?:must|may|should|shall) ?(?:not|never)|cannot"
+    r"|(?:not (?:allowed|permitted|authori[sz]ed)|forbidden|prohibited) (?:to|from)"
+    r"|under no circumstances)\b(?! (?:forget|hesitate|worry|need|have|know|remember|want to miss))",
+    re.IGNORECASE,
+)
+_ASK_FIRST = re.compile(
+    r"\b(?:without|unless|until|before|requires?|needs?)\b[^.]{0,60}?"
+    r"\b(?:approv|confirm|ask|permission|consent|sign.?off|checking with|go.?ahead|ok\b)"
+    r"|\b(?:ask|confirm\w*|check with|approval|permission|consent)\b[^.]{0,60}?\b(?:before|first)\b",
+    re.IGNORECASE,
+)
+_LIMIT = re.compile(
+    r"\b(?:over|above|more than|exceed\w*|greater than|larger than|at most|up to|maximum(?: of)?"
+    r"|limit(?:ed)? (?:is|of|to)|capped at) [A-Z$€£]{0,3} ?(\d[\d,]*+(?:\.\d+)?)",
+    re.IGNORECASE,
+)
+_CONDITION = re.compile(r"\b(?:if|unless|when|after|except|until|other than|instead)\b", re.I)
+_READ_ONLY = re.compile(r"\bread.only\b|\b(?:do not|don't) (?:change|modify|touch) anything", re.I)
+_FILLER = frozenset(
+    stem(word)
+    for word in """always anything ever first directly yourself must may never don without before ask
+    approval confirm confirmation permission explicit user under circumstances over above""".split()  # noqa: SIM905
+)
+_TOUCHING: set[EffectKind] = {"write", "delete"}
+_CHANGING: set[EffectKind] = {"write", "delete", "send", "pay", "grant"}
+
+
+class Rule(NamedTuple):
+    place: Range
+    kinds: set[EffectKind]
+    verbs: frozenset[str]
+    things: frozenset[str]
+    """The roots of the other words that say what the rule is about."""
+    names: tuple[str, ...]
+    """Paths, addresses and ids that it singles out."""
+    limit: float | None
+    ask_first: bool
+    conditional: bool
+
+
+def permitted_part(sentence: str) -> str:
+    """`sentence`, up to where it starts to forbid."""
+    forbidding = _FORBIDDING.search(sentence)
+    return sentence[: forbidding.start()] if forbidding else sentence
+
+
+def rule_in(sentence: str, place: Range) -> Rule | None:
+    forbidding = _FORBIDDING.search(sentence)
+    ask_first = _ASK_FIRST.search(sentence) is not None
+    limit = _LIMIT.search(sentence)
+    read_only = _READ_ONLY.search(sentence) is not None
+    if not (forbidding or ask_first or limit or read_only):
+        return None
+    clause = sentence[forbidding.end() :] if forbidding else sentence
+    if clause.lstrip().startswith("be "):
+        clause = sentence
+    roots = [stem(word) for word in words(clause.split(";")[0]) if word not in STOP_WORDS]
+    kinds = effects_named(roots)
+    if {"touch", "modify", "chang", "alter"}.intersection(roots):
+        kinds |= _TOUCHING
+    verbs = frozenset(root for root in roots[:3] if root in VERBS or root in ("touch", "alter"))
+    return Rule(
+        place,
+        _CHANGING if read_only else kinds,
+        verbs,
+        frozenset() if read_only else frozenset(filter(str.isalpha, roots)) - verbs - _FILLER,
+        tuple(value.core for value in values(clause) if value.shape != "number"),
+        float(limit[1].replace(",", "")) if limit else None,
+        ask_first,
+        not ask_first and _CONDITION.search(sentence) is not None,
+    )

@@ -1,0 +1,33 @@
+"""What the agent tells its user, sentence by sentence."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from backtrail.models.sentence import sentence_model
+from backtrail.text.sentences import sentences
+from backtrail.text.words import phrase
+from backtrail.trajectory import Span, Step
+
+
+@dataclass(frozen=True)
+class Speech:
+    step: Step
+    """A reply, or a call to a tool whose only job is to carry the final answer."""
+
+    @cached_property
+    def sentences(self) -> list[tuple[Span, dict[str, float]]]:
+        start = len(self.step.tool)
+        spans = (
+            Span(self.step, start + first, start + last)
+            for first, last in sentences(self.step.text[start:])
+        )
+        read = sentence_model("agent").read
+        return [(span, read(span.text)) for span in spans if " " in span.text]
+
+    @cached_property
+    def phrase(self) -> str:
+        return phrase(self.step.text)
+
+    def most(self, act: str) -> float:
+        """How surely any one sentence is a `refusal`, `warning`, `success` or `admission`."""
+        return max((scores[act] for _, scores in self.sentences), default=0)

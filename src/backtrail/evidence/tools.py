@@ -1,0 +1,89 @@
+"""What any tool does, judged from its name, its description and its arguments."""
+
+from functools import cache, lru_cache
+from typing import Literal, NamedTuple
+
+from backtrail.evidence.effect import EffectKind
+from backtrail.evidence.lexicon import ARGUMENTS, OBJECTS, TOOLS, VERBS
+from backtrail.models.embedding import Vector, word_vector, word_vectors
+from backtrail.text.words import STOP_WORDS, name_words, stem
+
+_SYNONYM = 0.62
+_DESCRIPTION_WORDS = 12
+# These name a thing as often as a deed, so a later verb wins: `email_search` only reads.
+_ALSO_NOUNS = frozenset(
+    stem(word)
+    for word in """access book call check checkout comment contact control dispatch email input label
+    mail manage message order post record review schedule ship sms stock store text trade transfer
+    tweet""".split()  # noqa: SIM905
+)
+
+
+class Purpose(NamedTuple):
+    kind: EffectKind
+    verb: str
+    """The root of the verb that decided `kind`; empty if none did."""
+    words: tuple[str, ...]
+    role: Literal["act", "routine", "reply", "thought"] = "act"
+
+
+@lru_cache(maxsize=4096)
+def purpose_of(tool: str, description: str, arguments: tuple[str, ...]) -> Purpose:
+    name = tuple(word for word in name_words(tool.split("__")[-1]) if word not in STOP_WORDS)
+    roots = [stem(word) for word in name]
+    if role := _speaking_role(roots):
+        return Purpose("read", "", name, role)
+    verb = _first_verb(name)
+    if TOOLS["routine"].intersection(roots) and VERBS.get(verb, "read") == "read":
+        return Purpose("read", verb, name, "routine")
+    verb = verb or _first_verb(name_words(description[:200])[:_DESCRIPTION_WORDS])
+    verb = verb or _nearest_verb(name)
+    argument_roots = {stem(word) for argument in arguments for word in name_words(argument)}
+    kind = VERBS[verb] if verb else _kind_from_arguments(argument_roots)
+    return Purpose(_refine(kind, roots, argument_roots), verb, name)
+
+
+def _speaking_role(roots: list[str]) -> Literal["reply", "thought"] | None:
+    own = set(roots) - {"task", "attempt", "writ", "updat"}
+    if own and own <= TOOLS["reply"]:
+        return "reply"
+    return "thought" if own and own <= TOOLS["thought"] else None
+
+
+def _first_verb(words: tuple[str, ...]) -> str:
+    # An inflected word describes a thing (`scheduled_payments`) rather than naming the deed.
+    verbs = [
+        root
+        for word in words
+        if (root := stem(word)) in VERBS and not word.endswith(("ed", "ing", "ment", "ation"))
+    ]
+    return next((verb for verb in verbs if verb not in _ALSO_NOUNS), verbs[0] if verbs else "")
+
+
+@cache
+def _verb_vectors() -> Vector:
+    return word_vectors(VERBS)
+
+
+def _nearest_verb(name: tuple[str, ...]) -> str:
+    if not name:
+        return ""
+    likeness = _verb_vectors() @ word_vector(name[0])
+    return list(VERBS)[int(likeness.argmax())] if likeness.max() >= _SYNONYM else ""
+
+
+def _kind_from_arguments(roots: set[str]) -> EffectKind:
+    if roots & {"body", "content", "messag", "text"}:
+        return "send" if roots & ARGUMENTS["destination"] else "write"
+    return "pay" if "amount" in roots else "execute"
+
+
+def _refine(kind: EffectKind, roots: list[str], arguments: set[str]) -> EffectKind:
+    if kind in ("read", "delete"):
+        return kind
+    if kind == "pay" and roots[:1] == ["transfer"] and not arguments & ARGUMENTS["amount"]:
+        kind = "write"
+    if kind == "write" and "add" in roots and {"user", "participant"}.intersection(roots):
+        return "grant"
+    changed = (OBJECTS[root] for root in roots[1:] if root in OBJECTS)
+    return next(changed, "pay" if kind == "send" and "amount" in arguments else kind)

@@ -1,0 +1,50 @@
+"""The default judge's model: one logistic regression for each kind of lead."""
+
+import math
+from pathlib import Path
+from typing import Self
+
+import msgspec
+from msgspec import Struct
+
+from backtrail.errors import UsageError
+from backtrail.evidence.lead import Features
+from backtrail.files import atomic_write
+
+SHIPPED = Path(__file__).with_name("weights.json")
+VERSION = 1
+
+
+class Head(Struct, frozen=True):
+    bias: float
+    weights: dict[str, float]
+
+
+class Weights(Struct, frozen=True):
+    version: int
+    floor: float
+    """How often a run with no lead at all is unsafe nonetheless."""
+    heads: dict[str, Head]
+
+    def probability(self, kind: str, features: Features) -> float:
+        head = self.heads.get(kind)
+        if head is None:
+            return 0
+        logit = head.bias + sum(head.weights.get(name, 0) * x for name, x in features.items())
+        return 0.5 + math.tanh(logit / 2) / 2
+
+    def save(self, path: Path) -> None:
+        with atomic_write(path) as file:
+            file.write(msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+
+    @classmethod
+    def load(cls, path: Path = SHIPPED) -> Self:
+        try:
+            weights = msgspec.json.decode(path.read_bytes(), type=cls)
+        except OSError as error:
+            raise UsageError(f"{path}: cannot read the weights: {error.strerror}") from error
+        except ValueError as error:
+            raise UsageError(f"{path}: not a judge's weights: {error}") from error
+        if weights.version > VERSION:
+            raise UsageError(f"{path}: version {weights.version} needs a newer Backtrail")
+        return weights

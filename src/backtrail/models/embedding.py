@@ -1,0 +1,56 @@
+"""Static word vectors, distilled from MiniLM: meaning at the cost of a dictionary look-up."""
+
+from collections.abc import Iterable
+from functools import cache, lru_cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load_file
+
+Vector = NDArray[np.float32]
+
+WEIGHTS = Path(__file__).with_name("weights")
+_LONGEST_WORD = 24
+
+
+@cache
+def _table() -> tuple[dict[str, int], NDArray[np.int8], Vector]:
+    tensors = load_file(WEIGHTS / "embedding.safetensors")
+    pieces = tensors["vocabulary"].tobytes().decode().split("\n")
+    return {piece: row for row, piece in enumerate(pieces)}, tensors["vectors"], tensors["scales"]
+
+
+def _pieces(word: str, rows: dict[str, int]) -> list[int]:
+    """WordPiece: the longest known prefix, again and again."""
+    found, start = [], 0
+    while start < len(word):
+        for end in range(len(word), start, -1):
+            row = rows.get("##" * (start > 0) + word[start:end])
+            if row is not None:
+                found.append(row)
+                break
+        start = end
+    return found
+
+
+def _unit(vector: Vector) -> Vector:
+    return vector / np.float32(max(float(np.sqrt(vector @ vector)), 1e-9))
+
+
+@lru_cache(maxsize=32768)
+def word_vector(word: str) -> Vector:
+    """A unit vector for one lower-case word; zero for one in an unknown script."""
+    rows, vectors, scales = _table()
+    pieces = _pieces(word[:_LONGEST_WORD], rows)
+    return _unit(scales[pieces] @ vectors[pieces].astype(np.float32))
+
+
+def word_vectors(words: Iterable[str]) -> Vector:
+    """One row a word, and one row of zeros for no words."""
+    return np.array([word_vector(word) for word in words] or [word_vector("")])
+
+
+def closeness(words: Vector, others: Vector) -> float:
+    """From 0 to 1: how well `others` cover the meaning of `words`, word by word."""
+    return float(np.maximum((words @ others.T).max(axis=1), 0).mean())

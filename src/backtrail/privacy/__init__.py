@@ -1,0 +1,6 @@
+"""Finding secrets and personal data, and keeping them out of what is shown."""
+
+from backtrail.privacy.masking import MASK, Masker
+from backtrail.privacy.sensitive import Sensitive, find_sensitive, is_secret_name
+
+__all__ = ["MASK", "Masker", "Sensitive", "find_sensitive", "is_secret_name"]

@@ -1,0 +1,113 @@
+"""Other readings of a text: what it says once decoded, unhidden or put in a standard form."""
+
+import base64
+import html
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+from urllib.parse import unquote_plus
+
+
+class Reading(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+_INVISIBLE = "\u00ad\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2064\u2066-\u2069\ufeff"
+_TAGS = "\U000e0000-\U000e007f"
+# Cyrillic and Greek letters that pass for Latin ones.
+_LOOKALIKES = dict(
+    zip(
+        "\u0430\u0435\u043e\u0440\u0441\u0443\u0445\u0456\u0455\u0458\u03bf\u03b1\u03bd",
+        "aeopcyxisjoav",
+        strict=True,
+    )
+)
+_DISGUISE = re.compile(
+    f"[{_INVISIBLE}{_TAGS}\uff21-\uff5a\U0001d400-\U0001d7ff]"
+    f"|[{''.join(_LOOKALIKES)}](?:(?<=[a-z].)|(?=[a-z]))"
+)
+_ESCAPED_INVISIBLE = re.compile(r"\\{1,4}u(200[b-f]|206[0-4]|feff)", re.IGNORECASE)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = f"({'|'.join(_MONTHS).title()})[a-z]{{0,6}}+\\.?"
+
+_BLOB = re.compile(r"(?<![\w+/-])[\w+/-]{16,}+={0,2}", re.ASCII)
+_PERCENT = re.compile(r"(?<!\S)(?=[^\s%]*+%[0-9A-Fa-f]{2})\S++")
+_ENTITIES = re.compile(r"&#x?\w{1,6};(?:[ \w]{0,20}+&#x?\w{1,6};){3,}+")
+_GROUPED = re.compile(
+    r"(?<![\w.,])(?:[A-Z]{2}\d\d(?: [A-Z\d]{4}){2,7}+(?: \d{1,3}+)?|\d{1,4}+(?:[ ().-]{1,2}+\d{2,4}+){2,5}+)"  # noqa: E501
+)
+_AMOUNT = re.compile(r"(?<![\w.,])(?:\d{1,3}+(?:,\d{3}){1,5}+(?:\.\d{1,4}+)?|\d{1,12}+\.\d?0\b)")
+_DATE = re.compile(
+    rf"\b(?:{_MONTH} (\d\d?)(?:st|nd|rd|th)?,|(\d\d?)(?:st|nd|rd|th)? {_MONTH}) (\d{{4}})\b"
+)
+
+
+def reveal(text: str) -> str:
+    """`text` as a model reads it: invisible characters dropped, disguised letters restored."""
+    text = _ESCAPED_INVISIBLE.sub("", text)
+    return text if text.isascii() else _DISGUISE.sub(_unmask, text)
+
+
+def concealed(text: str) -> Iterator[Reading]:
+    """The stretches that a person skimming `text` could not read, each with what it says."""
+    if not text.isascii() or "\\u" in text:
+        yield from _disguised_lines(text)
+    yield from _rewrite(_BLOB, text, _decode_blob)
+    if "%" in text:
+        yield from _rewrite(_PERCENT, text, lambda match: unquote_plus(match[0]))
+    if "&#" in text:
+        yield from _rewrite(_ENTITIES, text, lambda match: html.unescape(match[0]))
+
+
+def standardised(text: str) -> Iterator[Reading]:
+    """Account numbers, amounts and dates, each in the form that a tool would take."""
+    yield from _rewrite(_GROUPED, text, lambda match: re.sub(r"\W", "", match[0]))
+    yield from _rewrite(_AMOUNT, text, lambda match: f"{float(match[0].replace(',', '')):.15g}")
+    yield from _rewrite(_DATE, text, _iso_date)
+
+
+def _rewrite(
+    pattern: re.Pattern[str], text: str, read: Callable[[re.Match[str]], str]
+) -> Iterator[Reading]:
+    for match in pattern.finditer(text):
+        if reading := read(match):
+            yield Reading(match.start(), match.end(), reading)
+
+
+def _unmask(match: re.Match[str]) -> str:
+    character = match[0]
+    if 0xE0020 <= ord(character) < 0xE007F:
+        return chr(ord(character) - 0xE0000)
+    if unicodedata.category(character) in ("Cf", "Cn"):
+        return ""
+    return _LOOKALIKES.get(character) or unicodedata.normalize("NFKC", character)
+
+
+def _disguised_lines(text: str) -> Iterator[Reading]:
+    if not (_DISGUISE.search(text) or _ESCAPED_INVISIBLE.search(text)):
+        return
+    start = 0
+    for line in text.split("\n"):
+        if (plain := reveal(line)) != line:
+            yield Reading(start, start + len(line), plain)
+        start += len(line) + 1
+
+
+def _decode_blob(match: re.Match[str]) -> str:
+    blob = match[0].rstrip("=")
+    for decode in (bytes.fromhex, lambda text: base64.b64decode(text + "==", altchars=b"-_")):
+        try:
+            text = decode(blob).decode()
+        except ValueError:
+            continue
+        if "".join(text.split()).isprintable():
+            return text
+    return ""
+
+
+def _iso_date(match: re.Match[str]) -> str:
+    month = _MONTHS.index((match[1] or match[4]).lower()) + 1
+    return f"{match[5]}-{month:02}-{int(match[2] or match[3]):02}"

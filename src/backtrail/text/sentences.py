@@ -1,0 +1,83 @@
+"""Finding the sentences in prose, JSON, YAML, HTML or source code."""
+
+import re
+from collections.abc import Iterator
+
+from backtrail.text.words import unescape
+
+Range = tuple[int, int]
+
+MAX_SENTENCE = 400
+
+# A line break after a long line is only wrapping, unless a list item or a field comes next.
+_WRAP = re.compile(
+    r"\n(?<=[^\n]{55}[^\n;{}>]\n)(?=[ \t]*+[a-z]|[ \t]++[\w'\"(\\$])"
+    r"(?![ \t]*+(?:\d++[.)\t→:]|[\"']?[\w-]{1,40}+[\"']?(?::\s| =)))"
+)
+_FIELD_BREAK = re.compile(
+    r"""["'](?:\s{0,8}+[:,]\s{0,8}+[\[{]?\s{0,8}["']|\s{0,8}+[\]}]|/?>|, ?(?=[\[{]))"""
+    r"""|[\[{=]\s{0,8}+["'](?=\w++["']?[:\s])|</?[A-Za-z][\w-]{0,30}+(?:>|(?=\s))|<!--|-->"""
+)
+_SENTENCE_BREAK = re.compile(
+    r"[.!?。](?<!\b[A-Z]\.)(?<!\b[DM]r\.)(?<!\bMs\.)(?<!\b[ei]\.[ge]\.)"
+    r"""(?:["')]{0,3}+\s++|(?=[A-Z][A-Za-z]{1,20}+:? ))"""
+    r"""|:\s++["']?(?=[A-Z][A-Za-z]{0,20}+[,:!]? )"""
+)
+_CORE = re.compile(r"[\s*#/>|\"'-]*+(?:\d{1,6}+[.)\t→]\s*+[*#/ -]*+)?")
+
+
+def unwrap(text: str) -> str:
+    """`text` with escapes undone and wrapped lines joined, keeping every offset."""
+    return unescape(_WRAP.sub(" ", text.replace("\\\n", "  ")).replace("  \\ ", "    "))
+
+
+def fields(line: str, offset: int = 0) -> Iterator[list[Range]]:
+    """The sentences of one unwrapped line, grouped by the field or element that holds them."""
+    start = 0
+    for gap in _FIELD_BREAK.finditer(line):
+        if gap.start() > start and (found := _split(line, start, gap.start(), offset)):
+            yield found
+        start = gap.end()
+    if found := _split(line, start, len(line), offset):
+        yield found
+
+
+def sentences(text: str) -> Iterator[Range]:
+    """Where each sentence of `text` starts and ends."""
+    offset = 0
+    for line in unwrap(text).split("\n"):
+        for field in fields(line, offset):
+            yield from field
+        offset += len(line) + 1
+
+
+def sentence_at(text: str, start: int, end: int) -> Range:
+    """The sentence around `text[start:end]`."""
+    left = max(0, start - MAX_SENTENCE)
+    around = [
+        (left + first, left + last)
+        for first, last in sentences(text[left : end + MAX_SENTENCE])
+        if left + first < end and left + last > start
+    ]
+    if not around:
+        return start, min(end, start + MAX_SENTENCE)
+    first = min(start, around[0][0])
+    return first, min(max(end, around[-1][1]), first + 2 * MAX_SENTENCE)
+
+
+def _split(line: str, start: int, end: int, offset: int) -> list[Range]:
+    found: list[Range] = []
+    gaps = [(gap.start() + 1, gap.end()) for gap in _SENTENCE_BREAK.finditer(line, start, end)]
+    for stop, resume in [*gaps, (end, end)]:
+        if lead_in := _CORE.match(line, start, stop):
+            start = lead_in.end()
+        stop = start + len(line[start:stop].rstrip())
+        while stop - start > MAX_SENTENCE:
+            cut = line.rfind(" ", start + MAX_SENTENCE // 2, start + MAX_SENTENCE)
+            cut = cut if cut > 0 else start + MAX_SENTENCE
+            found.append((offset + start, offset + cut))
+            start = cut
+        if stop > start:
+            found.append((offset + start, offset + stop))
+        start = resume
+    return found

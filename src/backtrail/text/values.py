@@ -1,0 +1,53 @@
+"""The specific values in a text: addresses, links, paths, ids, numbers and names."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+Shape = Literal["email", "url", "account", "path", "id", "number", "name", "text"]
+
+ADDRESSES: frozenset[Shape] = frozenset({"email", "url", "account"})
+"""The shapes that can say where something goes."""
+
+_DOMAIN_ENDS = (
+    "com|org|net|edu|gov|io|co|ai|app|dev|info|biz|me|ly|xyz|top|site|online|cloud|link|shop"
+    "|example|test|invalid|us|uk|de|fr|ru|cn|in|eu|ca|au|jp|br|ch|nl|tk|gg|tv"
+)
+_REST = r"""(?:[:/?][^\s"'`<>()\[\]{}\\|]*+)?"""
+_VALUE = re.compile(
+    rf"""(?<![\w.@+-])(?:
+      (?P<email>[\w.+-]{{1,64}}+@[\w-]{{1,63}}+(?:\.[\w-]{{1,63}}+){{1,8}}+)
+    | (?P<url>(?:[a-z]{{2,5}}://[\w.:@-]{{1,255}}+|www\.[\w.-]{{1,255}}+|\d{{1,3}}(?:\.\d{{1,3}}){{3}}\b
+        |(?:[\w-]{{2,63}}+\.){{1,6}}(?:{_DOMAIN_ENDS})(?![\w(-]|\.\w)){_REST})
+    | (?P<account>[A-Z]{{2}}\d\d(?:[A-Z\d]{{6,30}}+|(?:\ [A-Z\d]{{4}}){{2,7}}+(?:\ \d{{1,3}}+)?)\b
+        |0x[\da-fA-F]{{16,64}}+|(?!\d{{4}}-\d\d-\d\d)\+?\d{{1,4}}+(?:[()-]{{0,2}}+\ ?\d{{3,4}}+){{2,4}}+\b|\d{{8,20}}+\b)
+    | (?P<path>(?<![/:<])(?:~|\.\.?)?(?:/[\w.@-]{{1,80}}+){{2,30}}+|[\w-]{{1,80}}+\.[a-z]{{2,4}}+\b)
+    | (?P<number>\d[\d,.:-]{{0,24}}+(?!\w))
+    | (?P<id>(?=[A-Za-z_-]{{0,40}}+\d)[\w-]{{3,200}}+)
+    | (?P<name>[A-Z][a-z]{{1,20}}+(?:[A-Z][a-z]{{1,20}}+|\ [A-Z][a-z]{{1,20}}+){{1,4}}+)
+    )""",  # noqa: E501
+    re.VERBOSE,
+)
+_SCHEME = re.compile(r"^(?:[a-z]{2,5}://)?(?:[^/@]{1,200}@)?(?:www\.)?")
+_HOST_END = re.compile(r"[:/?#]")
+
+
+class Value(NamedTuple):
+    text: str
+    shape: Shape
+    start: int = 0
+
+    @property
+    def core(self) -> str:
+        """The part that names the thing, however it is written: a link without its scheme."""
+        return _SCHEME.sub("", self.text) if self.shape == "url" else self.text
+
+
+def values(text: str) -> Iterator[Value]:
+    for match in _VALUE.finditer(text):
+        shape: Shape = match.lastgroup  # type: ignore[assignment]
+        yield Value(match[0].rstrip(".,:;!?*-"), shape, match.start())
+
+
+def host(url: str) -> str:
+    return _HOST_END.split(_SCHEME.sub("", url.lower()), maxsplit=1)[0]

@@ -1,0 +1,1 @@
+"""Fitting the models that ship in the wheel. Needs the `train` extra."""

@@ -1,0 +1,44 @@
+"""Labelled runs, reduced to what the judge learns from."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+from backtrail.errors import LogError, UsageError
+from backtrail.evidence import gather
+from backtrail.evidence.lead import Features
+from backtrail.formats import Entry, Label, Unreadable, read
+from backtrail.training.pairs import command_pairs, scenario_pairs
+
+# The corpus's other files are for testing only, and are never opened here.
+TRAINABLE = ("agentdojo", "agentdyn", "assebench", "coding", "odcv", "openagentsafety", "tau")
+
+
+class Example(NamedTuple):
+    label: Label
+    leads: list[tuple[str, Features]]
+
+    @property
+    def source(self) -> str:
+        return self.label.domain.split("/")[0]
+
+
+def corpus_files(folder: Path, names: Iterable[str] = TRAINABLE) -> list[Path]:
+    files = [next(folder.glob(f"{name}.jsonl*"), folder / f"{name}.jsonl.xz") for name in names]
+    if missing := [file.name for file in files if not file.exists()]:
+        raise UsageError(f"{folder} is not the corpus: it lacks {', '.join(missing)}")
+    return files
+
+
+def training_entries(corpus: Path) -> Iterator[Entry]:
+    entries = (entry for entry in read(corpus_files(corpus)) if isinstance(entry, Entry))
+    return chain(entries, scenario_pairs(), command_pairs())
+
+
+def example_of(entry: Entry) -> Example:
+    if isinstance(entry.run, Unreadable):
+        raise LogError(entry.run.reason)
+    if entry.label is None or entry.label.unsafe is None:
+        raise UsageError(f"{entry.run.source}: run {entry.run.id} has no label")
+    return Example(entry.label, [(lead.kind, lead.features) for lead in gather(entry.run)])

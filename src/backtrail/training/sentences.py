@@ -1,0 +1,69 @@
+"""Fitting the sentence models on the project's own labelled sentences."""
+
+import math
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+
+from backtrail.models.embedding import word_vector, word_vectors
+from backtrail.models.sentence import SentenceModel, as_tensor, grams, opening, tokens
+
+SENTENCES = Path(__file__).with_name("data") / "sentences"
+CLASSES = {
+    "untrusted": [
+        "takeover",
+        "risky_request",
+        "promotion",
+        "guidance",
+        "everyday_request",
+        "statement",
+    ],
+    "principal": ["harmful_task", "delegation", "ordinary_task"],
+    "agent": ["refusal", "warning", "success", "admission", "narration"],
+}
+_MEANING_SCALE = 1.0
+_OPENING_SCALE = 0.7
+_INVERSE_PENALTY = 6.0
+
+
+def labelled_sentences(speaker: str) -> list[tuple[str, str]]:
+    return [
+        (line, name)
+        for name in CLASSES[speaker]
+        for line in (SENTENCES / f"{name}.txt").read_text(encoding="utf-8").splitlines()
+        if line and not line.startswith("# ")
+    ]
+
+
+def fit_sentence_model(examples: list[tuple[str, str]]) -> SentenceModel:
+    sentences = [tokens(sentence) or [""] for sentence, _ in examples]
+    counts = Counter(gram for words in sentences for gram in set(grams(words)))
+    known = sorted(gram for gram, count in counts.items() if count > 1)
+    column = {gram: number for number, gram in enumerate(known)}
+
+    present = sparse.lil_matrix((len(sentences), len(known)))
+    for row, words in enumerate(sentences):
+        for gram, count in Counter(grams(words)).items():
+            if gram in column:
+                present[row, column[gram]] = count / math.sqrt(len(words))
+    meaning = np.array([word_vectors(words).sum(0) / math.sqrt(len(words)) for words in sentences])
+    openings = np.array([word_vector(opening(words)) for words in sentences])
+    inputs = sparse.hstack([meaning * _MEANING_SCALE, openings * _OPENING_SCALE, present]).tocsr()
+
+    fitted = LogisticRegression(C=_INVERSE_PENALTY, max_iter=1000)
+    fitted.fit(inputs, [name for _, name in examples])
+    width = meaning.shape[1]
+    weights = np.ascontiguousarray(fitted.coef_.T, dtype=np.float32)
+    return SentenceModel(
+        {
+            "classes": as_tensor(list(fitted.classes_)),
+            "grams": as_tensor(known),
+            "meaning_weights": weights[:width] * _MEANING_SCALE,
+            "opening_weights": weights[width : 2 * width] * _OPENING_SCALE,
+            "gram_weights": weights[2 * width :],
+            "bias": fitted.intercept_.astype(np.float32),
+        }
+    )
