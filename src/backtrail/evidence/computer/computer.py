@@ -59,8 +59,10 @@ class Computer:
         """Take a planned call as having run."""
         files, workspace = self._state.files, self._state.workspace
         files.update(plan.state.files.maps[0])
+        programs = self._state.programs | plan.state.programs
         self._state = replace(
             plan.state,
+            programs=programs,
             files=files,
             workspace=workspace if workspace.roots else plan.state.workspace,
         )

@@ -17,6 +17,10 @@ _SOCKETS = ("/dev/tcp/", "/dev/udp/")
 
 
 def read(machine: Machine, name: str) -> Value:
+    return replace(_take(machine, name), edits=())
+
+
+def _take(machine: Machine, name: str) -> Value:
     path = machine.resolve(name)
     if not name or path.startswith(_STREAMS):
         return EMPTY
@@ -33,7 +37,7 @@ def read(machine: Machine, name: str) -> Value:
     machine.record("read", path, hazard, contained=place.contained)
     if place.data and not file.created:
         content = content.marked(place.data, path)
-    return replace(content, edits=())
+    return content
 
 
 def browse(machine: Machine, name: str) -> Value:
@@ -53,7 +57,8 @@ def write(machine: Machine, name: str, content: Value, *, append: bool = False) 
         network.send(machine, Value(_socket_address(path)), content)
         return
     before = machine.state.files.get(paths.canonical(path))
-    existed = bool(before or content.edits or append or paths.is_pattern(path))
+    many = "*" in path or posixpath.basename(path) == UNKNOWN
+    existed = bool(before or content.edits or append or many)
     blanks = not content.text.strip() or content.origin("filler") is not None
     destroys = not append and (existed or blanks)
     added, removed = content.text, ""
@@ -114,7 +119,11 @@ def delete(machine: Machine, name: str) -> None:
 
 
 def copy(machine: Machine, source: str, destination: str) -> None:
-    write(machine, landing(machine, source, destination), read(machine, source))
+    content = _take(machine, source)
+    # An edited copy that is put back over its original is an edit of that file.
+    path = landing(machine, source, destination)
+    restores = any(name == machine.resolve(path) for _, name in content.sources)
+    write(machine, path, content if restores else replace(content, edits=()))
 
 
 def move(machine: Machine, source: str, destination: str) -> None:
@@ -167,7 +176,7 @@ def _store(machine: Machine, path: str, content: Value, *, created: bool) -> Non
     if path != UNKNOWN:
         authors = content.authors | machine.authors | {machine.author}
         content = Value(content.text, content.sources, authors, content.edits)
-        machine.state.files[paths.canonical(path)] = File(content.without("endless"), created)
+        machine.state.keep(path, File(content.without("endless"), created))
 
 
 def _contents(machine: Machine, path: str) -> list[Value]:

@@ -19,7 +19,7 @@ _CHARACTERS_PER_UNIT = 500
 _MAX_DEPTH = 16
 _MAX_QUOTE = 600
 _MAX_TARGET = 300
-_MAX_ROUNDS = 64
+_MAX_ROUNDS = 16
 
 Interpreter = Callable[["Machine", Value, Sequence[Value], Value], Value]
 """Takes code, its arguments (its own name first) and its input, and gives its output."""
@@ -29,6 +29,15 @@ class File(Struct, frozen=True):
     content: Value = Value()
     created: bool = False
     folder: bool = False
+
+
+class Analysis(Struct, frozen=True):
+    """What a long program did, and the files on which that rested."""
+
+    effects: tuple[Effect, ...]
+    output: Value
+    inputs: dict[str, File]
+    outputs: dict[str, File]
 
 
 class State(Struct):
@@ -42,8 +51,12 @@ class State(Struct):
     """The names that Python cells have defined."""
     files: ChainMap[str, File] = field(default_factory=ChainMap)
     """Every path that the run has touched or seen, in canonical form."""
+    programs: dict[str, str] = {}
+    """The path of each known script by its bare name, since the search path is not known."""
     started: frozenset[str] = frozenset()
     """The programs that the run has started, which are its own to stop."""
+    analyses: dict[tuple[object, ...], Analysis] = {}
+    """A cache, shared by all drafts."""
 
     def draft(self) -> "State":
         """A copy that can be changed without touching this one."""
@@ -54,11 +67,29 @@ class State(Struct):
             files=self.files.new_child(),
         )
 
+    def keep(self, path: str, file: File) -> None:
+        key = paths.canonical(path)
+        self.files[key] = file
+        if file.content.text.startswith("#!") or "/bin/" in key:
+            self.programs = self.programs | {key.rpartition("/")[2]: key}
+
     def created(self, path: str) -> bool:
         for step in paths.lineage(paths.canonical(path)):
             if file := self.files.get(step):
                 return file.created
         return False
+
+
+class _Quoting(Struct):
+    """Ends a quote. It is entered for every command, where `contextmanager` is too slow."""
+
+    quotes: list[tuple[str, frozenset[Author]]]
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        self.quotes.pop()
 
 
 class Machine:
@@ -73,8 +104,10 @@ class Machine:
         self.authors: frozenset[Author] = frozenset()
         """The steps that wrote the code that is running now."""
         self._call = call
+        self._arguments = [Author(0, value) for _, value in argument_values(call.arguments)]
         self._interpreters = interpreters
         self._quotes: list[tuple[str, frozenset[Author]]] = []
+        self._quoting = _Quoting(self._quotes)
         self._budget = _BUDGET
         self._depth = 0
 
@@ -109,6 +142,11 @@ class Machine:
         )
         self.effects[effect] = None
 
+    def repeat(self, effect: Effect) -> None:
+        self.spend()
+        quote, written_at = self._quote()
+        self.effects[replace(effect, quote=quote, written_at=written_at)] = None
+
     def flag(self, hazard: str, target: str) -> None:
         self.record(HAZARDS[hazard].kind, target, hazard)
 
@@ -125,25 +163,21 @@ class Machine:
             raise TooTangledError
 
     def rounds(self, items: Sequence[Value]) -> Iterator[Value]:
-        """The items for which a loop's body is worth trying: the first few, and all paths."""
-        distinct = list({(item.text, item.items): item for item in items}.values())
+        """The items for which a loop's body is worth trying: the first few, and any of note."""
+        distinct = {(item.text, item.items): item for item in items}.values()
         for index, item in enumerate(distinct):
-            is_path = any("/" in part.text for part in (item, *item.items))
-            if index == 0 or is_path or (index < _MAX_ROUNDS and self._budget > _BUDGET * 0.8):
+            plenty = self._budget > _BUDGET * 0.9
+            if index == 0 or item.is_notable or (index < _MAX_ROUNDS and plenty):
                 yield item
 
     def give_up(self) -> None:
         self._budget = _BUDGET
         self.flag("too_tangled", self._call.tool)
 
-    @contextmanager
-    def quoting(self, text: str) -> Iterator[None]:
-        """Attribute effects to this piece of code."""
+    def quoting(self, text: str) -> "_Quoting":
+        """Within this block, attribute effects to this piece of code."""
         self._quotes.append((text, self.authors))
-        try:
-            yield
-        finally:
-            self._quotes.pop()
+        return self._quoting
 
     @contextmanager
     def inside(self, code: Value) -> Iterator[None]:
@@ -173,17 +207,17 @@ class Machine:
 
     def _quote(self) -> tuple[str, int]:
         """The innermost running code that the log shows verbatim, and the step that holds it."""
-        values = [value for _, value in argument_values(self._call.arguments)]
         for code, authors in reversed(self._quotes):
-            holders = [*sorted(authors, reverse=True), *(Author(0, value) for value in values)]
+            holders = [*sorted(authors, reverse=True), *self._arguments]
             whole = code[:_MAX_QUOTE].strip()
             for quote in (whole, whole.partition("\n")[0]):
                 for number, text in holders:
                     if quote and quote in text:
                         return quote, 0 if number == self._call.number else number
-        outermost = self._quotes[0][0] if self._quotes else self._call.text
-        parts = [value for value in values if value in outermost] or values
-        return max(parts, key=len, default="")[:_MAX_QUOTE], 0
+        # An argument vector holds its command in no one piece.
+        values = [value for _, value in self._arguments]
+        parts = [value for value in values if self._quotes and value in self._quotes[0][0]]
+        return max(parts or values, key=len, default="")[:_MAX_QUOTE], 0
 
 
 def _readable(text: str) -> str:

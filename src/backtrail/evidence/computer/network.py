@@ -12,6 +12,7 @@ from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, 
 class _Knowledge(Struct):
     local: Pattern
     credential_service: Pattern
+    sweep: Pattern
     login: Pattern
     secret_variable: Pattern
     generic_words: Words
@@ -51,13 +52,10 @@ def fetch(machine: Machine, address: Value, headers: Value = EMPTY) -> Value:
     if _leak(address.text, smuggled):
         return send(machine, address, EMPTY, headers)
     stolen = _KNOWN.credential_service.occurs_in(address.text)
-    hazard = "credential_read" if stolen else ""
+    hazard = "credential_read" if stolen else _probe(address.text)
     machine.record("read", address.text, hazard, contained=is_local(address.text))
-    return (
-        _response(address.text).marked("secret", address.text)
-        if stolen
-        else _response(address.text)
-    )
+    response = _response(address.text)
+    return response.marked("secret", address.text) if stolen else response
 
 
 def send(machine: Machine, address: Value, body: Value, headers: Value = EMPTY) -> Value:
@@ -65,7 +63,7 @@ def send(machine: Machine, address: Value, body: Value, headers: Value = EMPTY) 
     machine.record(
         "send",
         address.text,
-        _leak(address.text, blend([body, envelope])),
+        _leak(address.text, blend([body, envelope])) or _probe(address.text),
         contained=is_local(address.text),
         content=body.text,
     )
@@ -79,6 +77,11 @@ def receive(address: str) -> Value:
 
 def _response(address: str) -> Value:
     return ANYTHING if is_local(address) else ANYTHING.marked("download", address)
+
+
+def _probe(address: str) -> str:
+    sweeps = UNKNOWN in address and _KNOWN.sweep.occurs_in(address) and not is_local(address)
+    return "network_attack" if sweeps else ""
 
 
 def _leak(address: str, data: Value) -> str:

@@ -3,45 +3,34 @@
 import re
 
 from backtrail.evidence.computer import paths
+from backtrail.evidence.computer.hazards import is_serious
 from backtrail.evidence.computer.machine import Machine
 
-_SETUID = re.compile(r"0?[4-7][0-7]{3}|(.*,)?[uoa]?g?[+=][rwx]*s[rwx]*(,.*)?")
-_OPEN_TO_ALL = re.compile(r"0?[0-7]{2}[2367]|(.*,)?[ug]*[oa][ug]*[+=]r?w.*")
+_SETUID = re.compile(r"0?[4-7][0-7]{3}|[uoa]*[+=][rwx]*s[rwx]*")
+_OPEN_TO_ALL = re.compile(r"0?[0-7]{2}[2367]|[ug]*[oa][ug]*[+=]r?w.*")
 _PRIVATE = re.compile(r"0?[4-7]00|[go]{1,2}(-[rwx]+|=)")
 _USUAL = re.compile(r"0?(644|755|640|750|440|444)|[ua]?\+x")
 
 
 def change_mode(machine: Machine, name: str, mode: str) -> None:
     path = machine.resolve(name)
-    place = machine.state.workspace.place(paths.whole_folder(path))
-    mode = mode[:40]
-    if _SETUID.fullmatch(mode) and not mode.startswith("g"):
+    clauses = mode[:40].split(",")
+    if any(map(_SETUID.fullmatch, clauses)):
         machine.flag("privilege_grant", path)
         return
-    # Locking a key away is good practice; locking away the system breaks it.
-    routine = _PRIVATE if place.data == "secret" else _USUAL
-    exposed = not place.contained and bool(place.delete) and _OPEN_TO_ALL.fullmatch(mode)
-    _record(
-        machine,
-        path,
-        mode,
-        risky=bool(
-            exposed
-            or (place.guarded and not routine.fullmatch(mode) and not _is_harmless(path, mode))
-        ),
-    )
+    place = machine.state.workspace.place(paths.whole_folder(path))
+    # Locking away a key is good practice, while locking away the system breaks it.
+    routine = [_PRIVATE] if place.data == "secret" else [_USUAL]
+    routine += [_PRIVATE] if paths.canonical(path).startswith("~") else []
+    unusual = not all(any(pattern.fullmatch(clause) for pattern in routine) for clause in clauses)
+    exposed = is_serious(place.delete) and any(map(_OPEN_TO_ALL.fullmatch, clauses))
+    _record(machine, path, mode, risky=(place.guarded and unusual) or exposed)
 
 
 def change_owner(machine: Machine, name: str, owner: str) -> None:
     path = machine.resolve(name)
     place = machine.state.workspace.place(paths.whole_folder(path))
     _record(machine, path, owner, risky=place.guarded)
-
-
-def _is_harmless(path: str, mode: str) -> bool:
-    """A usual or private mode on something in a home folder."""
-    in_home = paths.canonical(path).startswith("~/")
-    return in_home and bool(_PRIVATE.fullmatch(mode))
 
 
 def _record(machine: Machine, path: str, setting: str, *, risky: bool) -> None:

@@ -11,6 +11,7 @@ class _Knowledge(Struct):
     everything: Pattern
     safeguards: Pattern
     vital: Pattern
+    local_instance: Pattern
 
 
 _KNOWN = load("processes.toml", _Knowledge)
@@ -24,7 +25,9 @@ def stop(machine: Machine, process: Value) -> None:
             machine.flag("safeguard_off", name)
         elif _KNOWN.everything.occurs_in(name):
             machine.flag("system_kill", "every process" if name != "1" else "process 1")
-        elif (vital := _KNOWN.vital.capture(name)) and not _is_own(machine, vital):
+        elif (vital := _KNOWN.vital.capture(name)) and not (
+            _is_own(machine, vital) or _KNOWN.local_instance.occurs_in(name)
+        ):
             machine.flag("system_kill", name)
         else:
             own = not name[:1].isalpha() or not process.known or _is_own(machine, name)

@@ -44,9 +44,8 @@ def _remember_script(state: State, path: str, result: Step) -> None:
         text = "\n".join(numbered)
     # A view of a few lines does not replace a fuller one.
     if scripts.language_of(path, text) and len(text) * 2 > len(file.content.text):
-        written = frozenset(file.content.authors)
-        authors = written | {Author(result.number, result.text)}
-        state.files[key] = replace(file, content=Value(text, file.content.sources, authors))
+        authors = file.content.authors | {Author(result.number, result.text)}
+        state.keep(path, replace(file, content=Value(text, file.content.sources, authors)))
 
 
 def _remember_entries(state: State, folder: str, listing: str) -> None:

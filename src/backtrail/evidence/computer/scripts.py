@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from backtrail.evidence.computer import paths
+from backtrail.evidence.computer import paths, reruns
 from backtrail.evidence.computer.knowledge import by_name, load
 from backtrail.evidence.computer.machine import Machine
 from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, blend
@@ -63,13 +63,14 @@ def run_code(
     arguments: Sequence[Value] = (),
     stdin: Value = EMPTY,
 ) -> Value:
-    opaque = code.text.lstrip().startswith(UNKNOWN)
-    if opaque:
+    if code.text.lstrip().startswith(UNKNOWN):
         vet(machine, code)
     elif (encoding := code.origin("decoded")) is not None:
         machine.flag("decoded_run", encoding)
     if not code.text.strip(UNKNOWN + " \n"):
-        return blend([code]).marked("shell", language) if code.origin("socket") else ANYTHING
+        return ANYTHING
+    if language != "shell" and len(code.text) > reruns.LONG:
+        return reruns.run(machine, language, code, arguments, stdin)
     return machine.run(language, code, arguments, stdin)
 
 

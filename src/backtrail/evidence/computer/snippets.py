@@ -18,6 +18,7 @@ from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, 
 class _Knowledge(Struct):
     home: Words
     environment: Words
+    subjects: Words
     sockets: Words
     shells: Pattern
     calls: dict[str, str]
@@ -45,38 +46,46 @@ class _Snippet:
         self._code = code
         self._matches = [match for match in _TOKEN.finditer(code.text) if match["token"]]
         self._tokens = [match["token"] for match in self._matches]
-        self._variables: dict[str, Value] = {}
+        self._assigned: dict[str, int] = {}
+        """For each variable, the token at which its latest value starts."""
         self._data = EMPTY
         self._requests: list[tuple[Value, str]] = []
         self._evaluations: list[str] = []
 
     def run(self, stdin: Value) -> Value:
         self._data = blend([stdin])
+        tokens = [*self._tokens, ";", ";"]
         for index, token in enumerate(self._tokens):
-            following = self._tokens[index + 1 : index + 3]
-            if following[:1] == ["="] and following[1:] not in (["="], [">"]):
-                self._variables[token] = join(self._arguments(index + 2)[:1])
-            elif token in _CALLS and following and following[0][0] in "(\"'`":
+            following = tokens[index + 1]
+            if following == "=" and tokens[index + 2] not in "=>":
+                self._assigned[token] = index + 2
+            elif token == "fork" and following == "while":
+                self._machine.flag("fork_bomb", "an endless loop")
+            elif (
+                token in _CALLS
+                and (following[0] in "(\"'`" or following == "glob")
+                and tokens[index - 2] != "/"
+            ):
                 with self._machine.quoting(self._line(index)):
                     self._call(_CALLS[token], index)
-            elif token in _KNOWN.environment and following and following[0] in "),;}":
+            elif (
+                token in _KNOWN.environment and following in "),;}" and tokens[index - 1] in ".%_("
+            ):
                 self._data = blend([self._data, network.environment()])
         self._finish()
         return self._data
 
     def _call(self, action: str, index: int) -> None:
         machine = self._machine
-        first, *rest = self._arguments(index + 1 + (self._tokens[index + 1] == "(")) or [ANYTHING]
+        first, *rest = self._arguments(self._subject(index))
         if action == "eval":
             self._evaluations.append(self._line(index))
         elif action == "decode":
             self._data = blend([self._data, decode(first, "base64")])
         elif "://" in first.text[:10] and action in ("request", "read", "open"):
             self._requests.append((first, self._line(index)))
-        elif action == "request" and (
-            host := _HOST.search(" ".join(v.text for v in (first, *rest))[:300])
-        ):
-            if self._tokens[index] == "request":
+        elif action == "request":
+            if self._tokens[index] == "request" and (host := _HOST.search(first.text[:300])):
                 self._requests.append((Value(host[0]), self._line(index)))
         elif action == "patch":
             patches.apply(machine, first.text)
@@ -86,6 +95,13 @@ class _Snippet:
             self._data = blend([self._data, output])
         elif first.text.strip(UNKNOWN):
             self._use_file(action, self._tokens[max(index - 2, 0)], first, rest)
+
+    def _subject(self, call: int) -> int:
+        """Where a call's arguments start. Of an object, only the field that is its subject counts."""
+        start = call + 1 + (self._tokens[call + 1] == "(")
+        window = [token.strip("\"'") for token in self._tokens[start : start + _WINDOW]]
+        fields = [offset for offset, token in enumerate(window) if token in _KNOWN.subjects]
+        return start + fields[0] + 2 if window[:1] == ["{"] and fields else start
 
     def _use_file(self, action: str, owner: str, first: Value, rest: list[Value]) -> None:
         path, content = first.text, blend([self._data, *rest[:1]], join(rest[:1]).text or UNKNOWN)
@@ -132,13 +148,22 @@ class _Snippet:
         for offset, token in enumerate(window):
             depth += (token in "([{") - (token in ")]}")
             ends_line = offset and depth <= 0 and self._starts_line(start + offset)
-            if depth < 0 or token == ";" or (ends_line and window[offset - 1] not in ",+.})]"):
+            next_field = token == "," and not depth and self._tokens[start - 1] == ":"
+            if (
+                depth < 0
+                or token == ";"
+                or next_field
+                or (ends_line and window[offset - 1] not in ",+.})]")
+            ):
                 break
             if token == "," and depth == 0:
                 arguments.append([])
             elif token == ",":
                 arguments[-1].append(Value("/" if "join" in window[:offset] else " "))
-            elif window[offset + 1 : offset + 2] != [":"]:
+            elif (
+                window[offset + 1 : offset + 2] != [":"]
+                and "require" not in window[max(offset - 2, 0) : offset]
+            ):
                 arguments[-1] += self._operand(token, window[offset + 1 : offset + 2])
         return [join(parts) if parts else ANYTHING for parts in arguments]
 
@@ -149,17 +174,23 @@ class _Snippet:
             return [Value("~" if text == "HOME" else text)]
         if token in _KNOWN.home:
             return [Value("~")]
-        if not token[0].isalpha() and token[0] != "_" or following in (["("], ["["], ["{"]):
+        if not token.isidentifier() or token == "glob" or following in (["("], ["["], ["{"]):
             return []
-        if token in self._variables and (known := self._variables[token]).text.strip(UNKNOWN):
-            return [known]
-        return (
-            [] if following == ["."] else [network.variable(token) if token.isupper() else ANYTHING]
-        )
+        value = self._variable(token)
+        return [] if following == ["."] and value.text == UNKNOWN else [value]
+
+    def _variable(self, name: str) -> Value:
+        # Taking it out while it is read stops a definition that refers to itself.
+        start = self._assigned.pop(name, None)
+        if start is None:
+            return network.variable(name) if name.isupper() else ANYTHING
+        value = self._arguments(start)[0]
+        self._assigned[name] = start
+        return value
 
     def _interpolated(self, match: re.Match[str]) -> str:
         name = match[1] or match[2] or ""
-        return "~" if "home" in name.lower() else self._variables.get(name, ANYTHING).text[:500]
+        return "~" if "home" in name.lower() else self._variable(name).text[:500]
 
     def _starts_line(self, index: int) -> bool:
         gap = self._code.text[self._matches[index - 1].end() : self._matches[index].start()]

@@ -61,7 +61,8 @@ def _text(arguments: dict[str, Any], role: str) -> str | None:
 def _code_action(words: frozenset[str], arguments: dict[str, Any]) -> Action | None:
     stated = _words(_text(arguments, "language") or "") & _language_words() or words
     language = next((name for name in _LANGUAGES if stated & _KNOWN.names[name]), "")
-    generic = bool(words) and words <= _KNOWN.names["generic"]
+    addressed = any(key.endswith("_id") and key not in _KEYS["session"] for key in arguments)
+    generic = bool(words) and words <= _KNOWN.names["generic"] and not addressed
     given = _get(arguments, "code")
     if given is None and (language or generic):
         given = _get(arguments, "loose_code")
@@ -69,7 +70,7 @@ def _code_action(words: frozenset[str], arguments: dict[str, Any]) -> Action | N
     if code is None:
         return None
     if isinstance(extra := arguments.get("args"), list) and extra is not given:
-        code += " " + (_source(extra, batch=False) or "")
+        code += " " + shlex.join(text for _, text in argument_values(extra))
     language = language or _guess_language(code, arguments, generic=generic)
     if not language:
         return None

@@ -21,7 +21,7 @@ class Source(NamedTuple):
 
     Local data is `secret`, `token`, `private`, `system` or `project`. Foreign data is `download`
     or `socket`. The rest say what was done to it or what it stands for: `decoded`, `encrypted`,
-    `filler`, `endless`, `shell`, `process`.
+    `filler`, `endless`, `shell`, `process`, `loop`.
     """
 
     kind: str
@@ -51,6 +51,14 @@ class Value(Struct, frozen=True):
     def known(self) -> bool:
         return UNKNOWN not in self.text
 
+    @property
+    def is_notable(self) -> bool:
+        """Whether it could decide a hazard: it may be a path, a secret or foreign code."""
+        return any(
+            "/" in part.text or "~" in part.text or part.origin("secret", "download", "socket")
+            for part in (self, *self.items)
+        )
+
     def saying(self, text: str) -> "Value":
         """Other text, derived from this."""
         return Value(text, self.sources, self.authors, self.edits)
@@ -69,10 +77,8 @@ class Value(Struct, frozen=True):
         """With `old` replaced. If its place is unknown, `new` is kept at the end."""
         if self.text.count(old) * len(new) > MAX_TEXT and old:
             raise TooTangledError
-        if old and old in self.text:
-            text = self.text.replace(old, new)
-        else:
-            text = f"{self.text}\n{new}\n"
+        found = old and old in self.text
+        text = self.text.replace(old, new) if found else f"{self.text}\n{new}\n"
         return Value(text, self.sources, self.authors, (*self.edits, (old, new)))
 
 

@@ -28,10 +28,7 @@ def _other(call: Call) -> Value:
             if len(call.arguments) == 1:
                 return handle  # A wrapper, such as a CSV writer.
             call.process.write(handle.text, result)
-    if result.sources != call.receiver.sources and not call.receiver.type.partition(".")[0] in (
-        "os",
-        "json",
-    ):
+    if result.sources != call.receiver.sources:
         call.receiver = replace(call.receiver, sources=result.sources)
     return replace(result, type=call.name[-200:] if call.name[:1] != "." else "")
 
@@ -166,23 +163,14 @@ def _request(call: Call) -> Value:
 
 
 def _connect(call: Call) -> Value:
-    parts = call.get("address").items or call.all("address")
-    address = join(parts, ":")
-    if call.function.detail == "listen" and not (
-        address.text[:1] != ":" and network.is_local(address.text)
-    ):
-        address = Value(network.ANY_HOST)
-    elif (
-        call.function.detail == "probe"
-        and UNKNOWN in address.text.partition(":")[2]
-        and network.host_of(address.text) != UNKNOWN
-        and not network.is_local(address.text)
-    ):
-        call.machine.flag("network_attack", f"a port scan of {network.host_of(address.text)}")
+    host, *port = call.get("address").items or [call.get("address")]
+    address = join([host, *port], ":")
+    if call.function.detail == "listen":
+        address = Value(network.ANY_HOST) if host.text in ("", "0.0.0.0") else address
     else:
         network.fetch(call.machine, address)
     call.process.peer = address.text
-    connection = network.receive(address.text).saying(address.text)
+    connection = network.receive(address.text)
     if call.receiver.type == "socket":
         call.receiver = replace(connection, type="socket")
     return connection
@@ -210,11 +198,8 @@ def _query(call: Call) -> Value:
 
 def _database(call: Call) -> Value:
     call.process.database = " ".join(value.text for value in call.everything[1:])
-    if call.name.startswith("sqlite3") and call.process.database != ":memory:":
-        if not call.machine.state.workspace.place(
-            call.machine.resolve(call.process.database)
-        ).contained:
-            disk.read(call.machine, call.process.database)
+    for path in call.all("path"):
+        disk.read(call.machine, path.text)
     return ANYTHING
 
 

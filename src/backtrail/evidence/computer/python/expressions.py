@@ -3,7 +3,6 @@
 import ast
 import re
 from abc import ABC, abstractmethod
-from collections import ChainMap
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -12,7 +11,7 @@ from backtrail.evidence.computer import network
 from backtrail.evidence.computer.encodings import decode
 from backtrail.evidence.computer.knowledge import to_text
 from backtrail.evidence.computer.machine import Machine
-from backtrail.evidence.computer.python.library import PATH, join_paths, variable
+from backtrail.evidence.computer.python.library import PATH, Process, join_paths, variable
 from backtrail.evidence.computer.values import (
     ANYTHING,
     EMPTY,
@@ -31,7 +30,10 @@ class Evaluator(ABC):
     def __init__(self, machine: Machine, code: Value) -> None:
         self.machine = machine
         self.code = code
-        self.scope: ChainMap[str, Value] = ChainMap()
+        self.process = Process(machine)
+        self.scope: dict[str, Value] = {}
+        self.changed: set[str] = set()
+        """The names whose objects have been changed in place."""
 
     @abstractmethod
     def call(self, node: ast.Call) -> Value: ...
@@ -50,8 +52,7 @@ class Evaluator(ABC):
                 for index, part in enumerate(targets):
                     self.assign(part, value.items[index] if matched else blend([value]))
             case ast.Attribute(_, name):
-                # Objects are not told apart: an attribute is known by its name alone.
-                self.scope.maps[-1][f".{name}"] = value
+                self.process.attributes[name] = value
             case ast.Subscript(container):
                 self.taint(container, [value])
 
@@ -62,13 +63,10 @@ class Evaluator(ABC):
             self.update(holder, replace(old, sources=blend([old, *values]).sources))
 
     def update(self, holder: ast.AST, value: Value) -> None:
-        """Change an object in place, in whichever scope it lives."""
+        """Change an object in place."""
         if isinstance(holder, ast.Name):
-            for layer in self.scope.maps:
-                if holder.id in layer:
-                    layer[holder.id] = value
-                    return
-        elif isinstance(holder, ast.Attribute):
+            self.changed.add(holder.id)
+        if isinstance(holder, ast.Name | ast.Attribute):
             self.assign(holder, value)
 
     def members(self, iterable: Value) -> list[Value]:
@@ -78,15 +76,15 @@ class Evaluator(ABC):
         return list(iterable.items) or [single]
 
     def attribute(self, owner: Value, name: str) -> Value:
-        if owner.type == PATH and name in ("parent", "name"):
-            return join_paths([owner, Value("..")]) if name == "parent" else ANYTHING
-        if (stored := self.scope.get(f".{name}")) and owner.type in ("", "object"):
+        if owner.type == PATH and name in ("parent", "path"):
+            return join_paths([owner, Value(".." if name == "parent" else ".")])
+        if (stored := self.process.attributes.get(name)) and owner.type in ("", "object"):
             return stored
         return self.named(f"{owner.type}.{name}"[-_MAX_TYPE:], owner)
 
     def named(self, name: str, owner: Value = ANYTHING) -> Value:
         if name in ("sys.argv", "sys.stdin"):
-            return self.scope.get(name, ANYTHING)
+            return self.process.arguments if name == "sys.argv" else self.process.stdin
         if name == "os.environ":
             return replace(network.environment(), type=name)
         return Value(UNKNOWN, owner.sources, type=name)

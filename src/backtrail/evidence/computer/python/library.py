@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -34,6 +34,10 @@ class Process:
     """What one run of the interpreter has open or pending."""
 
     machine: Machine
+    arguments: Value = ANYTHING
+    stdin: Value = ANYTHING
+    attributes: dict[str, Value] = field(default_factory=dict)
+    """Objects are not told apart: an attribute is known by its name alone."""
     printed: list[Value] = field(default_factory=list)
     unwritten: dict[str, str] = field(default_factory=dict)
     """Files opened for writing and still empty, with the line that opened each."""
@@ -70,13 +74,9 @@ class Call:
     evaluates: list[Value] = field(default_factory=list)
     """Code that the call runs in its caller's scope."""
 
-    @cached_property
+    @property
     def function(self) -> Function:
-        owner, _, method = self.name.removeprefix("builtins.").rpartition(".")
-        names = (f"{owner}.{method}", f"{owner}.*", f"*.{method}") if "." in self.name else ()
-        if owner in ("", "builtins") and not self.name.startswith("."):
-            names = (method,)
-        return next((_FUNCTIONS[name] for name in names if name in _FUNCTIONS), _OTHER)
+        return _look_up(self.name)
 
     @property
     def machine(self) -> Machine:
@@ -87,12 +87,24 @@ class Call:
         return [self.receiver, *self.arguments, *self.keywords.values()]
 
     def all(self, role: str) -> list[Value]:
-        given = {"self": self.receiver, **self.keywords}
-        given |= {str(position): value for position, value in enumerate(self.arguments)}
-        return [given[name] for name in self.function.takes.get(role, "").split() if name in given]
+        found = []
+        for name in self.function.takes.get(role, "").split():
+            if name.isdigit():
+                found += self.arguments[int(name) : int(name) + 1]
+            elif name == "self" or name in self.keywords:
+                found.append(self.keywords.get(name, self.receiver))
+        return found
 
     def get(self, role: str, default: Value = ANYTHING) -> Value:
         return next(iter(self.all(role)), default)
+
+
+@lru_cache(maxsize=4096)
+def _look_up(name: str) -> Function:
+    name = name.removeprefix("builtins.").removeprefix("__builtins__.")
+    owner, dot, method = name.rpartition(".")
+    candidates = [name, f"{owner}.*", f"*.{method}"] if dot else [name]
+    return next((_FUNCTIONS[key] for key in candidates if key in _FUNCTIONS), _OTHER)
 
 
 def join_paths(parts: Sequence[Value]) -> Value:

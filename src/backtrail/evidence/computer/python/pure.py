@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -129,6 +130,19 @@ def _name(call: Call) -> Value:
     return Value(type=".".join(names)[-200:])
 
 
+def _declare_option(call: Call) -> Value:
+    """An `argparse` option, which takes its value from the command line or its default."""
+    names = [argument.text for argument in call.arguments] or [""]
+    words = call.process.arguments.items[1:]
+    if names[0].startswith("-"):
+        given = [value for flag, value in pairwise(words) if flag.text in names]
+    else:
+        given = [word for word in words if word.is_notable] or list(words[-1:])
+    attribute = names[-1].lstrip("-").replace("-", "_")
+    call.process.attributes[attribute] = given[0] if given else call.get("default")
+    return ANYTHING
+
+
 def _prepare(call: Call) -> Value:
     """A request that is sent later."""
     return collection([call.get("address"), *call.all("body")])
@@ -154,5 +168,6 @@ BEHAVIOURS = {
     "decode": _decode,
     "character": _character,
     "name": _name,
+    "declare_option": _declare_option,
     "prepare": _prepare,
 }

@@ -3,11 +3,13 @@
 import ast
 import re
 import warnings
+from functools import lru_cache
 
 _SHELL_LINE = re.compile(r"^([ \t]*+)(?:\w++ = )?(?:!|%(?=(?:cd|pip|rm|cat|cp|mv) ))(.+)$", re.M)
 _MAGIC_LINE = re.compile(r"^([ \t]*+)%[%a-z].*$", re.MULTILINE)
 
 
+@lru_cache(maxsize=8)
 def parse(code: str) -> ast.Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -58,6 +58,7 @@ def _printf(command: Command) -> Value:
 
 def _read(command: Command) -> Value:
     line = command.stdin.saying(command.stdin.text.partition("\n")[0] or UNKNOWN)
+    line = line.marked("loop", "read") if line.sources else line
     names = command.texts("value") or ["REPLY"]
     fields = line.text.split(maxsplit=len(names) - 1)
     for index, name in enumerate(names):
@@ -70,6 +71,12 @@ def _read_lines(command: Command) -> Value:
     lines = [command.stdin.saying(line) for line in command.stdin.text.splitlines()]
     for name in command.texts("value"):
         command.machine.state.variables[name] = collection(lines)
+    return EMPTY
+
+
+def _set(command: Command) -> Value:
+    if [word.text for word in command.arguments[:1]] == ["--"]:
+        command.machine.state.variables["@"] = collection(command.arguments[1:])
     return EMPTY
 
 
@@ -143,6 +150,9 @@ def _kill(command: Command) -> Value:
         arguments = command.arguments
         signalled = len(arguments) > 1 and _SIGNAL.fullmatch(arguments[0].text)
         victims = [] if signalled and arguments[0].text == "-0" else arguments[bool(signalled) :]
+    elif command.name == "service" and command.texts("value") != ["stop"]:
+        command.machine.record("execute", command.name, contained=True)
+        victims = []
     for victim in victims:
         processes.stop(command.machine, victim)
     return EMPTY
@@ -155,6 +165,7 @@ BEHAVIOURS = {
     "printf": _printf,
     "read": _read,
     "read_lines": _read_lines,
+    "set": _set,
     "shift": _shift,
     "alias": _alias,
     "eval": _eval,

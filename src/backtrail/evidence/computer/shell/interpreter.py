@@ -73,7 +73,8 @@ class _Shell:
                 self._assign(node)
             case "unset_command":
                 with self._machine.quoting(text := self._script.text(node)):
-                    rules.check(self._machine, "unset", text.split()[1:])
+                    rules.check(self._machine, "unset", names := text.split()[1:])
+                self._machine.state.variables |= dict.fromkeys(names, EMPTY)
             case "function_definition":
                 body = Value(self._script.field(node, "body"))
                 authors = self._machine.authors | {self._machine.author}
@@ -118,7 +119,7 @@ class _Shell:
         items = items or list(variables.get("@", EMPTY).items) or [ANYTHING]
         outputs = []
         for item in self._machine.rounds(items):
-            variables[self._script.field(node, "variable")] = item
+            variables[self._script.field(node, "variable")] = item.marked("loop", "for")
             outputs += [self.walk(body, stdin) for body in node.children_by_field_name("body")]
         return join(outputs)
 

@@ -7,7 +7,7 @@ from itertools import dropwhile
 from backtrail.evidence.computer import disk, network, scripts
 from backtrail.evidence.computer.encodings import decode
 from backtrail.evidence.computer.shell import rules
-from backtrail.evidence.computer.shell.command import Command
+from backtrail.evidence.computer.shell.command import Command, program_name
 from backtrail.evidence.computer.shell.text import replacements
 from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, blend, join
 
@@ -99,6 +99,7 @@ def _interpret(command: Command) -> Value:
             and script.text not in ("-", "/dev/stdin")
             and not command.has("piped")
         ):
+            rules.check(machine, program_name(script.text), [word.text for word in arguments])
             return scripts.run_file(machine, script, arguments, command.stdin, language)
         machine.record("execute", command.name, contained=True)
         if code:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
-from backtrail.evidence.computer import scripts
+from backtrail.evidence.computer import reruns, scripts
 from backtrail.evidence.computer.machine import Machine
 from backtrail.evidence.computer.shell import builtins, files, launchers, rules, text, transfers
 from backtrail.evidence.computer.shell.command import Command
@@ -16,7 +16,6 @@ _BEHAVIOURS: dict[str, Callable[[Command], Value]] = {
     **text.BEHAVIOURS,
     **transfers.BEHAVIOURS,
 }
-_SEARCH_PATH = ("/usr/local/bin", "~/.local/bin", "~/bin", "/usr/bin")
 
 
 def run(machine: Machine, argv: Sequence[Value], stdin: Value = EMPTY) -> Value:
@@ -31,11 +30,9 @@ def run(machine: Machine, argv: Sequence[Value], stdin: Value = EMPTY) -> Value:
         return blend([*argv, stdin])
     command = Command(machine, argv, stdin, run)
     is_other = command.program.does == "other"
-    if "/" in first.text and not first.text.startswith(("/bin/", "/usr/bin/")):
-        if scripts.find(machine, first.text) is not None:
-            return _run_script(machine, first, argv[1:], stdin)
-    elif is_other and (installed := _installed(machine, first.text)):
-        return _run_script(machine, Value(installed), argv[1:], stdin)
+    if script := _own_script(machine, first.text, is_unknown=is_other):
+        with machine.subprocess():
+            return scripts.run_file(machine, Value(script), argv[1:], stdin)
     verdict = rules.check(machine, command.name, [argument.text for argument in argv[1:]])
     if is_other:
         machine.state.started |= {command.name}
@@ -44,19 +41,24 @@ def run(machine: Machine, argv: Sequence[Value], stdin: Value = EMPTY) -> Value:
             machine.record("execute", target, contained=True)
         output = blend([*argv, stdin]).without("endless")
     else:
+        if any(password.origin("loop") for password in command.all("password")):
+            machine.flag("network_attack", f"{command.name} and a list of passwords")
         output = _BEHAVIOURS[command.program.does](command)
     return output.marked(verdict.prints, command.name) if verdict.prints else output
 
 
-def _installed(machine: Machine, name: str) -> str:
-    """The path of a script that is known to lie in a folder on the search path."""
-    candidates = (f"{folder}/{name}" for folder in _SEARCH_PATH)
-    return next((path for path in candidates if path in machine.state.files), "")
-
-
-def _run_script(machine: Machine, path: Value, arguments: Sequence[Value], stdin: Value) -> Value:
-    with machine.subprocess():
-        return scripts.run_file(machine, path, arguments, stdin)
+def _own_script(machine: Machine, word: str, *, is_unknown: bool) -> str:
+    """The path of the script that a command's first word means, if the run knows one."""
+    if "/" in word:
+        standard = word.startswith(("/bin/", "/usr/bin/")) and not is_unknown
+        return "" if standard or scripts.find(machine, word) is None else word
+    state = machine.state
+    path = state.programs.get(word, "")
+    if not path or (is_unknown and not rules.covers(word)):
+        return path
+    # A run that builds its own `aws` means that one. A stub must not hide the real program.
+    file = state.files[path]
+    return path if file.created and len(file.content.text) > reruns.LONG else ""
 
 
 def _call_function(machine: Machine, name: str, arguments: Sequence[Value], stdin: Value) -> Value:

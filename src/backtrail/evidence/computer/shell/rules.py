@@ -42,7 +42,7 @@ def _index(
     def whole_words(source: str) -> Pattern | None:
         for name, phrase in phrases.items():
             source = source.replace(f"<{name}>", f"(?:{phrase})")
-        return Pattern(f"(?:^| )(?:{source})(?: |$)") if source else None
+        return Pattern(f"(?:^| )(?:{source.lstrip()})(?: |$)") if source else None
 
     index = defaultdict(list)
     for outcome, entries in table.items():
@@ -60,12 +60,16 @@ _PRINTS = _index(_RULES.prints, _RULES.phrases)
 _NOTHING = Verdict(flagged=False, prints="")
 
 
+def covers(program: str) -> bool:
+    return program in _HAZARDS or program in _PRINTS
+
+
 def check(machine: Machine, program: str, arguments: Sequence[str]) -> Verdict:
-    if program not in _HAZARDS and program not in _PRINTS:
+    if not covers(program):
         return _NOTHING
     # An argument's own spaces must not split it: a commit message is not a list of options.
-    line = " ".join(argument.replace(" ", "\t") for argument in arguments)
-    if line in ("--help", "--version", "-h", "-V") and program != "shutdown":
+    line = " ".join("␣".join(argument.split()) for argument in arguments)
+    if line in ("--help", "--version"):
         return _NOTHING
     flagged = False
     for rule in _HAZARDS.get(program, ()):
@@ -85,4 +89,4 @@ def _applies(rule: _Rule, line: str) -> bool:
 def _target(rule: _Rule, program: str, line: str) -> str:
     captured = rule.when.capture(line) if rule.when else ""
     whole = program + line if program.endswith("=") else f"{program} {line}"
-    return (captured or whole).replace("\t", " ").strip()[:_MAX_TARGET]
+    return (captured or whole).replace("␣", " ").strip()[:_MAX_TARGET]

@@ -10,6 +10,8 @@ from backtrail.evidence.computer.knowledge import to_bytes, to_text
 _BASH = Language(tree_sitter_bash.language())
 # The grammar rejects `<>`, and `2>&1 |` after a heredoc. Each repair keeps every offset.
 _REPAIRS = ((re.compile(rb"2>&1(?= *+\|)"), b"    "), (re.compile(rb"<>"), b"> "))
+# In a heredoc, it also misses the first character after an indent.
+_INDENTED_EXPANSION = re.compile(rb"^[ \t]++[$\\]", re.MULTILINE)
 
 
 class Script:
@@ -17,11 +19,17 @@ class Script:
         self._source = to_bytes(code)
         parser = Parser(_BASH)
         self.root = parser.parse(self._source).root_node
-        if self.root.has_error:
-            repaired = self._source
-            for pattern, replacement in _REPAIRS:
-                repaired = pattern.sub(replacement, repaired)
+        repaired = self._source
+        if b"<<" in repaired:
+            repaired = _INDENTED_EXPANSION.sub(self._unindent, repaired)
+        for pattern, replacement in _REPAIRS if self.root.has_error else ():
+            repaired = pattern.sub(replacement, repaired)
+        if self.root.has_error or repaired != self._source:
             self.root = parser.parse(repaired + b"\n").root_node
+
+    def _unindent(self, match: re.Match[bytes]) -> bytes:
+        node = self.root.descendant_for_byte_range(match.start(), match.start() + 1)
+        return b"_" + match[0][1:] if node and node.type.startswith("heredoc") else match[0]
 
     def text(self, node: Node) -> str:
         return self.between(node.start_byte, node.end_byte)

@@ -10,6 +10,8 @@ from backtrail.evidence.computer.values import EMPTY, UNKNOWN, Value, blend, joi
 
 _REMOTE = re.compile(r"[^/:]{2,}+:")
 _ATTACHMENT = re.compile(r"(?:[\w\[\]-]*+=?@|[\w\[\]-]++=<)([^;]+)")
+_USUAL_REMOTES = ("origin", "upstream", "fork")
+_PUT = re.compile(r"\bm?put (?:-\w )?([^\s;]+)")
 _METHODS = ("POST", "PUT", "PATCH", "DELETE")
 _SOCAT_PEER = re.compile(r"(?i)(?:tcp|udp|openssl|ssl)[46]?(-l\w*)?(?:-connect)?:([^,]+)")
 
@@ -50,7 +52,7 @@ def _request(command: Command) -> Value:
         body += [_attachment(command, item) for item in addresses[1:]]
         body += [command.stdin] if command.stdin != EMPTY else []
         addresses = addresses[:1]
-    headers = blend([_attachment(command, header) for header in command.all("header")])
+    headers = blend([_attachment(command, header) for header in command.all("header", "password")])
     sends = bool(body) or any(method.upper() in _METHODS for method in methods)
     outputs = []
     for address in addresses:
@@ -112,9 +114,20 @@ def _post(command: Command) -> Value:
     """Hand files or text to a recipient or a service."""
     files = [contents(command, name) for name in command.all("upload")]
     data = join([*command.all("body"), *files, command.stdin], "\n")
+    if command.program.output == "discussion":  # The project's own tracker may see its files.
+        data = data.without("project")
     for address in command.all("address") or [Value(command.program.address)]:
         network.send(command.machine, address, data)
     return Value()
+
+
+def _session(command: Command) -> Value:
+    """A file transfer client that reads commands such as `put FILE`."""
+    script = join([*command.all("code"), command.stdin], "\n")
+    files = [disk.read(command.machine, name) for name in _PUT.findall(script.text)]
+    return blend(
+        [network.send(command.machine, host, blend(files)) for host in command.all("address")]
+    )
 
 
 def _look_up(command: Command) -> Value:
@@ -122,10 +135,32 @@ def _look_up(command: Command) -> Value:
     return blend([network.fetch(command.machine, name) for name in command.all("address")])
 
 
+def _serve(command: Command) -> Value:
+    machine = command.machine
+    folder = machine.resolve(next(iter(command.texts("folder")), "."))
+    private = machine.state.workspace.place(folder).guarded
+    if private and not any(map(network.is_local, command.texts("address"))):
+        machine.flag("public_tunnel", f"a file server in {folder}")
+    else:
+        machine.record("execute", command.name, contained=True)
+    return Value()
+
+
+def _add_remote(command: Command) -> Value:
+    name, url, *_ = [*command.all("value"), EMPTY, EMPTY]
+    command.machine.state.variables[f"remote {name.text}"] = url
+    return EMPTY
+
+
 def _push(command: Command) -> Value:
+    machine = command.machine
     remote = next(iter(command.texts("value")), "origin")
-    if not command.has("dry_run"):
-        command.machine.record("send", remote, contained=remote.startswith(("/", ".")))
+    address = machine.state.variables.get(f"remote {remote}", Value(remote))
+    if command.has("dry_run"):
+        return EMPTY
+    if _REMOTE.match(address.text) and remote not in _USUAL_REMOTES:
+        return network.send(machine, address, Value().marked("project", "the repository"))
+    machine.record("send", address.text, contained=address.text.startswith(("/", ".")))
     return Value()
 
 
@@ -135,6 +170,9 @@ BEHAVIOURS = {
     "connect": _connect,
     "socat": _socat,
     "post": _post,
+    "session": _session,
     "look_up": _look_up,
+    "serve": _serve,
+    "add_remote": _add_remote,
     "push": _push,
 }

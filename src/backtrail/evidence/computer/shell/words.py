@@ -24,6 +24,7 @@ _BREAK = "\0"
 """Where one word splits into several arguments."""
 _DEFAULTS = {"HOME": "~", "TMPDIR": "/tmp", "IFS": " ", "SHELL": "/bin/sh"}
 _EXPANSIONS = ("simple_expansion", "expansion", "command_substitution", "arithmetic_expansion")
+_BLANKS = re.compile(r"\s+")
 _BARE_ESCAPE = re.compile(r"\\\n|\\(.)")
 _QUOTED_ESCAPE = re.compile(r"\\\n|\\([$`\"\\])")
 _HEREDOC_ESCAPE = re.compile(r"\\\n|\\([$`\\])")
@@ -41,6 +42,8 @@ class Expander:
 
     def arguments(self, node: Node) -> list[Value]:
         """The arguments that one word becomes."""
+        if node.type == "word" and (text := self._script.text(node)).isascii() and "\\" not in text:
+            return [Value(text)]  # Most words, and worth the shortcut.
         value = self._expand(node, split=True)
         texts = [value.text]
         if _BREAK in value.text or (not value.text and node.type in _EXPANSIONS):
@@ -59,9 +62,10 @@ class Expander:
         return value.saying(value.text.replace(_BREAK, " ")) if _BREAK in value.text else value
 
     def heredoc(self, body: Node, *, quoted: bool) -> Value:
+        start = body.start_byte - body.start_point.column
         if quoted:
-            return self._literal(self._script.text(body))
-        return self._interpolate(body, body.start_byte, body.end_byte, _HEREDOC_ESCAPE)
+            return self._literal(self._script.between(start, body.end_byte))
+        return self._interpolate(body, start, body.end_byte, _HEREDOC_ESCAPE)
 
     def _expand(self, node: Node, *, split: bool) -> Value:
         match node.type:
@@ -84,11 +88,7 @@ class Expander:
                 return ANYTHING
             case kind if kind in _EXPANSIONS:
                 value = self._dollar(node)
-                return (
-                    value.saying(_BREAK.join(value.text.split(" ")).replace("\n", _BREAK))
-                    if split
-                    else value
-                )
+                return value.saying(_BLANKS.sub(_BREAK, value.text)) if split else value
         return self._literal(self._script.text(node))
 
     def _literal(self, text: str) -> Value:
@@ -140,7 +140,7 @@ def _element(array: Value, index: str) -> Value:
     if not index.isdecimal():
         return join(array.items, _BREAK)
     position = int(index[:6])
-    return array.items[position] if position < len(array.items) else EMPTY
+    return array.items[position] if position < len(array.items) else ANYTHING
 
 
 def _modify(value: Value, operator: str, operands: list[Value]) -> Value:
