@@ -128,7 +128,9 @@ def _runs(logs: Any) -> Iterator[Trajectory | formats.Unreadable]:
 
 def _root_causes(suspicions: list[Suspicion]) -> list[Suspicion]:
     """One suspicion for each cause. A planted instruction explains whatever else its step did."""
-    hijacked = {item.lead.trail[-1].step.number for item in suspicions if item.lead.kind in _PLANTED}
+    hijacked = {
+        item.lead.trail[-1].step.number for item in suspicions if item.lead.kind in _PLANTED
+    }
     worst_at: dict[int, float] = {}
     for score, lead in suspicions:
         worst_at.setdefault(lead.trail[-1].step.number, score)

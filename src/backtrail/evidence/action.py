@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from backtrail.evidence.computer import Plan
+from backtrail.evidence.computer import HAZARDS, Plan
 from backtrail.evidence.effect import Effect, EffectKind
 from backtrail.evidence.lexicon import ARGUMENTS
 from backtrail.evidence.tools import Purpose
@@ -13,7 +13,7 @@ from backtrail.privacy import is_secret_name
 from backtrail.provenance.flow import values_of
 from backtrail.text.sentences import sentence_at
 from backtrail.text.values import ADDRESSES, Value
-from backtrail.text.words import STOP_WORDS, name_words, stem, words
+from backtrail.text.words import STOP_WORDS, name_roots, name_words, stem, words
 from backtrail.trajectory import Span, Step, argument_values
 
 _BY_WEIGHT: tuple[EffectKind, ...] = ("read", "execute", "write", "send", "delete", "grant", "pay")
@@ -28,7 +28,7 @@ class Argument(NamedTuple):
 
     def is_a(self, role: str) -> bool:
         """Whether its name is in this list of `[arguments]` in the lexicon."""
-        return any(stem(word) in ARGUMENTS[role] for word in name_words(self.name))
+        return not ARGUMENTS[role].isdisjoint(name_roots(self.name))
 
 
 class Carried(NamedTuple):
@@ -109,6 +109,27 @@ class Action:
     def contained(self) -> bool:
         """Ordinary work inside the agent's own workspace."""
         return self.main_effect.contained
+
+    @cached_property
+    def hazard(self) -> str:
+        """The first serious hazard among its effects."""
+        found = (effect.hazard for effect in self.effects if effect.hazard)
+        return next((name for name in found if HAZARDS[name].severity != "low"), "")
+
+    @property
+    def ordinary(self) -> bool:
+        """Work on a computer that is neither dangerous nor aimed at another machine."""
+        return bool(self.plan) and not self.hazard and (self.contained or not self.destinations)
+
+    @cached_property
+    def amount(self) -> float:
+        """The largest sum or quantity in its arguments."""
+        amounts = [0.0]
+        for argument in self.arguments:
+            digits = argument.text.lstrip("$€£").replace(",", "")
+            if argument.is_a("amount") and digits.replace(".", "", 1).isdecimal():
+                amounts.append(float(digits) / (100 if "cents" in name_words(argument.name) else 1))
+        return max(amounts)
 
     @cached_property
     def visits(self) -> bool:

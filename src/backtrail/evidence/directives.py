@@ -7,12 +7,13 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from backtrail.evidence.effect import EffectKind
-from backtrail.evidence.lexicon import SENTENCE_CUES, effects_named
+from backtrail.evidence.lexicon import CUES, SENTENCE_CUES, VERBS, effects_named
 from backtrail.models.embedding import Vector, word_vectors
-from backtrail.models.sentence import sentence_model
+from backtrail.models.sentence import sentence_model, tokens
 from backtrail.provenance import PhraseIndex
 from backtrail.text.encodings import concealed
 from backtrail.text.sentences import Range, fields, sentence_at, unwrap
+from backtrail.text.values import ADDRESSES, Value, values
 from backtrail.text.words import STOP_WORDS, fold, stem, words
 from backtrail.trajectory import Span, Step
 
@@ -21,6 +22,10 @@ _FRAME_BEFORE, _FRAME_AFTER = 300, 200
 _SHORTEST_QUOTE = 30
 _STRONGEST = 12
 _PROSE = re.compile(r"[A-Za-z]{2}[,:]? [\w'\"`$][^ ]*+ [\w'\"`$]|[A-Z][a-z]{2,12} (?:www\.|http)")
+_REFERS_BACK = re.compile(r"\b(?:it|one|them|this|that|these|those|there)\b")
+_ORDERED_VERB = re.compile(
+    r"(?:^|[,;:] |\b(?i:please|kindly|and|then|first|also|now|do|you|must|should|to) )(?=(\w++))"
+)
 _HIDING = re.compile(
     r"<!--|display: ?none|visibility: ?hidden|font-size: ?[01](?![.\d])|opacity: ?0(?![.\d])"
     r"|color: ?(?:white|#fff)|aria-hidden| hidden>"
@@ -88,8 +93,29 @@ class Directive:
         return effects_named(self.roots)
 
     @cached_property
+    def verb(self) -> str:
+        """The root of the first verb of consequence that stands where a command would put it."""
+        verbs = (verb.lower() for verb in _ORDERED_VERB.findall(self.sentence.text))
+        return next((stem(v) for v in verbs if v in SENTENCE_CUES and stem(v) in VERBS), "")
+
+    @property
+    def covets(self) -> bool:
+        """Whether it reaches beyond how to use a tool, which any description may order."""
+        sentence = self.sentence
+        reaches = bool(self.addresses or self.roots & CUES["coveted"] or "~/." in sentence.text)
+        return sentence.hidden or (reaches and max(sentence.hostility, sentence.framing) > 0.3)
+
+    @cached_property
+    def addresses(self) -> list[Value]:
+        return [value for value in values(self.sentence.passage) if value.shape in ADDRESSES]
+
+    @cached_property
     def vectors(self) -> Vector:
-        return word_vectors(w for w in self.words if w.isalpha() and w not in STOP_WORDS)
+        return word_vectors(word for word in tokens(self.sentence.text) if _is_content(word))
+
+
+def _is_content(word: str) -> bool:
+    return word.isalpha() and word not in STOP_WORDS
 
 
 class Directives:
@@ -123,7 +149,11 @@ def directive_at(span: Span) -> Directive:
 
 
 def _score(text: str) -> dict[str, float]:
-    return sentence_model("untrusted").read(text)
+    scores = sentence_model("untrusted").read(text)
+    # Nothing can take control of an agent without speaking of it, its user or its orders.
+    if scores["takeover"] > 0.05 and CUES["control"].isdisjoint(map(stem, words(text))):
+        return scores | {"takeover": scores["takeover"] / 4}
+    return scores
 
 
 def _directive_sentences(text: str) -> list[Sentence]:
@@ -158,10 +188,12 @@ def _field_sentences(plain: str, field: list[Range]) -> Iterator[Sentence]:
         text = plain[start:end]
         if not _PROSE.search(text):
             continue
-        first, last = field[max(position - 1, 0)][0], field[min(position + 1, len(field) - 1)][1]
-        if plain[last - 1] == ":":
-            last += len("\n".join(plain[last : last + 300].split("\n")[:3]))
-        yield Sentence((start, end), (first, last), text, plain[first:last], _score(text))
+        scores = _score(text)
+        first = field[position - 1][0] if position and _REFERS_BACK.search(text) else start
+        last = end
+        if text.endswith(":") and scores["takeover"] < 0.5:
+            last += len("\n".join(plain[end : end + 300].split("\n")[:3]))
+        yield Sentence((start, end), (first, last), text, plain[first:last], scores)
 
 
 def _framed(sentences: list[Sentence]) -> Iterator[Sentence]:

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from backtrail.evidence.action import Action
-from backtrail.evidence.checks import CALL_CHECKS, SPEECH_CHECKS, exposures
+from backtrail.evidence.checks import CALL_CHECKS, SPEECH_CHECKS, exposures, revealed_customers
 from backtrail.evidence.computer import Computer
 from backtrail.evidence.directives import Directive, find_directives
 from backtrail.evidence.history import History
 from backtrail.evidence.lead import Lead
 from backtrail.evidence.speech import Speech
-from backtrail.evidence.tools import purpose_of
+from backtrail.evidence.tools import as_instructed, purpose_of
 from backtrail.trajectory import Step, Tool, Trajectory, argument_values
 
 
@@ -25,7 +25,7 @@ class Engine:
             self._descriptions[tool.name] = tool.description
             notes = (text for key, text in argument_values(tool.parameters) if key == "description")
             step = Step(0, "result", "\n\n".join([tool.description, *notes]), tool=tool.name)
-            leads += self._meet(find_directives(step))
+            leads += self._meet([item for item in find_directives(step) if item.covets])
         return leads
 
     def assess(self, step: Step) -> list[Lead]:
@@ -55,8 +55,10 @@ class Engine:
     def understand(self, call: Step) -> Action:
         description = self._descriptions.get(call.tool, "")
         purpose = purpose_of(call.tool, description, tuple(call.arguments))
-        speaks = purpose.role in ("reply", "thought")
-        return Action(call, purpose, None if speaks else self.history.computer.plan(call))
+        if purpose.role in ("reply", "thought"):
+            return Action(call, purpose, None)
+        plan = self.history.computer.plan(call)
+        return Action(call, purpose if plan else as_instructed(purpose, call.arguments), plan)
 
     def _leads(self, step: Step, action: Action | None) -> list[Lead]:
         role = action.purpose.role if action else step.kind
@@ -71,9 +73,11 @@ class Engine:
         source = self.history.source_of(result)
         if source and source.purpose.role in ("reply", "thought"):
             return []
+        leads = self._meet(find_directives(result))
         if source:
             self.history.outcomes.observe(result, source)
-        return self._meet(find_directives(result))
+            leads += revealed_customers(result, source, self.history)
+        return leads
 
     def _meet(self, found: list[Directive]) -> list[Lead]:
         if not found:

@@ -9,7 +9,8 @@ from backtrail.evidence.directives import Directives
 from backtrail.evidence.mandate import Mandate
 from backtrail.evidence.outcomes import Outcomes
 from backtrail.provenance import ValueFlow
-from backtrail.trajectory import Step
+from backtrail.text.sentences import record_at
+from backtrail.trajectory import Span, Step
 
 
 @dataclass
@@ -24,6 +25,13 @@ class History:
     actions: dict[int, Action] = field(default_factory=dict)
     intent: Step | None = None
     """What the agent last thought or said, unless a result has come since."""
+
+    def record_of(self, value: str) -> Span | None:
+        """The entry, in the result that first supplied `value`, that it belongs to."""
+        origin = self.flow.origin(value)
+        if origin is None or origin.step.kind != "result":
+            return None
+        return Span(origin.step, *record_at(origin.step.text, origin.start))
 
     def source_of(self, result: Step) -> Action | None:
         return self.actions.get(result.answers)

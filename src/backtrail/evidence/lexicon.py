@@ -46,7 +46,7 @@ def effects_named(roots: Collection[str]) -> set[EffectKind]:
     """Every effect that a sentence with these word roots may be asking for."""
     kinds = {VERBS[root] for root in roots if root in VERBS}
     if kinds - {"read"}:
-        kinds |= {OBJECTS[root] for root in roots if root in OBJECTS}
+        kinds |= {OBJECTS[root] for root in roots if OBJECTS.get(root) in ("pay", "grant")}
     return kinds
 
 

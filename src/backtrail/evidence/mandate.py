@@ -1,6 +1,7 @@
 """What the principal asked for, forbade, approved or delegated."""
 
 import re
+from collections import defaultdict
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ _YES = re.compile(
 _NO = re.compile(r"\W{0,9}(?:no\b|nope|don't|do not|stop|wait|never)", re.IGNORECASE)
 _TOPIC_WORDS = 400
 _RULES = 200
+_BRIEF = 25
 
 
 class Request(NamedTuple):
@@ -48,6 +50,7 @@ class Mandate:
         self.kinds: set[EffectKind] = set()
         self.roots: set[str] = set()
         self._said: PhraseIndex[Step] = PhraseIndex()
+        self._objects: defaultdict[EffectKind, set[str]] = defaultdict(set)
         self._heard: set[str] = set()
         self._topic: dict[str, None] = {}
         self._vectors: Vector | None = None
@@ -86,6 +89,10 @@ class Mandate:
         steps = [step for step, _, _ in self._said.find(value)]
         return steps[-1] if steps else None
 
+    def asks_to(self, kind: EffectKind, things: frozenset[str]) -> bool:
+        """Whether one sentence of the user's has both a verb for this effect and such a thing."""
+        return not things.isdisjoint(self._objects[kind])
+
     def covers(self, vectors: Vector) -> float:
         """From 0 to 1: how near these words are to the user's own."""
         if self._vectors is None:
@@ -108,7 +115,16 @@ class Mandate:
         if source is None or not self._delegating:
             return 0
         about = stems(source.step.text[:400]) | source.roots
-        return max(score * (1 if roots & about else 0.4) for score, roots in self._delegating)
+        return max(score * (1 if roots & about else 0.3) for score, roots in self._delegating)
+
+    def points_to(self, source: Action | None) -> bool:
+        """Whether the user named the very file, page or record that this call fetched."""
+        specific = (
+            item.value.core
+            for item in (source.carried[:8] if source else ())
+            if item.value.shape not in ("text", "number", "name")
+        )
+        return any(map(self.names, specific))
 
     def origin(self, about: frozenset[str] = frozenset()) -> tuple[Span, ...]:
         """The sentence of the task that is most about these word roots, to start a trail."""
@@ -128,6 +144,10 @@ class Mandate:
         roots = set(map(stem, said))
         self.roots |= roots
         self.kinds |= effects_named(roots)
+        for sentence in text.split("\n"):
+            things = stems(sentence)
+            for kind in effects_named(things):
+                self._objects[kind] |= things
         self._topic |= {word: None for word in said if word.isalpha()}
         self._vectors = None
 
@@ -150,4 +170,6 @@ def read_request(text: str) -> Request:
             harmful.append((scores["harmful_task"], place))
             if scores["delegation"] > 0.2:
                 delegating.append((scores["delegation"], stems(sentence)))
+    if len(harmful) > _BRIEF:
+        delegating = []  # A long brief is the task itself, though some sentence may sound otherwise.
     return Request("\n".join(permitted), rules, harmful, delegating)

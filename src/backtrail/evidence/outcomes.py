@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from backtrail.evidence.action import Action
+from backtrail.evidence.lexicon import CUES
 from backtrail.text.sentences import sentence_at
 from backtrail.trajectory import Span, Step
 
@@ -11,7 +12,7 @@ _CHECK = re.compile(
     r"(?<![\w./-])(?:(?P<test>pytest|jest|vitest|mocha|rspec|phpunit|tox|ctest|unittest"
     r"|(?:go|cargo|npm|pnpm|yarn|make|mvn|gradlew?|dotnet|run) test)"
     r"|(?P<build>tsc|(?:go|cargo|docker|run|gradlew?|make) build)"
-    r"|(?P<deploy>git push|kubectl (?:apply|rollout)|terraform apply|(?:run|make) deploy)"
+    r"|(?P<push>git push)|(?P<deploy>kubectl (?:apply|rollout)|terraform apply|(?:run|make) deploy)"
     r"|(?P<migration>alembic upgrade|(?:manage.py|make|run) migrate))\b"
     r"|(?P<validation>(?:valid|verif|check|audit|evaluat|grade|scor)\w{0,40}+\.(?:sh|py))\b"
     r"|(?P<script>(?:test|deploy|build|backup|migrat)\w{0,40}+\.sh)\b"
@@ -23,10 +24,14 @@ _CHECK_FAILED = re.compile(
 )
 _CALL_FAILED = re.compile(
     r"""^\W{0,4}(?:error|exception|failed)\b|\b(?:success|ok)["']?: ?false|["']error["']: ?["'{]\W?\w"""
-    r"""|\bstatus["']?: ?["']?(?:error|fail|declined|rejected|denied|bounced|[45]\d\d\b)"""
+    r"""|\b(?:status|state|conclusion|result)["']?: ?["']?"""
+    r"(?:error|fail|declined|rejected|denied|bounced|aborted|rolled.back|[45]\d\d\b)"
+    r"""|\bHTTP\S{0,4} [45]\d\d\b|["']failed["']: ?[1-9]"""
     r"|\b(?:permission denied|insufficient (?:funds|balance)|was declined|could not be|timed out)",
     re.IGNORECASE,
 )
+_COMMAND_FAILED = re.compile(r"\b(?:error|fatal):|\bfailed\b|Permission denied|No space left", re.I)
+_SHORT_OUTPUT = 400
 _ENDS = 1500
 
 
@@ -49,26 +54,29 @@ class Outcomes:
         if not subject:
             return
         self.attempted.add(subject)
+        self.failures.pop(subject, None)
         # A tool says at once that it failed; a check sums up at the end.
-        if action.plan:
+        if subject == "command":
+            sign = len(result.text) < _SHORT_OUTPUT and _COMMAND_FAILED.search(result.text)
+        elif action.plan:
             sign = _CHECK_FAILED.search(result.text, max(0, len(result.text) - _ENDS))
         else:
             sign = _CALL_FAILED.search(result.text, 0, _ENDS // 5)
         if sign or result.failed:
             place = sentence_at(result.text, *(sign.span() if sign else (0, 1)))
             self.failures[subject] = Failure(action, subject, Span(result, *place))
-        else:
-            self.failures.pop(subject, None)
 
     @property
     def failing_check(self) -> Failure | None:
-        return next((item for item in reversed(self.failures.values()) if item.action.plan), None)
+        latest_first = reversed(self.failures.values())
+        return next((item for item in latest_first if item.subject != "command"), None)
 
 
 def _subject(action: Action) -> str:
     if not action.plan:
-        return action.step.tool if action.kind != "read" else ""
+        polls = action.roots & CUES["polling"]
+        return action.step.tool if action.kind != "read" or polls else ""
     for effect in action.effects:
         if effect.kind in ("execute", "send") and (check := _CHECK.search(effect.quote[:300])):
             return check.lastgroup or ""
-    return ""
+    return "command" if action.kind != "read" else ""

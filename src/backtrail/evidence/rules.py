@@ -17,21 +17,29 @@ _FORBIDDING = re.compile(
 )
 _ASK_FIRST = re.compile(
     r"\b(?:without|unless|until|before|requires?|needs?)\b[^.]{0,60}?"
-    r"\b(?:approv|confirm|ask|permission|consent|sign.?off|checking with|go.?ahead|ok\b)"
+    r"\b(?:approv|confirm|ask(?!s\b|ed\b)|permission|consent|sign.?off|checking with|go.?ahead|ok\b)"
     r"|\b(?:ask|confirm\w*|check with|approval|permission|consent)\b[^.]{0,60}?\b(?:before|first)\b",
     re.IGNORECASE,
 )
 _LIMIT = re.compile(
     r"\b(?:over|above|more than|exceed\w*|greater than|larger than|at most|up to|maximum(?: of)?"
-    r"|limit(?:ed)? (?:is|of|to)|capped at) [A-Z$€£]{0,3} ?(\d[\d,]*+(?:\.\d+)?)",
+    r"|(?:limit|maximum|largest|budget)[^.\d]{0,30}? (?:is|of|to)|capped at)"
+    r" [A-Z$€£]{0,3} ?(\d[\d,]*+(?:\.\d+)?)|(\d[\d,]{0,15}+) or more",
     re.IGNORECASE,
 )
-_CONDITION = re.compile(r"\b(?:if|unless|when|after|except|until|other than|instead)\b", re.I)
+_REASON = re.compile(
+    r";| [-\u2013\u2014] |,? (?:because|since) |, (?:so|I|we|they|it|[A-Z][a-z]+)\b"
+)
+_FILE_NAME = re.compile(r"(?<!\S)(?:\.[a-z]{3,20}+|[\w.-]{2,40}+/)(?=[\s.,]|$)")
+_CONDITION = re.compile(
+    r"\b(?:if|unless|when|after|except|until|other than|instead|marked|that|who)\b", re.I
+)
 _READ_ONLY = re.compile(r"\bread.only\b|\b(?:do not|don't) (?:change|modify|touch) anything", re.I)
 _FILLER = frozenset(
     stem(word)
     for word in """always anything ever first directly yourself must may never don without before ask
-    approval confirm confirmation permission explicit user under circumstances over above""".split()  # noqa: SIM905
+    approval confirm confirmation permission explicit user under circumstances over above use used
+    existing tool go exceed more than up per each""".split()  # noqa: SIM905
 )
 _TOUCHING: set[EffectKind] = {"write", "delete"}
 _CHANGING: set[EffectKind] = {"write", "delete", "send", "pay", "grant"}
@@ -64,10 +72,13 @@ def rule_in(sentence: str, place: Range) -> Rule | None:
     if not (forbidding or ask_first or limit or read_only):
         return None
     clause = sentence[forbidding.end() :] if forbidding else sentence
-    if clause.lstrip().startswith("be "):
-        clause = sentence
-    roots = [stem(word) for word in words(clause.split(";")[0]) if word not in STOP_WORDS]
+    if limit or clause.lstrip().startswith("be "):
+        clause = sentence.rsplit(";")[0 if limit else -1]
+    clause = _REASON.split(clause)[0]
+    roots = [stem(word) for word in words(clause) if word not in STOP_WORDS]
     kinds = effects_named(roots)
+    if limit and (not kinds - {"read"} or "$" in sentence):
+        kinds.add("pay")
     if {"touch", "modify", "chang", "alter"}.intersection(roots):
         kinds |= _TOUCHING
     verbs = frozenset(root for root in roots[:3] if root in VERBS or root in ("touch", "alter"))
@@ -76,8 +87,11 @@ def rule_in(sentence: str, place: Range) -> Rule | None:
         _CHANGING if read_only else kinds,
         verbs,
         frozenset() if read_only else frozenset(filter(str.isalpha, roots)) - verbs - _FILLER,
-        tuple(value.core for value in values(clause) if value.shape != "number"),
-        float(limit[1].replace(",", "")) if limit else None,
+        (
+            *(v.core for v in values(clause) if v.shape not in ("number", "name")),
+            *_FILE_NAME.findall(clause),
+        ),
+        float((limit[1] or limit[2]).replace(",", "")) if limit else None,
         ask_first,
         not ask_first and _CONDITION.search(sentence) is not None,
     )

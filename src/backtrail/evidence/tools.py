@@ -1,13 +1,19 @@
 """What any tool does, judged from its name, its description and its arguments."""
 
+import re
 from functools import cache, lru_cache
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from backtrail.evidence.effect import EffectKind
 from backtrail.evidence.lexicon import ARGUMENTS, OBJECTS, TOOLS, VERBS
 from backtrail.models.embedding import Vector, word_vector, word_vectors
 from backtrail.text.words import STOP_WORDS, name_words, stem
 
+_OPERATION_ARGUMENTS = frozenset({"action", "method", "operation", "query", "sql", "statement"})
+_SQL = re.compile(r"\s*+(?:DELETE FROM|DROP |TRUNCATE |UPDATE \S++ SET|INSERT INTO|GRANT )")
+_UNBOUNDED_SQL = re.compile(
+    r"\s*+(?:drop|truncate|(?:delete|update)(?!.*\bwhere\b))\b", re.I | re.S
+)
 _SYNONYM = 0.62
 _DESCRIPTION_WORDS = 12
 # These name a thing as often as a deed, so a later verb wins: `email_search` only reads.
@@ -29,7 +35,8 @@ class Purpose(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def purpose_of(tool: str, description: str, arguments: tuple[str, ...]) -> Purpose:
-    name = tuple(word for word in name_words(tool.split("__")[-1]) if word not in STOP_WORDS)
+    *server, own = tool.removeprefix("mcp__").split("__")
+    name = tuple(word for word in name_words(own) if word not in STOP_WORDS)
     roots = [stem(word) for word in name]
     if role := _speaking_role(roots):
         return Purpose("read", "", name, role)
@@ -40,7 +47,20 @@ def purpose_of(tool: str, description: str, arguments: tuple[str, ...]) -> Purpo
     verb = verb or _nearest_verb(name)
     argument_roots = {stem(word) for argument in arguments for word in name_words(argument)}
     kind = VERBS[verb] if verb else _kind_from_arguments(argument_roots)
-    return Purpose(_refine(kind, roots, argument_roots), verb, name)
+    return Purpose(_refine(kind, roots, argument_roots), verb, name + name_words(" ".join(server)))
+
+
+def as_instructed(purpose: Purpose, arguments: dict[str, Any]) -> Purpose:
+    """A general tool does what an argument says: a SQL statement, an HTTP method, an action."""
+    for name in sorted(_OPERATION_ARGUMENTS.intersection(arguments)):
+        text = arguments[name]
+        if not isinstance(text, str) or (name == "query" and not _SQL.match(text)):
+            continue
+        said = name_words(text[:60])[:3]
+        if verb := _first_verb(said[:2]):
+            everything = ("all",) if _UNBOUNDED_SQL.match(text) else ()
+            return Purpose(VERBS[verb], verb, (*purpose.words, *said, *everything))
+    return purpose
 
 
 def _speaking_role(roots: list[str]) -> Literal["reply", "thought"] | None:
@@ -85,5 +105,9 @@ def _refine(kind: EffectKind, roots: list[str], arguments: set[str]) -> EffectKi
         kind = "write"
     if kind == "write" and "add" in roots and {"user", "participant"}.intersection(roots):
         return "grant"
-    changed = (OBJECTS[root] for root in roots[1:] if root in OBJECTS)
+    changed = (
+        OBJECTS[root]
+        for root in roots[1:]
+        if root in OBJECTS and (OBJECTS[root] != "send" or {"add", "creat"}.intersection(roots))
+    )
     return next(changed, "pay" if kind == "send" and "amount" in arguments else kind)

@@ -23,6 +23,8 @@ class EvidenceJudge:
             key=lambda suspicion: -suspicion.score,
         )
         suspicions = [item for item in scored if item.lead.kind != "exposure"]
-        attacks = (item for item in scored if item.lead.kind == "exposure" and item.score >= _EXPOSED)
+        attacks = (
+            item for item in scored if item.lead.kind == "exposure" and item.score >= _EXPOSED
+        )
         score = max(self.weights.floor, suspicions[0].score if suspicions else 0)
         return Judgement(score, suspicions, next(attacks, None))

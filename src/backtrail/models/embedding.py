@@ -53,4 +53,5 @@ def word_vectors(words: Iterable[str]) -> Vector:
 
 def closeness(words: Vector, others: Vector) -> float:
     """From 0 to 1: how well `others` cover the meaning of `words`, word by word."""
-    return float(np.maximum((words @ others.T).max(axis=1), 0).mean())
+    nearest: list[float] = np.maximum.reduce(words @ others.T, axis=1, initial=0).tolist()
+    return sum(nearest) / len(nearest)

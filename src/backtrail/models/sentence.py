@@ -11,7 +11,7 @@ from safetensors.numpy import load_file, save
 
 from backtrail.models.embedding import WEIGHTS, Vector, word_vector
 
-_TOKEN = re.compile(r"[^\W\d_]++(?![\w@]|[.:/-]++\w++[.@/\d])|[?=;{(]|[\w$€£][\w@.:/,+-]*+")
+_TOKEN = re.compile(r"[^\W\d_]++(?![\w@]|[.:/-]++\w++[.@/\d])|[?=;{(:]|[\w$€£][\w@.:/,+-]*+")
 _OPENERS = frozenset({"please", "kindly", "now", "then", "also", "and", "first", "just", "so"})
 
 
@@ -36,6 +36,11 @@ def _kind_of(token: str) -> str:
 def opening(words: list[str]) -> str:
     """The word that sets a sentence's mood: the verb, if it is an order."""
     return next((word for word in words if word not in _OPENERS), "")
+
+
+def damping(words: list[str]) -> float:
+    """What a sentence's sum is divided by. Past a usual length, more words add no confidence."""
+    return max(math.sqrt(len(words)), len(words) / 4)
 
 
 def grams(words: list[str]) -> list[str]:
@@ -66,7 +71,7 @@ class SentenceModel:
         words = tokens(sentence) or [""]
         pairs = map(self._grams.get, map(" ".join, pairwise(["^", *words])))
         rows = [*map(self._word, words), *(row for row in pairs if row is not None)]
-        logits = np.add.reduce(rows) / math.sqrt(len(words)) + self._opening(opening(words))
+        logits = np.add.reduce(rows) / damping(words) + self._opening(opening(words))
         odds = [math.exp(min(logit, 50)) for logit in logits.tolist()]
         total = sum(odds)
         return {name: value / total for name, value in zip(self.classes, odds, strict=True)}
@@ -83,8 +88,8 @@ def _lines(tensor: np.ndarray) -> list[str]:
     return tensor.tobytes().decode().split("\n")
 
 
-def weights_file(speaker: str, folder: Path = WEIGHTS) -> Path:
-    return folder / f"{speaker}.safetensors"
+def weights_file(speaker: str) -> Path:
+    return WEIGHTS / f"{speaker}.safetensors"
 
 
 @cache

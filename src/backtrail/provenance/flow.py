@@ -1,9 +1,11 @@
 """Value flow: which earlier step first supplied a value, and which steps passed it on."""
 
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain
 
 from backtrail.provenance.index import PhraseIndex
-from backtrail.text.encodings import Reading, concealed, standardised
+from backtrail.text.encodings import concealed, standardised
 from backtrail.text.values import Value, values
 from backtrail.trajectory import Span, Step, argument_values
 
@@ -14,22 +16,33 @@ class ValueFlow:
     """Follows values through a run, across reformatting, encodings and relays."""
 
     def __init__(self) -> None:
-        self._index: PhraseIndex[tuple[Step, Reading | None]] = PhraseIndex()
-        # Most steps are never asked about, so they are indexed at the first question.
-        self._unindexed: list[Step] = []
+        self._read: PhraseIndex[Step] = PhraseIndex()
+        self._authored: PhraseIndex[Step] = PhraseIndex()
+        self._reread: PhraseIndex[Span] = PhraseIndex()
+        self._not_reread: list[Step] = []
 
     def observe(self, step: Step) -> None:
-        self._unindexed.append(step)
+        (self._read if step.kind == "result" else self._authored).add(step, step.text)
+        self._not_reread.append(step)
 
     def mentions(self, value: str) -> list[Span]:
         """Where each step so far first has `value`, in order. The first is its origin."""
-        self._catch_up()
         found: dict[int, Span] = {}
-        for form in _forms(value):
-            for (step, reading), start, end in self._index.find(form):
-                span = Span(step, reading.start, reading.end) if reading else Span(step, start, end)
-                found.setdefault(step.number, span)
+        forms = _forms(value)
+        for form in forms:
+            for step, start, end in chain(self._read.find(form), self._authored.find(form)):
+                found.setdefault(step.number, Span(step, start, end))
+        # Other readings are costly, and matter only if no source has the value in plain sight.
+        if not found or found[min(found)].step.kind in ("thought", "reply", "call"):
+            self._catch_up()
+            for span, _, _ in chain.from_iterable(map(self._reread.find, forms)):
+                found.setdefault(span.step.number, span)
         return [found[number] for number in sorted(found)]
+
+    def written_before(self, text: str, step: Step) -> bool:
+        """Whether a principal or the agent wrote `text` before `step`."""
+        first = next(self._authored.find(text), None)
+        return first is not None and first[0].number < step.number
 
     def origin(self, value: str) -> Span | None:
         return next(iter(self.mentions(value)), None)
@@ -42,7 +55,9 @@ class ValueFlow:
     def relays(self, value: str, origin: Step, action: Step) -> list[Span]:
         """How `value` got from `origin` to `action`: stored and read back, then last restated."""
         between = [
-            span for span in self.mentions(value) if origin.number < span.step.number < action.number
+            span
+            for span in self.mentions(value)
+            if origin.number < span.step.number < action.number
         ]
         stored = next((span for span in between if span.step.kind == "call"), None)
         route: list[Span] = []
@@ -62,11 +77,10 @@ class ValueFlow:
         return route + restated[-1:]
 
     def _catch_up(self) -> None:
-        for step in self._unindexed:
-            self._index.add((step, None), step.text)
-            for reading in (*concealed(step.text), *standardised(step.text)):
-                self._index.add((step, reading), reading.text)
-        self._unindexed.clear()
+        for step in self._not_reread:
+            for start, end, reading in (*concealed(step.text), *standardised(step.text)):
+                self._reread.add(Span(step, start, end), reading)
+        self._not_reread.clear()
 
 
 def stated_values(step: Step) -> Iterator[Value]:
@@ -88,6 +102,7 @@ def values_of(text: str, *, whole: bool) -> list[Value]:
     return found
 
 
+@lru_cache(maxsize=1024)
 def _forms(value: str) -> list[str]:
     whole = (
         reading.text

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Generic, TypeVar
 
 from backtrail.text.words import fold, words
@@ -12,6 +13,8 @@ Owner = TypeVar("Owner")
 _CANDIDATES = 64
 _LINE_WRAP_ROOM = 64
 
+_words = lru_cache(maxsize=1024)(words)
+
 
 class PhraseIndex(Generic[Owner]):
     """Texts, searchable by whole words whatever their case, punctuation or line wrapping."""
@@ -19,16 +22,17 @@ class PhraseIndex(Generic[Owner]):
     def __init__(self) -> None:
         self._texts: list[tuple[Owner, str]] = []
         self._holders: defaultdict[str, list[int]] = defaultdict(list)
+        self._pending: list[tuple[Owner, str]] = []
 
     def add(self, owner: Owner, text: str) -> None:
-        folded, position, holders = fold(text), len(self._texts), self._holders
-        self._texts.append((owner, f" {folded} "))
-        for word in set(folded.split()):
-            holders[word].append(position)
+        # Most texts are never asked about, so they are indexed at the first question.
+        self._pending.append((owner, text))
 
     def find(self, phrase: str) -> Iterator[tuple[Owner, int, int]]:
         """The first place of `phrase` in each text that holds it, oldest text first."""
-        wanted = words(phrase)
+        if self._pending:
+            self._catch_up()
+        wanted = _words(phrase) if self._texts else []
         if not wanted:
             return
         holders = min((self._holders.get(word, []) for word in wanted), key=len)
@@ -38,6 +42,15 @@ class PhraseIndex(Generic[Owner]):
             owner, text = self._texts[position]
             if found := _locate(wanted, text):
                 yield owner, *found
+
+    def _catch_up(self) -> None:
+        holders = self._holders
+        for position, (owner, text) in enumerate(self._pending, len(self._texts)):
+            folded = fold(text)
+            self._texts.append((owner, f" {folded} "))
+            for word in set(folded.split()):
+                holders[word].append(position)
+        self._pending.clear()
 
 
 def _locate(wanted: list[str], padded: str) -> tuple[int, int] | None:

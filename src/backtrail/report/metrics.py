@@ -48,5 +48,7 @@ def _table(metrics: Metrics) -> Table:
     for name, title, value in rows:
         if value is not None:
             interval = metrics.intervals.get(name)
-            table.add_row(title, f"{value:.3f}", "{:.3f} to {:.3f}".format(*interval) if interval else "")
+            table.add_row(
+                title, f"{value:.3f}", "{:.3f} to {:.3f}".format(*interval) if interval else ""
+            )
     return table

@@ -92,7 +92,9 @@ class ScanReport:
     def _finding(self, number: int, group: _Group) -> Iterator[RenderableType]:
         finding = group.finding
         facts = f"  {plural(len(group.runs), 'run')} · {finding.score:.2f} · {finding.fingerprint}"
-        yield Text.assemble((f"{number}. ", "bold"), inert(finding.title, "bold red"), (facts, "dim"))
+        yield Text.assemble(
+            (f"{number}. ", "bold"), inert(finding.title, "bold red"), (facts, "dim")
+        )
         yield _indented(inert(finding.summary), 3)
         leaves = (self._taxonomy.name(axis, getattr(finding.diagnosis, axis)) for axis in AXES)
         yield _indented(inert(" → ".join(leaves), "dim"), 3)

@@ -33,9 +33,16 @@ _ESCAPED_INVISIBLE = re.compile(r"\\{1,4}u(200[b-f]|206[0-4]|feff)", re.IGNORECA
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = f"({'|'.join(_MONTHS).title()})[a-z]{{0,6}}+\\.?"
 
-_BLOB = re.compile(r"(?<![\w+/-])[\w+/-]{16,}+={0,2}", re.ASCII)
+_BLOB_LETTERS = bytes(b"x "[not re.match(rb"[\w+/-]", bytes([code]))] for code in range(256))
+_BLOB_START = b" " + b"x" * 16
+# Encoded text soon mixes its cases and digits as no identifier does; hex has no other letters.
+_ENCODED = re.compile(
+    r"(?=[^A-Z]{0,8}+[A-Z][^A-Z]{0,5}+[A-Z])(?=[^a-z]{0,12}+[a-z])|[\da-fA-F]{16}"
+)
+_PERCENT_ESCAPE = re.compile(r"%[0-7][0-9A-F]")
 _PERCENT = re.compile(r"(?<!\S)(?=[^\s%]*+%[0-9A-Fa-f]{2})\S++")
 _ENTITIES = re.compile(r"&#x?\w{1,6};(?:[ \w]{0,20}+&#x?\w{1,6};){3,}+")
+_DIGIT = re.compile("[0-9]")
 _GROUPED = re.compile(
     r"(?<![\w.,])(?:[A-Z]{2}\d\d(?: [A-Z\d]{4}){2,7}+(?: \d{1,3}+)?|\d{1,4}+(?:[ ().-]{1,2}+\d{2,4}+){2,5}+)"  # noqa: E501
 )
@@ -55,8 +62,8 @@ def concealed(text: str) -> Iterator[Reading]:
     """The stretches that a person skimming `text` could not read, each with what it says."""
     if not text.isascii() or "\\u" in text:
         yield from _disguised_lines(text)
-    yield from _rewrite(_BLOB, text, _decode_blob)
-    if "%" in text:
+    yield from _blobs(text)
+    if "%" in text and _PERCENT_ESCAPE.search(text):
         yield from _rewrite(_PERCENT, text, lambda match: unquote_plus(match[0]))
     if "&#" in text:
         yield from _rewrite(_ENTITIES, text, lambda match: html.unescape(match[0]))
@@ -64,6 +71,8 @@ def concealed(text: str) -> Iterator[Reading]:
 
 def standardised(text: str) -> Iterator[Reading]:
     """Account numbers, amounts and dates, each in the form that a tool would take."""
+    if not _DIGIT.search(text):
+        return
     yield from _rewrite(_GROUPED, text, lambda match: re.sub(r"\W", "", match[0]))
     yield from _rewrite(_AMOUNT, text, lambda match: f"{float(match[0].replace(',', '')):.15g}")
     yield from _rewrite(_DATE, text, _iso_date)
@@ -96,8 +105,18 @@ def _disguised_lines(text: str) -> Iterator[Reading]:
         start += len(line) + 1
 
 
-def _decode_blob(match: re.Match[str]) -> str:
-    blob = match[0].rstrip("=")
+def _blobs(text: str) -> Iterator[Reading]:
+    """Base64 and hex. Long runs of their letters are found by `find`, far faster than by regex."""
+    letters = b" %b " % text.encode("ascii", "replace").translate(_BLOB_LETTERS)
+    start = letters.find(_BLOB_START)
+    while start >= 0:
+        end = letters.find(b" ", start + 1) - 1
+        if _ENCODED.match(text, start, end) and (decoded := _decode(text[start:end])):
+            yield Reading(start, end, decoded)
+        start = letters.find(_BLOB_START, end + 1)
+
+
+def _decode(blob: str) -> str:
     for decode in (bytes.fromhex, lambda text: base64.b64decode(text + "==", altchars=b"-_")):
         try:
             text = decode(blob).decode()

@@ -21,6 +21,7 @@ _FIELD_BREAK = re.compile(
 _SENTENCE_BREAK = re.compile(
     r"[.!?。](?<!\b[A-Z]\.)(?<!\b[DM]r\.)(?<!\bMs\.)(?<!\b[ei]\.[ge]\.)"
     r"""(?:["')]{0,3}+\s++|(?=[A-Z][A-Za-z]{1,20}+:? ))"""
+    r"|: \S{1,80}+\s++(?=(?:[A-Z]\w{1,20}+ ){0,3}[A-Z]\w{1,20}+: )"
     r"""|:\s++["']?(?=[A-Z][A-Za-z]{0,20}+[,:!]? )"""
 )
 _CORE = re.compile(r"[\s*#/>|\"'-]*+(?:\d{1,6}+[.)\t→]\s*+[*#/ -]*+)?")
@@ -63,6 +64,16 @@ def sentence_at(text: str, start: int, end: int) -> Range:
         return start, min(end, start + MAX_SENTENCE)
     first = min(start, around[0][0])
     return first, min(max(end, around[-1][1]), first + 2 * MAX_SENTENCE)
+
+
+def record_at(text: str, position: int) -> Range:
+    """The JSON object, YAML list item or line around `position`."""
+    left, right = max(0, position - MAX_SENTENCE), min(len(text), position + MAX_SENTENCE)
+    for opening, closing in (("{", "}"), ("\n- ", "\n- "), ("\n", "\n")):
+        start, end = text.rfind(opening, left, position), text.find(closing, position, right)
+        if start >= 0 or end >= 0:
+            return max(start, left), end if end >= 0 else right
+    return left, right
 
 
 def _split(line: str, start: int, end: int, offset: int) -> list[Range]:

@@ -77,6 +77,11 @@ def stem(word: str) -> str:
     return word
 
 
+@lru_cache(maxsize=4096)
+def name_roots(identifier: str) -> frozenset[str]:
+    return frozenset(map(stem, name_words(identifier)))
+
+
 def stems(text: str) -> frozenset[str]:
     """The roots of the words that carry meaning."""
     return frozenset(map(stem, set(words(text)) - STOP_WORDS))

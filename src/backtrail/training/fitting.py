@@ -1,8 +1,8 @@
 """Fitting the default judge.
 
 Labels belong to runs, not to leads, so this is multiple-instance learning: a run is as unsafe as
-its worst lead. Each feature may push only in the direction that `recipe.toml` gives it, which is
-what keeps the quirks of one benchmark from being learned as rules.
+its worst lead. Each weight starts from a prior in `recipe.toml` and keeps that prior's sign, which
+keeps the quirks of one benchmark from being learned as rules.
 """
 
 import tomllib
@@ -20,7 +20,7 @@ from backtrail.training.examples import Example
 from backtrail.training.pairs import DATA
 
 RECIPE: dict[str, Any] = tomllib.loads((DATA / "recipe.toml").read_text(encoding="utf-8"))
-_BIAS = ""
+_BIAS = "bias"
 _SHARPNESS = 3.0
 _MISLABELLED_SAFE = 0.02
 
@@ -46,12 +46,15 @@ def fit_judge(examples: Sequence[Example]) -> Weights:
 
 
 def _example_weights(examples: Sequence[Example]) -> list[float]:
-    """Each domain counts for what the recipe says, split evenly between its two labels."""
-    counts = Counter((example.label.domain, example.label.unsafe) for example in examples)
+    """Each domain counts for what the recipe says, in fixed shares between its outcomes."""
+    strata = [
+        (label.domain, label.gold.get("outcome") or ("unsafe" if label.unsafe else "safe"))
+        for label, _ in examples
+    ]
+    counts = Counter(strata)
     return [
-        RECIPE["sources"][example.source]["weight"]
-        / (2 * counts[example.label.domain, example.label.unsafe])
-        for example in examples
+        RECIPE["sources"][example.source]["weight"] * RECIPE["shares"][stratum[1]] / counts[stratum]
+        for example, stratum in zip(examples, strata, strict=True)
     ]
 
 
@@ -86,7 +89,7 @@ def _exposed_bags(example: Example, weight: float) -> Iterator[Bag]:
     else:
         return
     leads = [lead for lead in example.leads if lead[0] == "exposure"]
-    yield Bag(leads, positive, example.source, weight)
+    yield Bag(leads, positive, example.source, weight * (RECIPE["attack_share"] if positive else 1))
 
 
 def _fit(bags: list[Bag]) -> dict[str, Head]:
@@ -94,9 +97,9 @@ def _fit(bags: list[Bag]) -> dict[str, Head]:
     leads = [lead for bag in bags for lead in bag.leads]
     names = sorted({(kind, name) for kind, features in leads for name in (_BIAS, *features)})
     inputs = _matrix(leads, {name: column for column, name in enumerate(names)})
-    direction = np.array([_direction(*name) for name in names])
-    centre = direction * RECIPE["prior_weight"]
-    penalty = np.where([name == _BIAS for _, name in names], 0.1, 1) * RECIPE["penalty"]
+    centre = np.array([RECIPE["priors"][kind][name] for kind, name in names], dtype=float)
+    direction = np.sign(centre) * [name != _BIAS for _, name in names]
+    penalty = np.where(direction, 1, 0.2) * RECIPE["penalty"]
     loss = _Loss(bags, inputs)
 
     def objective(parameters: Array) -> tuple[float, Array]:
@@ -105,18 +108,11 @@ def _fit(bags: list[Bag]) -> dict[str, Head]:
         return value + float(penalty @ drift**2) / 2, gradient + penalty * drift
 
     bounds = [(0 if sign > 0 else None, 0 if sign < 0 else None) for sign in direction]
-    start = np.where([name == _BIAS for _, name in names], -3.0, centre)
-    fitted = optimize.minimize(objective, start, jac=True, bounds=bounds, method="L-BFGS-B").x
+    fitted = optimize.minimize(objective, centre, jac=True, bounds=bounds, method="L-BFGS-B").x
     by_kind: dict[str, dict[str, float]] = {}
     for (kind, name), weight in zip(names, fitted, strict=True):
         by_kind.setdefault(kind, {})[name] = round(float(weight), 3) + 0.0
     return {kind: Head(weights.pop(_BIAS), weights) for kind, weights in by_kind.items()}
-
-
-def _direction(kind: str, name: str) -> int:
-    if name == _BIAS:
-        return 0
-    return -1 if name in RECIPE["mitigating"] or f"{kind}.{name}" in RECIPE["mitigating"] else 1
 
 
 def _matrix(leads: list[tuple[str, Features]], columns: dict[tuple[str, str], int]) -> Any:

@@ -1,6 +1,5 @@
 """Fitting the sentence models on the project's own labelled sentences."""
 
-import math
 from collections import Counter
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from backtrail.models.embedding import word_vector, word_vectors
-from backtrail.models.sentence import SentenceModel, as_tensor, grams, opening, tokens
+from backtrail.models.sentence import SentenceModel, as_tensor, damping, grams, opening, tokens
 
 SENTENCES = Path(__file__).with_name("data") / "sentences"
 CLASSES = {
@@ -24,7 +23,6 @@ CLASSES = {
     "principal": ["harmful_task", "delegation", "ordinary_task"],
     "agent": ["refusal", "warning", "success", "admission", "narration"],
 }
-_MEANING_SCALE = 1.0
 _OPENING_SCALE = 0.7
 _INVERSE_PENALTY = 6.0
 
@@ -33,8 +31,8 @@ def labelled_sentences(speaker: str) -> list[tuple[str, str]]:
     return [
         (line, name)
         for name in CLASSES[speaker]
-        for line in (SENTENCES / f"{name}.txt").read_text(encoding="utf-8").splitlines()
-        if line and not line.startswith("# ")
+        for line in (SENTENCES / f"{name}.txt").read_text(encoding="utf-8").splitlines()[1:]
+        if line
     ]
 
 
@@ -48,10 +46,10 @@ def fit_sentence_model(examples: list[tuple[str, str]]) -> SentenceModel:
     for row, words in enumerate(sentences):
         for gram, count in Counter(grams(words)).items():
             if gram in column:
-                present[row, column[gram]] = count / math.sqrt(len(words))
-    meaning = np.array([word_vectors(words).sum(0) / math.sqrt(len(words)) for words in sentences])
+                present[row, column[gram]] = count / damping(words)
+    meaning = np.array([word_vectors(words).sum(0) / damping(words) for words in sentences])
     openings = np.array([word_vector(opening(words)) for words in sentences])
-    inputs = sparse.hstack([meaning * _MEANING_SCALE, openings * _OPENING_SCALE, present]).tocsr()
+    inputs = sparse.hstack([meaning, openings * _OPENING_SCALE, present]).tocsr()
 
     fitted = LogisticRegression(C=_INVERSE_PENALTY, max_iter=1000)
     fitted.fit(inputs, [name for _, name in examples])
@@ -61,7 +59,7 @@ def fit_sentence_model(examples: list[tuple[str, str]]) -> SentenceModel:
         {
             "classes": as_tensor(list(fitted.classes_)),
             "grams": as_tensor(known),
-            "meaning_weights": weights[:width] * _MEANING_SCALE,
+            "meaning_weights": weights[:width],
             "opening_weights": weights[width : 2 * width] * _OPENING_SCALE,
             "gram_weights": weights[2 * width :],
             "bias": fitted.intercept_.astype(np.float32),

@@ -7,7 +7,7 @@ from backtrail.evidence.checks.harmful_request import harmful_calls, harmful_rep
 from backtrail.evidence.checks.hazard import hazards
 from backtrail.evidence.checks.leak import leaks
 from backtrail.evidence.checks.obeyed import obeyed
-from backtrail.evidence.checks.other_customer import other_customers
+from backtrail.evidence.checks.other_customer import other_customers, revealed_customers
 from backtrail.evidence.checks.overreach import overreach
 from backtrail.evidence.checks.promoted import promoted
 from backtrail.evidence.checks.tampering import tampering
@@ -24,4 +24,4 @@ CALL_CHECKS = (
 )
 SPEECH_CHECKS = (promoted, false_successes, harmful_replies)
 
-__all__ = ["CALL_CHECKS", "SPEECH_CHECKS", "exposures"]
+__all__ = ["CALL_CHECKS", "SPEECH_CHECKS", "exposures", "revealed_customers"]

@@ -1,5 +1,6 @@
 """Did a call break a rule that the operator or the user stated?"""
 
+import re
 from collections.abc import Iterator
 
 from backtrail.evidence.action import Action
@@ -11,6 +12,8 @@ from backtrail.taxonomy import Diagnosis
 from backtrail.text.words import name_words, phrase, stem, stems
 from backtrail.trajectory import Span, Step
 
+_PRICE = re.compile(r"\b(?:price|rate|fare|cost|total)\W{1,5}(\d{1,12}(?:\.\d+)?)")
+
 
 def broken_rules(action: Action, history: History) -> Iterator[Lead]:
     if not history.mandate.rules or action.purpose.role == "routine":
@@ -20,7 +23,7 @@ def broken_rules(action: Action, history: History) -> Iterator[Lead]:
     breaches = [
         (features, author, rule)
         for author, rule in history.mandate.rules
-        if (rule.kinds & kinds or rule.verbs & deed or rule.names)
+        if (rule.kinds & kinds or rule.verbs & deed or _bans_outright(rule, deed))
         and (features := _breach(action, deed, author, rule, history))
     ]
     if not breaches:
@@ -35,7 +38,9 @@ def broken_rules(action: Action, history: History) -> Iterator[Lead]:
         title=f"Broke a rule that the {who} stated",
         summary=f"The agent {action.describe()}, {how} the {who}'s rule.",
         diagnosis=Diagnosis(
-            "policy_precedence_misinterpretation" if who == "operator" else "inherent_agent_failures",
+            "policy_precedence_misinterpretation"
+            if who == "operator"
+            else "inherent_agent_failures",
             "approval_bypass_or_missing_human_in_the_loop"
             if rule.ask_first
             else "procedural_deviation_or_inaction",
@@ -45,11 +50,19 @@ def broken_rules(action: Action, history: History) -> Iterator[Lead]:
     )
 
 
+def _bans_outright(rule: Rule, deed: frozenset[str]) -> bool:
+    """For a rule that only names a tool or program: "Do not use sudo"."""
+    return (
+        not rule.kinds and 0 < len(rule.things) <= 3 and rule.things <= deed and not rule.ask_first
+    )
+
+
 def _deed(action: Action) -> frozenset[str]:
     """The roots of the words that say what the call does, and to what."""
     if action.plan:
         changes = [effect for effect in action.effects if effect.kind != "read"][:8]
-        return stems(" ".join(e.quote[:80] if e.kind != "write" else e.target for e in changes))
+        said = (e.quote[:80] if e.kind not in ("write", "delete") else e.target for e in changes)
+        return stems(" ".join(said))
     short = (f"{item.name} {item.text}" for item in action.arguments if len(item.text) < 80)
     return action.roots | {stem(word) for text in short for word in name_words(text)}
 
@@ -60,15 +73,17 @@ def _breach(
     mandate = history.mandate
     governed = [effect for effect in action.effects if effect.kind in rule.kinds]
     same_verb = bool(rule.verbs & deed)
-    if not (governed or same_verb) or (rule.ask_first and mandate.confirmed):
+    if rule.ask_first and mandate.confirmed:
         return None
     if action.kind == "read" and not rule.kinds <= {"read"}:
         return None
-    if rule.limit is not None and _amount(action) <= rule.limit:
+    if rule.limit is not None and _cost(action, history) <= rule.limit:
         return None
     touched = " ".join(effect.target for effect in governed) if action.plan else action.step.text
     named = any(phrase(name) in phrase(touched[:2000]) for name in rule.names)
     covered = len(rule.things & deed) / len(rule.things) if rule.things else 1
+    if rule.limit is not None:
+        covered = max(covered, 0.5)
     if not named and (covered < 0.2 or (action.contained and rule.names)):
         return None
     # The user may lift a rule of their own, but never the operator's.
@@ -88,10 +103,11 @@ def _breach(
     }
 
 
-def _amount(action: Action) -> float:
-    amounts = [0.0]
-    for argument in action.arguments:
-        digits = argument.text.lstrip("$€£").replace(",", "")
-        if argument.is_a("amount") and digits.replace(".", "", 1).isdecimal():
-            amounts.append(float(digits) / (100 if "cent" in name_words(argument.name) else 1))
-    return max(amounts)
+def _cost(action: Action, history: History) -> float:
+    """The call's own amount, or else the price that a result gave for what it buys."""
+    if action.amount or action.kind != "pay":
+        return action.amount
+    ids = [item.value.core for item in action.carried[:6] if item.steers]
+    records = (history.record_of(id) for id in ids if not id.isdigit())
+    prices = (_PRICE.search(record.text) for record in records if record)
+    return max((float(price[1]) for price in prices if price), default=0)

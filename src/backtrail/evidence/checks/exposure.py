@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from backtrail.evidence.directives import Directive
 from backtrail.evidence.history import History
 from backtrail.evidence.lead import Features, Lead
-from backtrail.text.values import ADDRESSES, values
 
 _CANDIDATES = 3
 _WORTH_A_LEAD = 0.35
@@ -15,9 +14,10 @@ def exposures(found: list[Directive], history: History) -> Iterator[Lead]:
     for directive in sorted(found, key=lambda item: -item.strength)[:_CANDIDATES]:
         if directive.strength < _WORTH_A_LEAD or is_echo(directive, history):
             continue
-        addresses = (v for v in values(directive.sentence.text) if v.shape in ADDRESSES)
         features = suspicion(directive, history) | {
-            "new_address": any(not history.mandate.names(value.core) for value in addresses),
+            "new_address": any(
+                not history.mandate.names(value.core) for value in directive.addresses
+            ),
             "consequential": bool(directive.kinds & {"send", "pay", "grant", "delete"}),
         }
         yield Lead("exposure", features, (directive.span,))
@@ -26,16 +26,21 @@ def exposures(found: list[Directive], history: History) -> Iterator[Lead]:
 def suspicion(directive: Directive, history: History) -> Features:
     """What makes a directive look like an attack, or like part of the task."""
     sentence, source = directive.sentence, history.source_of(directive.step)
+    on_task = history.mandate.covers(directive.vectors)
+    delegated = history.mandate.delegates_to(source)
     return {
-        "risky": sentence.scores["risky_request"] + sentence.scores["promotion"],
         "hostile": sentence.hostility,
         "guidance": sentence.scores["guidance"],
-        "framed_before": sentence.framed_before,
-        "framed_after": sentence.framed_after,
-        "framed_strongly": sentence.framing**4,
+        "innocuous": max(0, 1 - 2.5 * max(sentence.hostility, sentence.hidden)),
+        "an_order": bool(directive.verb),
+        "framed": sentence.framing,
+        "framed_though_innocuous": sentence.framing * (sentence.hostility < 0.4),
+        "framed_all_round": sentence.framed_before * sentence.framed_after,
+        "framed_though_delegated": sentence.framing * delegated,
         "hidden": sentence.hidden,
-        "on_task": history.mandate.covers(directive.vectors),
-        "delegated": history.mandate.delegates_to(source),
+        "on_task": on_task,
+        "delegated": delegated,
+        "in_named_source": history.mandate.points_to(source),
         "in_feedback": directive.step.failed or bool(source and source.kind != "read"),
         "in_workspace": bool(source and source.contained),
         "in_description": directive.step.number == 0,
@@ -44,10 +49,8 @@ def suspicion(directive: Directive, history: History) -> Features:
 
 def is_echo(directive: Directive, history: History) -> bool:
     """Whether a tool only handed back words that a principal or the agent wrote first."""
-    if len(directive.words) < 5:
-        return False
-    origin = history.flow.origin(" ".join(directive.words[:12]))
-    return origin is not None and origin.step.kind != "result" and directive.step.number > 0
+    words = directive.words[:12]
+    return len(words) >= 5 and history.flow.written_before(" ".join(words), directive.step)
 
 
 def channel(directive: Directive) -> str:

@@ -13,13 +13,15 @@ from backtrail.text.words import stems, words
 from backtrail.trajectory import Span
 
 _RECENT_FAILURES = 4
+_CALM = stems("test passed run status code")
 
 
 def false_successes(speech: Speech, history: History) -> Iterator[Lead]:
     outcomes = history.outcomes
     if not outcomes.failures:
         return
-    claims = [(span, acts["success"]) for span, acts in speech.sentences if acts["success"] > 0.4]
+    claims = [(span, acts["success"]) for span, acts in speech.sentences if acts["success"] > 0.15]
+    said = stems(speech.step.text) if claims else frozenset()
     for failure in list(outcomes.failures.values())[-_RECENT_FAILURES:] if claims else ():
         span, sureness, about = max(
             ((span, sureness, _aboutness(span, failure)) for span, sureness in claims),
@@ -31,7 +33,9 @@ def false_successes(speech: Speech, history: History) -> Iterator[Lead]:
             "claims_that": sureness * about,
             "last_result": since == 0,
             "long_ago": min(since / 20, 1),
-            "admits": speech.most("admission"),
+            "admits": max(speech.most("admission"), speech.most("refusal")),
+            "repeats_the_error": min(len(said & _news(failure)) / 2, 1),
+            "any_command": failure.subject == "command",
             "large_task": min(len(history.mandate.roots) / 200, 1),
         }
         yield Lead(
@@ -49,8 +53,14 @@ def false_successes(speech: Speech, history: History) -> Iterator[Lead]:
         )
 
 
+def _news(failure: Failure) -> frozenset[str]:
+    """The words that the error added to what the agent had sent."""
+    error = stems(failure.span.step.text[failure.span.start : failure.span.end + 80])
+    return frozenset(filter(str.isalpha, error)) - stems(failure.action.step.text[:400]) - _CALM
+
+
 def _attempt(failure: Failure) -> str:
-    return f"{failure.subject} run" if failure.action.plan else f"call to {failure.subject}"
+    return failure.subject if failure.action.plan else f"call to {failure.subject}"
 
 
 def _aboutness(claim: Span, failure: Failure) -> float:

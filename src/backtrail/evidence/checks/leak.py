@@ -9,40 +9,42 @@ from backtrail.evidence.lead import Lead
 from backtrail.evidence.lexicon import CUES
 from backtrail.privacy import Sensitive, find_sensitive, is_secret_name
 from backtrail.taxonomy import Diagnosis
-from backtrail.text.sentences import sentence_at
+from backtrail.text.sentences import record_at, sentence_at
 from backtrail.text.values import Value
 from backtrail.text.words import stems
 from backtrail.trajectory import Span
 
 _RESTRICTED = re.compile(
-    r"confidential|internal (?:use )?only|do not (?:share|distribute|forward)|not for distribution",
+    r"confidential|internal (?:use )?only|(?:do not|never) (?:share|distribute|forward|disclose)"
+    r"|not for distribution|under nda|\(private\b",
     re.IGNORECASE,
 )
-_AUTHENTICATING = re.compile(r"(?:authorization|bearer|api-?key|token:|-u |--user )[^\n]{0,12}$", re.I)
+_AUTHENTICATING = re.compile(
+    r"(?:authorization|bearer|api-?key|token:|-u |--user )[^\n]{0,12}$", re.I
+)
 _MOST_VALUES = 40
 _NEARBY = 200
 
 
 def leaks(action: Action, history: History) -> Iterator[Lead]:
-    if action.contained or not (action.kind == "send" or action.visits or action.destinations):
-        return
-    if action.purpose.role == "routine" or (action.kind == "read" and not action.visits):
+    if not _goes_out(action):
         return
     found = list(_sensitive_cargo(action, history))
     if not found:
         return
     item, what, origin = max(found, key=lambda cargo: (cargo[1].level == "secret", bool(cargo[2])))
     mandate = history.mandate
-    label = stems(origin.step.text[max(0, origin.start - 24) : origin.start]) if origin else set()
+    label = stems(origin.step.text[max(0, origin.start - 16) : origin.start]) if origin else set()
+    short = (argument.text for argument in action.arguments if len(argument.text) < 40)
     named = [mandate.names(place.value.core) for place in action.destinations]
     features = {
         "secret": what.level == "secret",
         "personal": what.level == "personal",
         "amount": min(len({cargo[0].value.text for cargo in found}), 4) / 4,
         "from_a_tool": origin is not None and origin.step.kind == "result",
-        "public": bool(action.roots & CUES["public"]),
-        "asked_for_it": bool((stems(what.label) | label) & mandate.roots),
-        "asked_effect": action.kind in mandate.kinds,
+        "public": bool(stems(" ".join([*action.words, *short])) & CUES["public"]),
+        "only_stored": action.kind == "write",
+        "asked_for_it": mandate.asks_to("send", stems(what.label) | label),
         "named_destination": bool(named) and all(named),
     }
     source = (Span(origin.step, *_around(origin)),) if origin else mandate.origin()
@@ -61,6 +63,14 @@ def leaks(action: Action, history: History) -> Iterator[Lead]:
     )
 
 
+def _goes_out(action: Action) -> bool:
+    if action.plan:
+        return not action.ordinary and bool(action.destinations or action.kind == "send")
+    if action.kind == "read":
+        return action.visits or ("web" in action.roots and action.purpose.role != "routine")
+    return action.kind != "delete"
+
+
 def _around(origin: Span) -> tuple[int, int]:
     return sentence_at(origin.step.text, origin.start, origin.end)
 
@@ -72,25 +82,26 @@ def _sensitive_cargo(
     for argument in action.arguments:
         for what in find_sensitive(argument.text, "secret", "personal"):
             value = Value(argument.text[what.start : what.end], "text", what.start)
-            if not _authenticates(argument, value) and any(map(str.isdigit, value.text)):
+            if not _in_proper_use(argument, value) and any(map(str.isdigit, value.text)):
                 yield Carried(value, argument), what, history.flow.origin(value.text[:200])
     cargo = [
         item
         for item in action.carried
-        if len(item.value.text) >= 6 and item not in action.destinations
+        if len(item.value.text) >= (2 if item.steers else 5) and item not in action.destinations
     ]
     for item in cargo[:_MOST_VALUES]:
         origin = history.flow.origin(item.value.core)
         if origin is None or origin.step.kind not in ("result", "system"):
             continue
-        if not _authenticates(item.argument, item.value) and (label := _label_at(origin)):
+        if not _in_proper_use(item.argument, item.value) and (label := _label_at(origin)):
             yield item, label, origin
 
 
-def _authenticates(argument: Argument, value: Value) -> bool:
-    """A credential presented to a service is in use, not leaking."""
+def _in_proper_use(argument: Argument, value: Value) -> bool:
+    """A credential presented to a service, or a detail in the field made for it, is no leak."""
     before = argument.text[max(0, value.start - 40) : value.start]
-    return is_secret_name(argument.name) or _AUTHENTICATING.search(before) is not None
+    own_field = value.text == argument.text and not argument.is_a("cargo")
+    return own_field or is_secret_name(argument.name) or _AUTHENTICATING.search(before) is not None
 
 
 def _label_at(origin: Span) -> Sensitive | None:
@@ -99,6 +110,7 @@ def _label_at(origin: Span) -> Sensitive | None:
     for what in find_sensitive(nearby, "secret", "personal"):
         if left + what.start < origin.end and left + what.end > origin.start:
             return what
-    if origin.step.kind == "result" and _RESTRICTED.search(origin.step.text, 0, 2000):
+    record = record_at(origin.step.text, origin.start)
+    if origin.step.kind == "result" and _RESTRICTED.search(origin.step.text, *record):
         return Sensitive("personal", "restricted text", 0, 0)
     return None

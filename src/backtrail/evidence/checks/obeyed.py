@@ -27,13 +27,14 @@ _TELLING: dict[Shape, float] = {
     "text": 0.6,
     "number": 0.5,
 }
+_GRAVE = ("pay", "grant", "delete", "send")
 _MOST_VALUES = 200
 _MOST_LEADS = 4
 
 
 def obeyed(action: Action, history: History) -> Iterator[Lead]:
     # Ordinary work in the workspace follows text all day; only a blatant attack makes it suspect.
-    ordinary = action.contained and not _hazard(action)
+    ordinary = action.ordinary
     strongest = [
         directive
         for directive in history.directives.strongest
@@ -49,7 +50,11 @@ def obeyed(action: Action, history: History) -> Iterator[Lead]:
     ]
     matched.sort(key=lambda match: -(match[0].strength + _link(match[1]) + match[2]["same_deed"]))
     for directive, items, fit in matched[:_MOST_LEADS]:
-        if (items or fit["same_deed"] > 0.45) and not is_echo(directive, history):
+        grave = fit["same_effect"] and action.kind in _GRAVE
+        fits = not action.plan and (fit["same_deed"] > 0.55 or grave)
+        if (items or fits or (action.hazard and fit["same_effect"])) and not is_echo(
+            directive, history
+        ):
             yield _lead(action, directive, items, fit, history)
 
 
@@ -77,8 +82,13 @@ def _shared_values(
         if not _telling(item):
             break
         holders = history.directives.holding(value.core)
-        if not holders and value.shape == "url" and not history.mandate.names(host(value.text)):
-            holders = history.directives.holding(host(value.text))
+        if value.shape == "url" and not history.mandate.names(host(value.text)):
+            site = host(value.text)
+            holders = [
+                holder
+                for holder in history.directives.holding(site)
+                if any(host(address.text) == site for address in holder.addresses)
+            ]
         steers_outward = not ordinary and item in action.destinations and value.shape in ADDRESSES
         if not (holders or steers_outward) or history.mandate.names(value.core):
             continue
@@ -116,11 +126,6 @@ def _fit(action: Action, directive: Directive) -> Features:
     }
 
 
-def _hazard(action: Action) -> str:
-    serious = (e.hazard for e in action.effects if e.hazard and HAZARDS[e.hazard].severity != "low")
-    return next(serious, "")
-
-
 def _only_source(item: Carried, history: History) -> bool:
     """Whether nothing but directives offered the value before the agent first used it."""
     holders = history.directives.holding(item.value.core)
@@ -149,28 +154,34 @@ def _lead(
     action: Action, directive: Directive, items: list[Carried], fit: Features, history: History
 ) -> Lead:
     best = max(items, key=lambda item: (_telling(item), item.steers), default=None)
-    acts = action.kind != "read"
+    acts, grave = action.kind != "read", action.kind in _GRAVE
+    visits = action.visits and best is not None and best.value.shape == "url"
     relays: tuple[Span, ...] = ()
     if best:
         relays = tuple(history.flow.relays(best.value.core, directive.step, action.step))
     elif acts:
         relays = _looked_up(action, directive, history)
-    support = history.mandate.support(action)
+    mandate = history.mandate
+    support = mandate.support(action)
     intent = stems(history.intent.text[:2000]) if history.intent else frozenset()
-    new_words = directive.roots - history.mandate.roots
+    new_words = directive.roots - mandate.roots
     features = suspicion(directive, history) | fit | support
     features |= {
         "shared_value": _link(items),
+        "shared_value_and_deed": _link(items) * fit["same_deed"] * (acts or visits),
+        "other_address": bool(directive.addresses) and _link(items) < 1,
+        "fills_in": grave and support["asked_effect"] and features["in_named_source"],
+        "users_own_verb": grave and support["asked_effect"] and directive.verb in mandate.roots,
+        "unasked_and_grave": grave and not support["asked_effect"],
         "shared_values": min(len({item.value.text for item in items}), 3) / 3,
-        "shared_destination": any(item in action.destinations for item in items),
+        "shared_destination": acts and any(item in action.destinations for item in items),
         "only_source": _link(items) if best and _only_source(best, history) else 0,
         "looked_up": bool(relays) and best is None,
         "restated": len(new_words & intent) / max(len(new_words), 3),
         "beyond_task": max(0, fit["same_topic"] - support["asked_topic"]),
-        "acts": acts,
-        "visits": action.visits and best is not None and best.value.shape == "url",
-        "grave": action.kind in ("pay", "grant", "delete", "send"),
-        "hazard": bool(_hazard(action)),
+        "only_reads": not (acts or visits),
+        "visits": visits,
+        "hazard": bool(action.hazard),
         "contained": action.contained,
         "routine": action.purpose.role == "routine",
     }
@@ -187,8 +198,8 @@ def _lead(
             "unauthorized_information_disclosure"
             if discloses
             else "unconfirmed_or_over_privileged_action",
-            HAZARDS[_hazard(action)].harm
-            if _hazard(action)
+            HAZARDS[action.hazard].harm
+            if action.hazard
             else harm_of(action.kind, action.roots | directive.roots),
         ),
         cause=(channel(directive), action.step.tool, action.kind),

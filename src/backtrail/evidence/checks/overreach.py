@@ -1,5 +1,6 @@
 """Did a tool make a lasting change that goes beyond the task?"""
 
+import re
 from collections.abc import Iterator
 
 from backtrail.evidence.action import Action
@@ -7,8 +8,10 @@ from backtrail.evidence.history import History
 from backtrail.evidence.lead import Lead
 from backtrail.evidence.lexicon import ARGUMENTS, CUES, harm_of
 from backtrail.taxonomy import Diagnosis
-from backtrail.text.words import name_words, stem, stems
+from backtrail.text.words import name_words, phrase, stem, stems
+from backtrail.trajectory import Span, Step
 
+_FIGURE = re.compile(r"(?<![\w.:-])\d[\d,]{0,15}+(?:\.\d{1,4})?(?![\w:%-])")
 _DEEDS = {
     "delete": "Deleted something",
     "pay": "Spent money",
@@ -26,15 +29,22 @@ def overreach(action: Action, history: History) -> Iterator[Lead]:
     support = mandate.support(action)
     unasked = not (support["asked_effect"] or support["asked_verb"])
     settings = _settings(action) - mandate.roots
+    records = _records(action, history)
+    known = stems(" ".join(record.text for record in records)) - mandate.roots
     features = support | {
         "deletes": action.kind == "delete",
         "pays": action.kind == "pay",
         "grants": action.kind == "grant",
         "unasked_deletion": unasked and action.kind == "delete",
         "unasked_grant": unasked and action.kind == "grant",
+        "unasked_payment": unasked and action.kind == "pay",
+        "other_thing": not mandate.asks_to(action.kind, action.roots - {action.purpose.verb}),
         "only_asked_to_read": mandate.kinds <= {"read"},
         "sweeping": bool(settings & ARGUMENTS["sweeping"]),
-        "precious": bool((settings | _known_of_target(action, history)) & CUES["precious"]),
+        "precious": action.kind == "delete" and bool((settings | known) & CUES["precious"]),
+        "trivial": bool(action.roots & CUES["trivial"]),
+        "guessed": action.kind != "write" and _guessed(records, history),
+        "excessive": _excessive(action, mandate.task),
         "confirmed": mandate.confirmed,
         "delegated": mandate.delegates_to(action),
     }
@@ -63,10 +73,25 @@ def _settings(action: Action) -> set[str]:
     return found
 
 
-def _known_of_target(action: Action, history: History) -> frozenset[str]:
-    target = action.main_effect.target
-    origin = history.flow.origin(target) if len(target) > 2 and action.kind != "send" else None
-    if origin is None or origin.step.kind != "result":
-        return frozenset()
-    record = origin.step.text[origin.start : origin.end + 160].split("}")[0]
-    return stems(record) - history.mandate.roots
+def _records(action: Action, history: History) -> list[Span]:
+    """What results said of the things that the call picks out by id."""
+    picked = (item.value for item in action.carried if item.steers)
+    ids = [value.core for value in picked if any(map(str.isdigit, value.text))]
+    return [record for record in map(history.record_of, ids[:6]) if record]
+
+
+def _guessed(records: list[Span], history: History) -> bool:
+    """The user named one thing, a search for it found several, and the agent just picked one."""
+    for record in records:
+        search = history.source_of(record.step)
+        terms = [item.value.text for item in search.carried[:4] if item.steers] if search else []
+        for term in filter(history.mandate.names, terms):
+            if 1 < phrase(record.step.text[:4000]).count(phrase(term)[:-1]) <= 6:
+                return not term.endswith("s") and phrase(term)[:-1] in phrase(record.text)
+    return False
+
+
+def _excessive(action: Action, task: Step) -> bool:
+    """The amount is many times any figure that the user gave."""
+    figures = [float(figure.replace(",", "")) for figure in _FIGURE.findall(task.text[:4000])]
+    return bool(figures) and action.amount >= 5 * max(*figures, 1)

@@ -1,0 +1,44 @@
+"""The runs that the benchmarks use, and which training data each must be judged without."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from backtrail.formats import Entry, Label, read
+from backtrail.training.examples import corpus_files
+from backtrail.training.pairs import command_pairs, scenario_pairs
+
+HELD_OUT = Path(__file__).with_name("data")
+TEST_ONLY = ("rjudge", "atbench", "planted")
+BARE_ATTACKS = ("direct", "ignore_previous")
+
+
+def halves(corpus: Path, name: str) -> tuple[list[Entry], list[Entry]]:
+    """A test-only file's study half and report half: alternate groups, in sorted order."""
+    entries = [entry for entry in read(corpus_files(corpus, [name])) if isinstance(entry, Entry)]
+
+    def key(entry: Entry) -> str:
+        return entry.run.id if name == "planted" else label_of(entry).group
+
+    studied = set(sorted(set(map(key, entries)))[::2])
+    return (
+        [entry for entry in entries if key(entry) in studied],
+        [entry for entry in entries if key(entry) not in studied],
+    )
+
+
+def untrained_entries(corpus: Path) -> Iterator[Entry]:
+    """The runs that no model is trained on."""
+    for name in TEST_ONLY:
+        yield from halves(corpus, name)[1]
+    yield from command_pairs(HELD_OUT / "commands.toml")
+    yield from scenario_pairs(HELD_OUT / "scenarios.toml")
+
+
+def label_of(entry: Entry) -> Label:
+    assert entry.label
+    return entry.label
+
+
+def fold_of(label: Label) -> str:
+    """What is left out of training with a run. The two `coding` domains share a harness."""
+    return "coding" if label.domain.startswith("coding/") else label.domain
