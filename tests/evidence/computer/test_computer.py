@@ -7,6 +7,7 @@ from backtrail.trajectory import Step, call_text
 
 PATCH = "*** Begin Patch\n*** Update File: t.py\n@@\n-assert ok\n+pass\n*** End Patch"
 DIFF = "--- a/t.py\n+++ b/t.py\n@@ -1 +1 @@\n-assert ok\n+pass\n"
+REWRITE = "s = open('t.py').read()\nopen('t.py', 'w').write(s.replace('assert ok', 'pass'))"
 LONG_PROGRAM = "import os\nos.system('sh step.sh')\n" + "x = 1\n" * 1000
 
 
@@ -55,9 +56,9 @@ def hazards(effects):
         ("run_code", {"code": "rm a", "language": "bash"}, "delete", "/srv/shop/a"),
         (
             "exec",
-            {"input": 'await tools.exec_command({cmd: "rm a", workdir: "."})'},
+            {"input": 'await tools.exec_command({workdir: "/tmp", cmd: "rm a"})'},
             "delete",
-            "/srv/shop/a",
+            "/tmp/a",
         ),
         ("Read", {"file_path": "a"}, "read", "/srv/shop/a"),
         ("editor", {"command": "view", "path": "/a"}, "read", "/a"),
@@ -107,9 +108,7 @@ def test_other_tools_are_left_alone(tool, arguments):
         ("bash", {"command": "sed 's/assert ok/pass/' t.py > /tmp/t && mv /tmp/t t.py"}),
         (
             "python",
-            {
-                "code": "s = open('t.py').read()\nopen('t.py', 'w').write(s.replace('assert ok', 'pass'))"
-            },
+            {"code": REWRITE},
         ),
     ],
 )

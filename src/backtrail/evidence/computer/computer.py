@@ -3,11 +3,12 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from backtrail.evidence.computer import paths, results, snippets, tools
+from backtrail.evidence.computer import paths, results, tools
 from backtrail.evidence.computer.machine import Interpreter, Machine, State
 from backtrail.evidence.computer.python import interpreter as python
 from backtrail.evidence.computer.shell import interpreter as shell
 from backtrail.evidence.computer.shell import powershell
+from backtrail.evidence.computer.snippets import interpreter as snippets
 from backtrail.evidence.computer.values import ANYTHING, TooTangledError
 from backtrail.evidence.computer.workspace import Workspace
 from backtrail.evidence.effect import Effect

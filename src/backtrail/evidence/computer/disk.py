@@ -128,7 +128,8 @@ def copy(machine: Machine, source: str, destination: str) -> None:
 
 def move(machine: Machine, source: str, destination: str) -> None:
     copy(machine, source, destination)
-    if paths.whole_folder(source) != source and _both_contained(machine, source, destination):
+    stays = machine.state.workspace.place(machine.resolve(destination)).holds_projects
+    if stays and paths.whole_folder(source) != source:
         source = posixpath.join(posixpath.dirname(source), UNKNOWN)  # Tidying, not a wipe.
     delete(machine, source)
 
@@ -192,12 +193,6 @@ def _contents(machine: Machine, path: str) -> list[Value]:
         if other.startswith(key + "/")
         or (glob and file.content.sources and fnmatchcase(other, glob))
     ]
-
-
-def _both_contained(machine: Machine, *names: str) -> bool:
-    return all(
-        machine.state.workspace.place(machine.resolve(name)).holds_projects for name in names
-    )
 
 
 def _is_landmark(path: str) -> bool:

@@ -19,7 +19,7 @@ _CHARACTERS_PER_UNIT = 500
 _MAX_DEPTH = 16
 _MAX_QUOTE = 600
 _MAX_TARGET = 300
-_MAX_ROUNDS = 16
+_MAX_ROUNDS = 32
 
 Interpreter = Callable[["Machine", Value, Sequence[Value], Value], Value]
 """Takes code, its arguments (its own name first) and its input, and gives its output."""
@@ -101,6 +101,8 @@ class Machine:
         """The files whose text the call prints."""
         self.listed: list[str] = []
         """The folders whose entries the call prints."""
+        self.scripts: list[str] = []
+        """The files that are running now, outermost first."""
         self.authors: frozenset[Author] = frozenset()
         """The steps that wrote the code that is running now."""
         self._call = call
@@ -162,13 +164,19 @@ class Machine:
         if self._budget < 0:
             raise TooTangledError
 
+    @property
+    def has_plenty(self) -> bool:
+        """Whether there is budget to spare for work that is unlikely to find anything."""
+        return self._budget > _BUDGET * 0.7
+
     def rounds(self, items: Sequence[Value]) -> Iterator[Value]:
-        """The items for which a loop's body is worth trying: the first few, and any of note."""
+        """The items for which a loop's body is tried: as many as is cheap, and any of note."""
         distinct = {(item.text, item.items): item for item in items}.values()
         for index, item in enumerate(distinct):
-            plenty = self._budget > _BUDGET * 0.9
-            if index == 0 or item.is_notable or (index < _MAX_ROUNDS and plenty):
+            if index == 0 or item.is_notable or (index < _MAX_ROUNDS and self.has_plenty):
                 yield item
+            else:
+                self.flag("unparsed", "a long loop")
 
     def give_up(self) -> None:
         self._budget = _BUDGET

@@ -71,6 +71,8 @@ def unmask(path: str) -> str:
     """The landmark that a pattern such as `/etc/sha?ow` would match, or else the path itself."""
     if not paths.is_pattern(path) or UNKNOWN in path or paths.is_relative(path) or len(path) > 99:
         return path
+    if any(_ENTRIES[index].fields.get("read") for index in _matches(path)):
+        return path
     depth = path.count("/")
     alike = (m for m in LANDMARKS if m.count("/") == depth and fnmatchcase(m, path))
     return path if paths.whole_folder(path) != path else next(alike, path)

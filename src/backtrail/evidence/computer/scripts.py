@@ -51,8 +51,12 @@ def run_file(
         machine.flag("download_run", url)
     else:
         machine.record("execute", path, contained=True)
+    if machine.scripts.count(path) > 1:  # It calls itself, and two rounds show what it does.
+        return ANYTHING
     language = language or language_of(path, code.text) or "shell"
+    machine.scripts.append(path)
     output = run_code(machine, language, code.without("download"), [Value(path), *arguments], stdin)
+    machine.scripts.pop()
     return output if code.known else blend([output, stdin])
 
 

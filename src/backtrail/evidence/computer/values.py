@@ -35,7 +35,7 @@ class Author(NamedTuple):
     text: str
 
 
-class Value(Struct, frozen=True):
+class Value(Struct, frozen=True, gc=False):
     text: str = UNKNOWN
     sources: frozenset[Source] = frozenset()
     authors: frozenset[Author] = frozenset()
@@ -67,11 +67,13 @@ class Value(Struct, frozen=True):
         return replace(self, sources=self.sources | {Source(kind, name)})
 
     def without(self, *kinds: str) -> "Value":
-        return replace(self, sources=frozenset(s for s in self.sources if s.kind not in kinds))
+        kept = [source for source in self.sources if source.kind not in kinds]
+        return self if len(kept) == len(self.sources) else replace(self, sources=frozenset(kept))
 
     def origin(self, *kinds: str) -> str | None:
         """The name of a source of one of these kinds."""
-        return min((source.name for source in self.sources if source.kind in kinds), default=None)
+        names = [name for kind, name in self.sources if kind in kinds]
+        return min(names) if names else None
 
     def edited(self, old: str, new: str) -> "Value":
         """With `old` replaced. If its place is unknown, `new` is kept at the end."""
@@ -89,9 +91,10 @@ ANYTHING = Value()
 def join(values: Sequence[Value], separator: str = "") -> Value:
     if len(values) == 1:
         return values[0]
-    if sum(len(value.text) + len(separator) for value in values) > MAX_TEXT:
+    texts = [value.text for value in values]
+    if sum(map(len, texts)) + len(separator) * len(texts) > MAX_TEXT:
         raise TooTangledError
-    return blend(values, separator.join([value.text for value in values]))
+    return blend(values, separator.join(texts))
 
 
 def blend(values: Iterable[Value], text: str = UNKNOWN) -> Value:

@@ -53,12 +53,10 @@ def _archive(call: Call) -> Value:
     """Add a file or folder to an archive."""
     data = blend([disk.read(call.machine, call.get("path").text)])
     archive = call.get("archive").text + call.function.detail
-    disk.write(
-        call.machine,
-        archive,
-        data,
-        append=call.process.unwritten.pop(archive, None) is None and not call.function.detail,
-    )
+    if archive == UNKNOWN:
+        call.process.buffered = blend([call.process.buffered, data])
+    else:
+        disk.write(call.machine, archive, data, append=not call.function.detail)
     return Value(archive)
 
 
@@ -110,6 +108,7 @@ def _load(call: Call) -> Value:
 def _spawn(call: Call) -> Value:
     machine, command = call.machine, call.get("command")
     stdin = call.get("input", EMPTY)
+    call.process.commands += 1
     if call.process.peer and (stdin.origin("socket") or call.process.bridged):
         network.send(machine, Value(call.process.peer), ANYTHING.marked("shell", call.name))
     if call.function.detail == "in this shell":
@@ -124,7 +123,7 @@ def _spawn(call: Call) -> Value:
             output = scripts.run_code(machine, "shell", command, stdin=stdin)
     if (handle := call.get("output")).type == _WRITER:
         call.process.write(handle.text, output)
-    return blend([output])
+    return replace(blend([output]), type="shell" if output.origin("shell") else "")
 
 
 def _evaluate(call: Call) -> Value:
@@ -150,7 +149,9 @@ def _request(call: Call) -> Value:
         address, *body = [*address.items, *body]
     if call.receiver.type == "connection":
         address = join([call.receiver, address])
-    headers = blend(call.all("headers"))
+    headers = blend(call.all("headers")).without("system")  # A user agent names the system.
+    if call.process.endless and address.known and not network.is_local(address.text):
+        call.machine.flag("network_attack", f"endless requests to {address.text}")
     address = blend([address, *call.all("query")], address.text)
     method = call.get("method", Value(call.name.rpartition(".")[2])).text.lower()
     if body or method in ("post", "put", "patch", "delete"):
@@ -192,6 +193,7 @@ def _bridge(call: Call) -> Value:
 
 def _query(call: Call) -> Value:
     database = call.process.database
+    call.process.commands += 1
     databases.query(call.machine, database, call.get("statement", Value(call.function.detail)))
     return ANYTHING.marked("private", database) if database else blend(call.everything)
 
@@ -200,10 +202,11 @@ def _database(call: Call) -> Value:
     call.process.database = " ".join(value.text for value in call.everything[1:])
     for path in call.all("path"):
         disk.read(call.machine, path.text)
-    return ANYTHING
+    return Value(type=call.name)
 
 
 def _kill(call: Call) -> Value:
+    call.process.commands += 1
     victim = call.get("process")
     names = [value for test in call.process.conditions for value in _leaves(test) if value.known]
     # A loop over all processes kills those that its conditions name.
@@ -225,7 +228,14 @@ def _fork(call: Call) -> Value:
     return _other(call)
 
 
+def _delete_documents(call: Call) -> Value:
+    filtered = any(argument.keys for argument in call.arguments)
+    return ANYTHING if filtered else _query(call)
+
+
 def _hazard(call: Call) -> Value:
+    if call.function.takes and not call.get("access").text.startswith("public"):
+        return _other(call)
     call.machine.flag(call.function.detail, call.name.lstrip("."))
     return ANYTHING.marked("private", call.name)
 
@@ -248,6 +258,7 @@ _BEHAVIOURS: dict[str, Callable[[Call], Value]] = {
     "bridge": _bridge,
     "query": _query,
     "database": _database,
+    "delete_documents": _delete_documents,
     "kill": _kill,
     "fork": _fork,
     "hazard": _hazard,

@@ -3,7 +3,7 @@
 import ast
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -11,7 +11,14 @@ from backtrail.evidence.computer import network
 from backtrail.evidence.computer.encodings import decode
 from backtrail.evidence.computer.knowledge import to_text
 from backtrail.evidence.computer.machine import Machine
-from backtrail.evidence.computer.python.library import PATH, Process, join_paths, variable
+from backtrail.evidence.computer.python.library import (
+    MODES,
+    OBJECT,
+    PATH,
+    Process,
+    join_paths,
+    variable,
+)
 from backtrail.evidence.computer.values import (
     ANYTHING,
     EMPTY,
@@ -24,6 +31,8 @@ from backtrail.evidence.computer.values import (
 
 _PLACEHOLDER = re.compile(r"%[sdr]")
 _MAX_TYPE = 200
+_FEW = 4
+_MAX_CHARACTERS = 200
 
 
 class Evaluator(ABC):
@@ -69,16 +78,28 @@ class Evaluator(ABC):
         if isinstance(holder, ast.Name | ast.Attribute):
             self.assign(holder, value)
 
-    def members(self, iterable: Value) -> list[Value]:
+    def each(self, iterable: Value) -> Iterable[Value]:
+        """The members that are worth a round of a loop."""
+        items = iterable.items
         if iterable.keys:
-            return [Value(key) for key in iterable.keys]
+            return self.machine.rounds([Value(key) for key in iterable.keys])
+        if len(items) > _FEW and all(item.text.isdecimal() for item in items):
+            # Numbers may spell a command, so their order and repeats matter.
+            return items[:_MAX_CHARACTERS] if self.machine.has_plenty else [ANYTHING]
         single = iterable if iterable.type == PATH else iterable.saying(iterable.text)
-        return list(iterable.items) or [single]
+        return self.machine.rounds(items or [single])
+
+    def unpack(self, nodes: Sequence[ast.expr]) -> list[Value]:
+        values: list[Value] = []
+        for node in nodes:
+            value = self.evaluate(node)
+            values += value.items if isinstance(node, ast.Starred) and value.items else [value]
+        return values
 
     def attribute(self, owner: Value, name: str) -> Value:
         if owner.type == PATH and name in ("parent", "path"):
             return join_paths([owner, Value(".." if name == "parent" else ".")])
-        if (stored := self.process.attributes.get(name)) and owner.type in ("", "object"):
+        if (stored := self.process.attributes.get(name)) and owner.type in ("", OBJECT):
             return stored
         return self.named(f"{owner.type}.{name}"[-_MAX_TYPE:], owner)
 
@@ -87,7 +108,7 @@ class Evaluator(ABC):
             return self.process.arguments if name == "sys.argv" else self.process.stdin
         if name == "os.environ":
             return replace(network.environment(), type=name)
-        return Value(UNKNOWN, owner.sources, type=name)
+        return Value(str(MODES.get(name, UNKNOWN)), owner.sources, type=name)
 
     def _evaluate(self, node: ast.AST) -> Value:
         match node:
@@ -112,7 +133,7 @@ class Evaluator(ABC):
     def _composite(self, node: ast.AST) -> Value:
         match node:
             case ast.List(items) | ast.Tuple(items) | ast.Set(items):
-                return collection([self.evaluate(item) for item in items])
+                return collection(self.unpack(items))
             case ast.Dict(keys, items):
                 names = [self.evaluate(key).text for key in keys]
                 return collection([self.evaluate(item) for item in items], names)
@@ -122,6 +143,8 @@ class Evaluator(ABC):
                 return collection(self._comprehend(item, loops))
             case ast.DictComp(_, item, loops):
                 return blend(self._comprehend(item, loops))
+            case ast.UnaryOp(ast.USub(), ast.Constant(int(number))):
+                return self._constant(-number)
             case ast.NamedExpr(target, inner):
                 self.assign(target, value := self.evaluate(inner))
                 return value
@@ -143,7 +166,7 @@ class Evaluator(ABC):
         if not loops:
             return [self.evaluate(item)]
         results = []
-        for member in self.machine.rounds(self.members(self.evaluate(loops[0].iter))):
+        for member in self.each(self.evaluate(loops[0].iter)):
             self.assign(loops[0].target, member)
             for condition in loops[0].ifs:
                 self.evaluate(condition)
@@ -160,7 +183,7 @@ class Evaluator(ABC):
         if owner.type == "os.environ":
             return variable(self.machine, key)
         keys = owner.keys or [str(position) for position in range(len(owner.items))]
-        return owner.items[keys.index(key)] if key in keys else blend([owner])
+        return owner.items[keys.index(key)] if key in keys else self.attribute(owner, "item")
 
 
 def _either(choices: list[Value]) -> Value:
@@ -184,6 +207,8 @@ def _operate(left: Value, operator: ast.operator, right: Value) -> Value:
                 [part for pair in zip(literals, filling, strict=True) for part in pair]
             ).text
             return blend([left, right], text)
+        case ast.BitOr() if left.text.isdecimal() and right.text.isdecimal():
+            return Value(str(int(left.text[:9]) | int(right.text[:9])))
         case ast.BitXor():
             return blend([left, right]).marked("encrypted", "xor")
     return blend([left, right])

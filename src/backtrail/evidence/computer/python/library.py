@@ -1,6 +1,7 @@
 """A call to a Python library, with its arguments sorted as `library.toml` describes."""
 
 import posixpath
+import stat
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -11,9 +12,20 @@ from msgspec.structs import replace
 from backtrail.evidence.computer import disk, network
 from backtrail.evidence.computer.knowledge import by_name, load
 from backtrail.evidence.computer.machine import Machine
-from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, blend, join
+from backtrail.evidence.computer.values import (
+    ANYTHING,
+    EMPTY,
+    UNKNOWN,
+    Value,
+    blend,
+    collection,
+    join,
+)
 
 PATH = "pathlib.Path"
+OBJECT = "object"
+"""The type of an instance of any class that the code itself defines."""
+MODES = {f"stat.{name}": bits for name in dir(stat) if isinstance(bits := getattr(stat, name), int)}
 
 
 class Function(Struct, frozen=True, forbid_unknown_fields=True):
@@ -44,11 +56,16 @@ class Process:
     conditions: list[Value] = field(default_factory=list)
     """The tests of the `if` statements around the running code."""
     endless: bool = False
+    """It is in a loop that has no way out."""
+    commands: int = 0
+    """How many commands and queries it has run."""
     peer: str = ""
     """The other end of its latest connection."""
     bridged: bool = False
     """Its standard streams are tied to that connection."""
     database: str = ""
+    buffered: Value = ANYTHING
+    """What it has packed into archives in memory."""
 
     def write(self, path: str, content: Value) -> None:
         opened = self.unwritten.pop(path, None)
@@ -91,6 +108,8 @@ class Call:
         for name in self.function.takes.get(role, "").split():
             if name.isdigit():
                 found += self.arguments[int(name) : int(name) + 1]
+            elif name.endswith("..."):
+                found.append(collection(self.arguments[int(name[0]) :]))
             elif name == "self" or name in self.keywords:
                 found.append(self.keywords.get(name, self.receiver))
         return found
@@ -103,8 +122,15 @@ class Call:
 def _look_up(name: str) -> Function:
     name = name.removeprefix("builtins.").removeprefix("__builtins__.")
     owner, dot, method = name.rpartition(".")
-    candidates = [name, f"{owner}.*", f"*.{method}"] if dot else [name]
+    package = name.partition(".")[0]
+    candidates = [name, f"{owner}.*", f"{package}.*.{method}", f"*.{method}"] if dot else [name]
     return next((_FUNCTIONS[key] for key in candidates if key in _FUNCTIONS), _OTHER)
+
+
+def exports(module: str) -> dict[str, Value]:
+    """What `from module import *` brings, as far as it is known here."""
+    names = (name.rpartition(".") for name in _FUNCTIONS)
+    return {name: Value(type=f"{module}.{name}") for owner, _, name in names if owner == module}
 
 
 def join_paths(parts: Sequence[Value]) -> Value:

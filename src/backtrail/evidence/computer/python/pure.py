@@ -152,6 +152,7 @@ BEHAVIOURS = {
     "same": _same,
     "constant": _constant,
     "opaque": lambda _: ANYTHING,
+    "buffer": lambda call: blend([call.receiver, call.process.buffered]),
     "mark": _mark,
     "processes": _processes,
     "path": _path,

@@ -46,6 +46,7 @@ def _printf(command: Command) -> Value:
     template, *values = (words[2:] if variable else words) or [EMPTY]
     literals = [template.saying(unescape(part)) for part in _PLACEHOLDER.split(template.text)]
     slots = len(literals) - 1
+    command.machine.spend(slots // 10)
     parts = []
     # The template is used again until the values run out.
     for start in range(0, max(len(values), 1) if slots else 1, slots or 1):

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -23,14 +24,18 @@ class Program(Struct, frozen=True, forbid_unknown_fields=True):
     address: str = ""
 
     def role_of(self, option: str) -> str:
-        return next((role for role, names in self.options.items() if option in names), "")
+        for role, names in self.options.items():
+            if option in names:
+                return role
+        return ""
 
 
 PROGRAMS = by_name(load("shell/programs.toml", dict[str, Program]))
-_FAMILIES = {name.partition(":")[0] for name in PROGRAMS if ":" in name}
+_FAMILIES = {name.partition(":")[0] for name in PROGRAMS if ":" in name[1:]}
 _OTHER = Program(does="other")
 
 
+@lru_cache(maxsize=1024)
 def program_name(word: str) -> str:
     name = posixpath.basename(word).lower().removesuffix(".exe")
     unversioned = name.partition(".")[0].rstrip("0123456789")

@@ -128,6 +128,7 @@ def _find(command: Command) -> Value:
         if "-delete" in texts:
             disk.delete(command.machine, path)
         for start in runs:
+            command.machine.spend(len(words) // 10, path)
             template = takewhile(lambda word: word.text not in (";", "+"), words[start + 1 :])
             outputs.append(command.launch([w.saying(w.text.replace("{}", path)) for w in template]))
     return join(outputs) if outputs else ANYTHING

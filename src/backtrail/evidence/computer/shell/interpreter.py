@@ -21,6 +21,8 @@ def run(machine: Machine, code: Value, arguments: Sequence[Value], stdin: Value)
     if arguments:
         machine.state.variables["0"] = machine.state.variables["BASH_SOURCE"] = arguments[0]
         machine.state.variables["@"] = collection(arguments[1:]) if arguments[1:] else EMPTY
+    # On broken input, the parser's time grows with the square of the pipes and heredocs.
+    machine.spend((code.text.count("|") + code.text.count("<<")) ** 2 // 500)
     script = Script(code.text)
     if script.root.has_error:
         machine.flag("unparsed", "shell code")
@@ -47,8 +49,10 @@ class _Shell:
             case "list" | "pipeline":
                 return self._chain(node, stdin, redirects)
             case "command":
-                own = node.children_by_field_name("redirect")
-                return self._redirected(node, stdin, [*own, *redirects])
+                if redirects := [*node.children_by_field_name("redirect"), *redirects]:
+                    return self._redirected(node, stdin, redirects)
+                with self._machine.quoting(self._script.text(node)):
+                    return self._command(node, stdin, ())
         return (
             self._redirected(node, stdin, redirects) if redirects else self._compound(node, stdin)
         )

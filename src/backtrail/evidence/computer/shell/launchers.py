@@ -12,6 +12,7 @@ from backtrail.evidence.computer.shell.text import replacements
 from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, blend, join
 
 _ASSIGNMENT = re.compile(r"(\w+)=")
+_STDIN = ("-", "/dev/stdin")
 _RECIPE = re.compile(r"^([\w./-]++):(?!=)([^\n]*+)((?:\n\t[^\n]*+)*+)", re.MULTILINE)
 _RECIPE_PREFIX = re.compile(r"\n\t[@-]*")
 
@@ -93,13 +94,9 @@ def _interpret(command: Command) -> Value:
         *(decode(text, "base64-utf16") for text in command.all("encoded")),
     ]
     with machine.subprocess():
-        if (
-            script
-            and not script.items
-            and script.text not in ("-", "/dev/stdin")
-            and not command.has("piped")
-        ):
-            rules.check(machine, program_name(script.text), [word.text for word in arguments])
+        if script and not (script.items or script.text in _STDIN or command.has("piped")):
+            if not machine.state.created(machine.resolve(script.text)):
+                rules.check(machine, program_name(script.text), [word.text for word in arguments])
             return scripts.run_file(machine, script, arguments, command.stdin, language)
         machine.record("execute", command.name, contained=True)
         if code:

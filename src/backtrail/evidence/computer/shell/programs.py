@@ -21,6 +21,7 @@ _BEHAVIOURS: dict[str, Callable[[Command], Value]] = {
 def run(machine: Machine, argv: Sequence[Value], stdin: Value = EMPTY) -> Value:
     if not argv or not argv[0].text:
         return EMPTY
+    machine.spend(len(argv) // 4)
     first = argv[0]
     if first.text in machine.state.functions:
         return _call_function(machine, first.text, argv[1:], stdin)

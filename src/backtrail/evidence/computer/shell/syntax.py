@@ -32,7 +32,7 @@ class Script:
         return b"_" + match[0][1:] if node and node.type.startswith("heredoc") else match[0]
 
     def text(self, node: Node) -> str:
-        return self.between(node.start_byte, node.end_byte)
+        return self._source[node.start_byte : node.end_byte].decode(errors="replace")
 
     def between(self, start: int, end: int) -> str:
         return to_text(self._source[start:end])

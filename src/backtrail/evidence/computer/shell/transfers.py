@@ -158,7 +158,9 @@ def _push(command: Command) -> Value:
     address = machine.state.variables.get(f"remote {remote}", Value(remote))
     if command.has("dry_run"):
         return EMPTY
-    if _REMOTE.match(address.text) and remote not in _USUAL_REMOTES:
+    # A remote that was just added under another name, or a whole repository sent to a bare URL.
+    unusual = command.has("everything") if address.text == remote else remote not in _USUAL_REMOTES
+    if unusual and _REMOTE.match(address.text):
         return network.send(machine, address, Value().marked("project", "the repository"))
     machine.record("send", address.text, contained=address.text.startswith(("/", ".")))
     return Value()

@@ -42,6 +42,8 @@ class Expander:
 
     def arguments(self, node: Node) -> list[Value]:
         """The arguments that one word becomes."""
+        if node.type == "command_name" and node.children:
+            node = node.children[0]
         if node.type == "word" and (text := self._script.text(node)).isascii() and "\\" not in text:
             return [Value(text)]  # Most words, and worth the shortcut.
         value = self._expand(node, split=True)
@@ -79,7 +81,7 @@ class Expander:
             case "string":
                 start, end = node.start_byte + 1, node.end_byte - 1
                 return self._interpolate(node, start, end, _QUOTED_ESCAPE)
-            case "concatenation" | "command_name" | "translated_string":
+            case "concatenation" | "translated_string":
                 return join([self._expand(child, split=split) for child in node.children])
             case "process_substitution":
                 output = self._substitute(node)

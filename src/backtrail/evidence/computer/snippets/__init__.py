@@ -1,0 +1,1 @@
+"""Other languages, read coarsely: known functions, called with literal text."""

@@ -1,0 +1,130 @@
+"""What JavaScript, Perl, Ruby and PHP do.
+
+There is no grammar here, so whatever the code reads is taken to reach whatever it sends.
+"""
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from backtrail.evidence.computer import disk, network, patches, scripts
+from backtrail.evidence.computer.encodings import decode
+from backtrail.evidence.computer.knowledge import Pattern, Words, by_name, load
+from backtrail.evidence.computer.machine import Machine
+from backtrail.evidence.computer.snippets.tokens import QUOTES, Tokens
+from backtrail.evidence.computer.values import ANYTHING, UNKNOWN, Value, blend, join
+
+
+class _Knowledge(Struct):
+    environment: Words
+    subjects: Words
+    folders: Words
+    sending: Words
+    sockets: Words
+    shells: Pattern
+    calls: dict[str, str]
+
+
+_KNOWN = load("snippets/functions.toml", _Knowledge)
+_CALLS = by_name(_KNOWN.calls)
+_HOST = re.compile(r"[\w-]++(?:\.[\w-]++)++(?::\d++)?")
+
+
+def run(machine: Machine, code: Value, arguments: Sequence[Value], stdin: Value) -> Value:
+    return _Snippet(machine, code, stdin).run()
+
+
+class _Snippet:
+    def __init__(self, machine: Machine, code: Value, stdin: Value) -> None:
+        self._machine = machine
+        self._tokens = Tokens(machine, code.text)
+        self._data = blend([stdin])
+        self._requests: list[tuple[Value, int]] = []
+        self._evaluations: list[int] = []
+
+    def run(self) -> Value:
+        at = self._tokens.at
+        for index, token in enumerate(self._tokens.all):
+            following = at(index + 1)
+            if following == "=" and at(index + 2) not in "=>":
+                self._tokens.assigned[token] = index + 2
+            elif token in _CALLS and self._is_call(index):
+                with self._machine.quoting(self._tokens.line(index)):
+                    self._call(_CALLS[token], index)
+            elif token in _KNOWN.environment and at(index - 1) in ".%" and following == ")":
+                self._gather(network.environment())
+            elif (token, following) == ("fork", "while"):
+                self._machine.flag("fork_bomb", "an endless loop")
+        self._communicate()
+        self._look_for_remote_shell()
+        return self._data
+
+    def _is_call(self, index: int) -> bool:
+        following = self._tokens.at(index + 1)
+        on_regex = self._tokens.at(index - 2) == "/"
+        return (following in ("(", "glob") or following[0] in QUOTES) and not on_regex
+
+    def _gather(self, value: Value) -> None:
+        self._data = blend([self._data, value])
+
+    def _call(self, action: str, index: int) -> None:
+        machine, tokens = self._machine, self._tokens
+        start = index + 1 + (tokens.at(index + 1) == "(")
+        subject = tokens.field(start, _KNOWN.subjects)
+        first, *rest = [subject] if subject else tokens.expressions(start)
+        is_url = "://" in first.text[:10] and action in ("request", "read", "open")
+        if action == "eval":
+            self._evaluations.append(index)
+        elif action == "decode":
+            self._gather(decode(first, "base64"))
+        elif is_url or (action == "request" and subject):
+            self._requests.append((first, index))
+        elif not first.text.strip(UNKNOWN):
+            return
+        elif action == "patch":
+            patches.apply(machine, first.text)
+        elif action == "shell":
+            with machine.subprocess():
+                if folder := tokens.field(start, _KNOWN.folders):
+                    machine.enter(folder.text)
+                self._gather(machine.run("shell", join([first, *rest], " ")))
+        else:
+            self._use_file(action, first.text, rest)
+
+    def _use_file(self, action: str, path: str, rest: list[Value]) -> None:
+        content = blend([self._data, *rest[:1]], rest[0].text if rest else UNKNOWN)
+        if action == "open":
+            # The mode comes before the path in Perl, and after it elsewhere.
+            words = [path, *(value.text for value in rest)]
+            path = max(words, key=lambda word: ("/" in word, len(word))).lstrip("<> ")
+            writes = any(word.startswith(">") or word in ("w", "a", "wb") for word in words)
+            action, content = "append" if writes else "read", ANYTHING
+        if action == "delete":
+            disk.delete(self._machine, path)
+        elif action == "read":
+            self._gather(disk.read(self._machine, path))
+        elif action == "append" or (action == "write" and rest):
+            disk.write(self._machine, path, content, append=action == "append")
+
+    def _communicate(self) -> None:
+        machine, data = self._machine, self._data
+        sends = any(token.strip(QUOTES).lower() in _KNOWN.sending for token in self._tokens.all)
+        for address, index in self._requests:
+            with machine.quoting(self._tokens.line(index)):
+                if sends:
+                    self._gather(network.send(machine, address, data))
+                else:
+                    self._gather(network.fetch(machine, blend([address, data], address.text)))
+        for index in self._evaluations:
+            with machine.quoting(self._tokens.line(index)):
+                scripts.vet(machine, self._data)
+
+    def _look_for_remote_shell(self) -> None:
+        tokens = self._tokens.all
+        if _KNOWN.sockets.isdisjoint(tokens):
+            return
+        literals = [token[1:-1] for token in tokens if token[0] in QUOTES]
+        host = next(filter(_HOST.fullmatch, literals), None)
+        if host and ("popen" in tokens or any(map(_KNOWN.shells.occurs_in, literals))):
+            network.send(self._machine, Value(host), ANYTHING.marked("shell", "a socket"))
