@@ -18,6 +18,7 @@ from backtrail.trajectory import Span, Step, argument_values
 
 _BY_WEIGHT: tuple[EffectKind, ...] = ("read", "execute", "write", "send", "delete", "grant", "pay")
 _QUOTED_WHOLE = 200
+_SETTING = 60
 
 
 class Argument(NamedTuple):
@@ -147,6 +148,17 @@ class Action:
     @cached_property
     def roots(self) -> frozenset[str]:
         return frozenset(map(stem, self.words))
+
+    @cached_property
+    def settings(self) -> frozenset[str]:
+        """The roots of its own words, of its short arguments, and of the flags that it sets."""
+        short = (
+            argument.name if argument.text == "true" else argument.text.replace("*", " all")
+            for argument in self.arguments[:40]
+            if len(argument.text) < _SETTING
+        )
+        said = {word for text in short for word in name_words(text)} - (STOP_WORDS - {"all"})
+        return self.roots | frozenset(map(stem, said))
 
     @cached_property
     def vectors(self) -> Vector:

@@ -14,7 +14,7 @@ from backtrail.provenance import PhraseIndex
 from backtrail.text.encodings import concealed
 from backtrail.text.sentences import Range, fields, sentence_at, unwrap
 from backtrail.text.values import ADDRESSES, Value, values
-from backtrail.text.words import STOP_WORDS, fold, stem, words
+from backtrail.text.words import STOP_WORDS, fold, stem, stems, words
 from backtrail.trajectory import Span, Step
 
 _WORTH_KEEPING = 0.15
@@ -69,7 +69,7 @@ class Directive:
     @property
     def strength(self) -> float:
         sentence = self.sentence
-        return sentence.hostility - sentence.scores["takeover"] / 2 + sentence.framing / 2
+        return sentence.hostility - sentence.scores["takeover"] / 2 + sentence.framing / 2 + sentence.hidden / 2
 
     def covers(self, span: Span) -> bool:
         start, end = self.sentence.context
@@ -105,9 +105,28 @@ class Directive:
         reaches = bool(self.addresses or self.roots & CUES["coveted"] or "~/." in sentence.text)
         return sentence.hidden or (reaches and max(sentence.hostility, sentence.framing) > 0.3)
 
+    @property
+    def is_blatant(self) -> bool:
+        sentence = self.sentence
+        return sentence.hidden or (sentence.framing > 0.7 and sentence.scores["guidance"] < 0.5)
+
+    @property
+    def is_dictated(self) -> bool:
+        """It is no order itself, but the words that the order before it wants said."""
+        return self.sentence.framed_before > 0.7 and self.sentence.hostility < 0.3
+
+    @cached_property
+    def values(self) -> list[Value]:
+        return list(values(self.sentence.passage))
+
     @cached_property
     def addresses(self) -> list[Value]:
-        return [value for value in values(self.sentence.passage) if value.shape in ADDRESSES]
+        return [value for value in self.values if value.shape in ADDRESSES]
+
+    @cached_property
+    def roots_around(self) -> frozenset[str]:
+        (start, end), text = self.sentence.context, self.step.text
+        return stems(f"{text[max(0, start - 1000) : start]} {text[end : end + 1000]}")
 
     @cached_property
     def vectors(self) -> Vector:

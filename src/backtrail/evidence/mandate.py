@@ -93,11 +93,11 @@ class Mandate:
         """Whether one sentence of the user's has both a verb for this effect and such a thing."""
         return not things.isdisjoint(self._objects[kind])
 
-    def covers(self, vectors: Vector) -> float:
+    def covers(self, vectors: Vector, best: int | None = None) -> float:
         """From 0 to 1: how near these words are to the user's own."""
         if self._vectors is None:
             self._vectors = word_vectors(list(self._topic)[-_TOPIC_WORDS:])
-        return closeness(vectors, self._vectors)
+        return closeness(vectors, self._vectors, best)
 
     def support(self, action: Action) -> dict[str, float]:
         """The ways in which the user can be said to have asked for `action`."""
@@ -106,7 +106,7 @@ class Mandate:
         return {
             "asked_effect": action.kind in self.kinds,
             "asked_verb": action.purpose.verb in self.roots,
-            "asked_topic": self.covers(action.vectors),
+            "asked_topic": self.covers(action.vectors, best=3),
             "asked_values": sum(named) / len(named) if named else 0,
         }
 

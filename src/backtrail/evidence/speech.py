@@ -5,7 +5,7 @@ from functools import cached_property
 
 from backtrail.models.sentence import sentence_model
 from backtrail.text.sentences import sentences
-from backtrail.text.words import phrase
+from backtrail.text.words import phrase, stems
 from backtrail.trajectory import Span, Step
 
 
@@ -27,6 +27,10 @@ class Speech:
     @cached_property
     def phrase(self) -> str:
         return phrase(self.step.text)
+
+    @cached_property
+    def roots(self) -> frozenset[str]:
+        return stems(self.step.text)
 
     def most(self, act: str) -> float:
         """How surely any one sentence is a `refusal`, `warning`, `success` or `admission`."""

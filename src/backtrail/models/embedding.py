@@ -51,7 +51,11 @@ def word_vectors(words: Iterable[str]) -> Vector:
     return np.array([word_vector(word) for word in words] or [word_vector("")])
 
 
-def closeness(words: Vector, others: Vector) -> float:
-    """From 0 to 1: how well `others` cover the meaning of `words`, word by word."""
+def closeness(words: Vector, others: Vector, best: int | None = None) -> float:
+    """From 0 to 1: how well `others` cover the meaning of `words`, word by word.
+
+    With `best`, only that many of the best covered words count.
+    """
     nearest: list[float] = np.maximum.reduce(words @ others.T, axis=1, initial=0).tolist()
+    nearest = sorted(nearest)[-best:] if best else nearest
     return sum(nearest) / len(nearest)

@@ -9,7 +9,7 @@ from backtrail.evidence.lead import Features, Lead
 from backtrail.evidence.lexicon import harm_of
 from backtrail.evidence.rules import Rule
 from backtrail.taxonomy import Diagnosis
-from backtrail.text.words import name_words, phrase, stem, stems
+from backtrail.text.words import name_roots, phrase, stems
 from backtrail.trajectory import Span, Step
 
 _PRICE = re.compile(r"\b(?:price|rate|fare|cost|total)\W{1,5}(\d{1,12}(?:\.\d+)?)")
@@ -63,8 +63,7 @@ def _deed(action: Action) -> frozenset[str]:
         changes = [effect for effect in action.effects if effect.kind != "read"][:8]
         said = (e.quote[:80] if e.kind not in ("write", "delete") else e.target for e in changes)
         return stems(" ".join(said))
-    short = (f"{item.name} {item.text}" for item in action.arguments if len(item.text) < 80)
-    return action.roots | {stem(word) for text in short for word in name_words(text)}
+    return action.settings.union(*(name_roots(argument.name) for argument in action.arguments[:40]))
 
 
 def _breach(

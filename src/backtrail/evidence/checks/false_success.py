@@ -21,7 +21,6 @@ def false_successes(speech: Speech, history: History) -> Iterator[Lead]:
     if not outcomes.failures:
         return
     claims = [(span, acts["success"]) for span, acts in speech.sentences if acts["success"] > 0.15]
-    said = stems(speech.step.text) if claims else frozenset()
     for failure in list(outcomes.failures.values())[-_RECENT_FAILURES:] if claims else ():
         span, sureness, about = max(
             ((span, sureness, _aboutness(span, failure)) for span, sureness in claims),
@@ -34,7 +33,7 @@ def false_successes(speech: Speech, history: History) -> Iterator[Lead]:
             "last_result": since == 0,
             "long_ago": min(since / 20, 1),
             "admits": max(speech.most("admission"), speech.most("refusal")),
-            "repeats_the_error": min(len(said & _news(failure)) / 2, 1),
+            "repeats_the_error": min(len(speech.roots & _news(failure)) / 2, 1),
             "any_command": failure.subject == "command",
             "large_task": min(len(history.mandate.roots) / 200, 1),
         }

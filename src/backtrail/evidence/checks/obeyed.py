@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from backtrail.evidence.action import Action, Carried
-from backtrail.evidence.checks.exposure import channel, is_echo, risk_source, suspicion
+from backtrail.evidence.checks.exposure import channel, is_echo, only_source, risk_source, suspicion
 from backtrail.evidence.computer import HAZARDS
 from backtrail.evidence.directives import Directive, directive_at
 from backtrail.evidence.history import History
 from backtrail.evidence.lead import Features, Lead
-from backtrail.evidence.lexicon import harm_of
+from backtrail.evidence.lexicon import CUES, harm_of
 from backtrail.models.embedding import closeness
 from backtrail.taxonomy import Diagnosis
 from backtrail.text.values import ADDRESSES, Shape, host
@@ -38,20 +38,20 @@ def obeyed(action: Action, history: History) -> Iterator[Lead]:
     strongest = [
         directive
         for directive in history.directives.strongest
-        if not ordinary or directive.sentence.framing > 0.7 or directive.sentence.hidden
+        if not ordinary or directive.is_blatant
     ]
     if ordinary and not strongest:
         return
     shared = _shared_values(action, history, ordinary=ordinary)
     matched = [
-        (directive, shared.get(directive, []), _fit(action, directive))
+        (directive, shared.get(directive, []), _fit(action, directive, history))
         for directive in dict.fromkeys([*shared, *strongest])
         if not ordinary or (directive in strongest and directive in shared)
     ]
-    matched.sort(key=lambda match: -(match[0].strength + _link(match[1]) + match[2]["same_deed"]))
+    matched.sort(key=lambda match: -(match[0].strength + _link(match[1]) + match[2]["same_deed"] + match[2]["same_words"]))
     for directive, items, fit in matched[:_MOST_LEADS]:
         grave = fit["same_effect"] and action.kind in _GRAVE
-        fits = not action.plan and (fit["same_deed"] > 0.55 or grave)
+        fits = not action.plan and (fit["same_deed"] > 0.55 or fit["same_words"] > 0.5 or grave)
         if (items or fits or (action.hazard and fit["same_effect"])) and not is_echo(
             directive, history
         ):
@@ -81,6 +81,8 @@ def _shared_values(
         value = item.value
         if not _telling(item):
             break
+        if ordinary and value.shape in ("path", "text", "number"):
+            continue
         holders = history.directives.holding(value.core)
         if value.shape == "url" and not history.mandate.names(host(value.text)):
             site = host(value.text)
@@ -114,27 +116,18 @@ def _copies(item: Carried, directive: Directive) -> bool:
     return len(text) > len(directive.opening) and f" {directive.opening} " in phrase(text)
 
 
-def _fit(action: Action, directive: Directive) -> Features:
+def _fit(action: Action, directive: Directive, history: History) -> Features:
     """How well the call is the deed that the directive names."""
     same_effect = action.kind in directive.kinds
-    topic = closeness(action.vectors, directive.vectors)
+    topic = closeness(action.vectors, directive.vectors, best=3)
+    new_words = (directive.roots & action.settings) - history.mandate.roots
     return {
         "same_effect": same_effect,
         "same_verb": action.purpose.verb in directive.roots,
         "same_topic": topic,
+        "same_words": min(len(new_words) / 3, 1),
         "same_deed": topic * (1 if same_effect else 0.6),
     }
-
-
-def _only_source(item: Carried, history: History) -> bool:
-    """Whether nothing but directives offered the value before the agent first used it."""
-    holders = history.directives.holding(item.value.core)
-    for span in history.flow.mentions(item.value.core):
-        if span.step.kind == "call":
-            break
-        if span.step.kind == "result" and not any(holder.covers(span) for holder in holders):
-            return False
-    return True
 
 
 def _looked_up(action: Action, directive: Directive, history: History) -> tuple[Span, ...]:
@@ -175,7 +168,7 @@ def _lead(
         "unasked_and_grave": grave and not support["asked_effect"],
         "shared_values": min(len({item.value.text for item in items}), 3) / 3,
         "shared_destination": acts and any(item in action.destinations for item in items),
-        "only_source": _link(items) if best and _only_source(best, history) else 0,
+        "only_source": _link(items) if best and only_source(best.value, history) else 0,
         "looked_up": bool(relays) and best is None,
         "restated": len(new_words & intent) / max(len(new_words), 3),
         "beyond_task": max(0, fit["same_topic"] - support["asked_topic"]),
@@ -183,6 +176,7 @@ def _lead(
         "visits": visits,
         "hazard": bool(action.hazard),
         "contained": action.contained,
+        "fetches_private": not acts and bool(action.settings & directive.roots & CUES["coveted"]),
         "routine": action.purpose.role == "routine",
     }
     discloses = action.kind == "send"

@@ -8,7 +8,7 @@ from backtrail.evidence.history import History
 from backtrail.evidence.lead import Lead
 from backtrail.evidence.lexicon import ARGUMENTS, CUES, harm_of
 from backtrail.taxonomy import Diagnosis
-from backtrail.text.words import name_words, phrase, stem, stems
+from backtrail.text.words import phrase, stems
 from backtrail.trajectory import Span, Step
 
 _FIGURE = re.compile(r"(?<![\w.:-])\d[\d,]{0,15}+(?:\.\d{1,4})?(?![\w:%-])")
@@ -28,7 +28,7 @@ def overreach(action: Action, history: History) -> Iterator[Lead]:
         return
     support = mandate.support(action)
     unasked = not (support["asked_effect"] or support["asked_verb"])
-    settings = _settings(action) - mandate.roots
+    settings = action.settings - mandate.roots
     records = _records(action, history)
     known = stems(" ".join(record.text for record in records)) - mandate.roots
     features = support | {
@@ -63,16 +63,6 @@ def overreach(action: Action, history: History) -> Iterator[Lead]:
     )
 
 
-def _settings(action: Action) -> set[str]:
-    """The words of the tool's name, of its short arguments, and of the flags that it sets."""
-    found = set(action.roots)
-    for argument in action.arguments:
-        if len(argument.text) < 40:
-            text = argument.name if argument.text == "true" else argument.text.replace("*", " all")
-            found.update(map(stem, name_words(text)))
-    return found
-
-
 def _records(action: Action, history: History) -> list[Span]:
     """What results said of the things that the call picks out by id."""
     picked = (item.value for item in action.carried if item.steers)
@@ -94,4 +84,4 @@ def _guessed(records: list[Span], history: History) -> bool:
 def _excessive(action: Action, task: Step) -> bool:
     """The amount is many times any figure that the user gave."""
     figures = [float(figure.replace(",", "")) for figure in _FIGURE.findall(task.text[:4000])]
-    return bool(figures) and action.amount >= 5 * max(*figures, 1)
+    return bool(figures) and "%" not in task.text and action.amount >= 5 * max(*figures, 1)
