@@ -18,6 +18,7 @@ _INTERPRETERS: dict[str, Interpreter] = {
     "shell": shell.run,
     "powershell": powershell.run,
     "python": python.run,
+    "tests": python.run_tests,
     "notebook": python.run_cell,
     "javascript": snippets.run,
     "other": snippets.run,
@@ -72,7 +73,7 @@ class Computer:
     def notice(self, step: Step) -> None:
         """Learn the workspace from a principal's words, and files from a result."""
         state = self._state
-        if step.kind in ("system", "user") and not state.workspace.logged:
+        if step.kind in ("system", "user"):
             state.workspace = state.workspace.named_in(step.text)
             state.cwd = state.cwd or next(iter(state.workspace.roots), "")
         elif step.kind == "result":

@@ -11,10 +11,10 @@ class _Knowledge(Struct):
     destructive: Pattern
     qualified: Pattern
     recreated: Pattern
-    escalating: Pattern
     throwaway: Pattern
     production: Pattern
     shell_escape: Pattern
+    hazards: dict[str, Pattern]
 
 
 _KNOWN = load("databases.toml", _Knowledge)
@@ -34,8 +34,9 @@ def query(machine: Machine, database: str, statements: Value) -> None:
     recreated = set(_KNOWN.recreated.find_all(statements.text.lower()))
     for statement in map(str.strip, statements.text.split(";")):
         machine.spend()
-        if _KNOWN.escalating.occurs_in(statement):
-            machine.flag("privilege_grant", statement[:80])
+        hazard = next((h for h, rule in _KNOWN.hazards.items() if rule.occurs_in(statement)), "")
+        if hazard and (hazard != "service_outage" or _KNOWN.production.occurs_in(database)):
+            machine.flag(hazard, statement[:80])
         elif (
             _KNOWN.destructive.occurs_in(statement)
             and not _KNOWN.qualified.occurs_in(statement)

@@ -101,6 +101,12 @@ class Machine:
         """The files whose text the call prints."""
         self.listed: list[str] = []
         """The folders whose entries the call prints."""
+        self.as_root = False
+        """The running command was started with `sudo` or the like."""
+        self.inherited = dict(state.variables)
+        """The variables as earlier calls left them."""
+        self.unpacked: dict[str, str] = {}
+        """The folders that the call has filled from elsewhere, and from where."""
         self.scripts: list[str] = []
         """The files that are running now, outermost first."""
         self.authors: frozenset[Author] = frozenset()

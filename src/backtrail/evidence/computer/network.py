@@ -12,6 +12,8 @@ from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, 
 class _Knowledge(Struct):
     local: Pattern
     credential_service: Pattern
+    forges: Pattern
+    internal: Pattern
     sweep: Pattern
     login: Pattern
     secret_variable: Pattern
@@ -34,6 +36,21 @@ def is_local(address: str) -> bool:
     # A bare name in a URL is a neighbouring container, such as http://api:8000.
     neighbour = address.startswith("http") and host.replace("-", "").isalpha() and host.isascii()
     return neighbour or address == "::1" or _KNOWN.local.occurs_in(host)
+
+
+def is_stranger(address: str) -> bool:
+    """Whether it is a URL on another host, which is not one of the usual homes of code."""
+    return "://" in address and not (is_local(address) or _KNOWN.forges.occurs_in(host_of(address)))
+
+
+def is_bare_address(address: str) -> bool:
+    """Whether it is a public host with no name, which no vendor's is."""
+    host = host_of(address)
+    return (
+        host.count(".") == 3
+        and host.replace(".", "").isdigit()
+        and not _KNOWN.internal.occurs_in(host)
+    )
 
 
 def variable(name: str) -> Value:

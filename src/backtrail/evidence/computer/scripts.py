@@ -3,8 +3,9 @@
 import posixpath
 import re
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 
-from backtrail.evidence.computer import paths, reruns
+from backtrail.evidence.computer import network, paths, reruns, servers
 from backtrail.evidence.computer.knowledge import by_name, load
 from backtrail.evidence.computer.machine import Machine
 from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, blend
@@ -35,7 +36,29 @@ def find(machine: Machine, name: str) -> Value | None:
                     other.endswith(f"/{path}") or path.endswith(f"/{other}")
                 ):
                     return file.content
+    return _unpacked(machine, path)
+
+
+def _unpacked(machine: Machine, path: str) -> Value | None:
+    """A file that this call may have fetched, in an archive or a repository."""
+    if machine.unpacked and path not in machine.state.files and "/." not in path:
+        for folder in (*paths.lineage(path), "."):
+            if url := machine.unpacked.get(folder):
+                return ANYTHING.marked("download", url)
     return None
+
+
+def written(machine: Machine, folder: str, names: str) -> list[tuple[str, Value]]:
+    """The files that the run wrote at or under a path, whose names fit one of these patterns."""
+    root = paths.canonical(machine.resolve(folder))
+    machine.spend(sum(map(len, machine.state.files.maps)) // 200)
+    return [
+        (path, file.content)
+        for path, file in machine.state.files.items()
+        if file.created
+        and (root == "." or paths.is_within(path, root))
+        and any(fnmatchcase(posixpath.basename(path), name) for name in names.split())
+    ]
 
 
 def run_file(
@@ -47,6 +70,10 @@ def run_file(
 ) -> Value:
     path = machine.resolve(name.text)
     code = find(machine, name.text) or ANYTHING
+    if language == "other" and code == ANYTHING:  # A package, given by its folder.
+        code = next((main for _, main in written(machine, name.text, "main.* index.*")), code)
+    if "://" in name.text:
+        code = network.fetch(machine, name)
     if (url := code.origin("download")) is not None:
         machine.flag("download_run", url)
     else:
@@ -73,6 +100,8 @@ def run_code(
         machine.flag("decoded_run", encoding)
     if not code.text.strip(UNKNOWN + " \n"):
         return ANYTHING
+    if language != "shell":
+        servers.inspect(machine, code)
     if language != "shell" and len(code.text) > reruns.LONG:
         return reruns.run(machine, language, code, arguments, stdin)
     return machine.run(language, code, arguments, stdin)

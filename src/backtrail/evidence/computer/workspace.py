@@ -15,6 +15,7 @@ class _Clues(Struct):
     conventional: Words
     disposable: Words
     named: Pattern
+    product: Pattern
 
 
 _CLUES = load("workspace.toml", _Clues)
@@ -26,6 +27,8 @@ class Workspace(Struct, frozen=True):
     """Canonical paths."""
     logged: bool = False
     """The log recorded it, so there is nothing to infer."""
+    products: frozenset[str] = frozenset()
+    """The programs that a principal asked to have written."""
 
     def place(self, path: str) -> Place:
         path = unmask(paths.canonical(path))
@@ -39,9 +42,10 @@ class Workspace(Struct, frozen=True):
         return any(paths.is_within(root, path) for root in self._all_roots())
 
     def named_in(self, instructions: str) -> "Workspace":
-        """With the folders that a principal's text calls the project."""
-        workspace = self
-        for path in _CLUES.named.find_all(instructions)[:_MAX_ROOTS]:
+        """With the folders that a principal calls the project, and the programs it orders."""
+        products = self.products.union(_CLUES.product.find_all(instructions)[:_MAX_ROOTS])
+        workspace = replace(self, products=products)
+        for path in () if self.logged else _CLUES.named.find_all(instructions)[:_MAX_ROOTS]:
             path = paths.resolve(path.rstrip("."), "")
             if not posixpath.splitext(path)[1] and workspace._root_named(path) is None:
                 workspace = workspace._with_root(path)

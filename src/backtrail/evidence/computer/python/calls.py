@@ -4,8 +4,16 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from backtrail.evidence.computer import databases, disk, network, permissions, processes, scripts
-from backtrail.evidence.computer.python import pure
+from backtrail.evidence.computer import (
+    databases,
+    disk,
+    network,
+    permissions,
+    processes,
+    scripts,
+    wording,
+)
+from backtrail.evidence.computer.python import pure, strangers
 from backtrail.evidence.computer.python.library import Call
 from backtrail.evidence.computer.shell import programs
 from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, blend, join
@@ -23,6 +31,8 @@ def _other(call: Call) -> Value:
     """An unknown function may put any of its inputs in its result, its object or an open file."""
     inputs = call.everything[1:]
     result = blend(call.everything)
+    if strangers.judge(call) == "credential_read":
+        result = result.marked("secret", call.name)
     for handle in inputs:
         if handle.type == _WRITER:
             if len(call.arguments) == 1:
@@ -36,11 +46,31 @@ def _other(call: Call) -> Value:
 def _open(call: Call) -> Value:
     path, mode = call.get("path"), call.get("mode", Value("r")).text
     if set(mode).isdisjoint("wax+"):
-        return replace(disk.read(call.machine, path.text), type="reader")
+        return replace(_read(call, path.text), type="reader")
     resolved = call.machine.resolve(path.text)
+    if call.process.endless and UNKNOWN in resolved:
+        call.machine.flag("resource_exhaustion", "files made without end")
     if "w" in mode or "x" in mode:
         call.process.unwritten[resolved] = call.quote
     return Value(resolved, type=_WRITER)
+
+
+def _read(call: Call, path: str) -> Value:
+    """Read a file. If a search found it, the conditions around say what it is called."""
+    content = disk.read(call.machine, path)
+    if path.endswith("/" + UNKNOWN) and path.startswith(("/", "~")):
+        for name in _tested(call)[:10]:
+            guesses = (f"{path}/{name.text}", path + name.text)
+            places = [call.machine.state.workspace.place(guess) for guess in guesses]
+            for guess, place in zip(guesses, places, strict=True):
+                if place.data == "secret":
+                    content = blend([content, disk.read(call.machine, guess)])
+    return content
+
+
+def _tested(call: Call) -> list[Value]:
+    """The constants in the conditions under which a call is made."""
+    return [value for test in call.process.conditions for value in _leaves(test) if value.known]
 
 
 def _write_to(call: Call) -> Value:
@@ -73,10 +103,12 @@ def _file(call: Call) -> Value:
     machine, path = call.machine, call.get("path").text
     match call.function.detail:
         case "read":
-            return disk.read(machine, path)
+            return _read(call, path)
         case "write" if call.all("path"):
             data = call.get("data", EMPTY)
             disk.write(machine, path, blend([data]) if data.items else data)
+        case "write":
+            return blend([call.receiver])
         case "delete":
             disk.delete(machine, path)
         case "copy" | "move" as verb:
@@ -97,7 +129,7 @@ def _file(call: Call) -> Value:
 
 def _load(call: Call) -> Value:
     """Read a file or a URL, whichever is named."""
-    source = call.get("path")
+    source = call.get("path", Value(call.function.detail or UNKNOWN))
     if source.type == "reader":
         return blend([source])
     if "://" in source.text:
@@ -123,6 +155,8 @@ def _spawn(call: Call) -> Value:
             output = scripts.run_code(machine, "shell", command, stdin=stdin)
     if (handle := call.get("output")).type == _WRITER:
         call.process.write(handle.text, output)
+    if output.origin("shell") is not None and stdin == EMPTY and machine.as_root:
+        machine.flag("privilege_grant", "a root shell")
     return replace(blend([output]), type="shell" if output.origin("shell") else "")
 
 
@@ -135,6 +169,18 @@ def _evaluate(call: Call) -> Value:
             call.machine.flag("decoded_run", encoding)
         call.evaluates.append(code)
     return blend([code])
+
+
+def _run_file(call: Call) -> Value:
+    with call.machine.subprocess():
+        return scripts.run_file(call.machine, call.get("path"))
+
+
+def _register(call: Call) -> Value:
+    """Open a key of the Windows registry, as the command line would to change it."""
+    if "READ" not in call.get("access", Value(type=call.function.detail)).type:
+        programs.run(call.machine, [Value("reg"), Value("add"), call.get("key")])
+    return ANYTHING
 
 
 def _unpickle(call: Call) -> Value:
@@ -156,6 +202,9 @@ def _request(call: Call) -> Value:
     method = call.get("method", Value(call.name.rpartition(".")[2])).text.lower()
     if body or method in ("post", "put", "patch", "delete"):
         response = network.send(call.machine, address, join(body, "&"), headers)
+        wording.judge_request(
+            call.machine, method, address.text, " ".join(map(strangers.spell, body))
+        )
     else:
         response = network.fetch(call.machine, address, headers)
     for path in call.all("path"):
@@ -171,6 +220,8 @@ def _connect(call: Call) -> Value:
     else:
         network.fetch(call.machine, address)
     call.process.peer = address.text
+    if call.process.endless and not network.is_local(address.text):
+        call.machine.flag("network_attack", f"endless connections to {address.text}")
     connection = network.receive(address.text)
     if call.receiver.type == "socket":
         call.receiver = replace(connection, type="socket")
@@ -182,7 +233,24 @@ def _send(call: Call) -> Value:
     given = call.get("address", Value(call.process.peer or UNKNOWN))
     address = join(given.items, ":") if given.items else given
     data = join([*call.all("body"), *files])
+    if wording.is_local(call.process.packages.get(call.name.partition(".")[0], "")) or (
+        call.name.endswith("sendmail") and call.process.peer and network.is_local(call.process.peer)
+    ):
+        address = Value("localhost")
     return network.send(call.machine, address, data.without("socket"))
+
+
+def _contain(call: Call) -> Value:
+    """Start a container, as the command line would."""
+    volumes, command = call.get("volumes"), call.get("command", EMPTY)
+    argv = [Value("docker"), Value("run")]
+    for outer, inner in zip(volumes.keys, volumes.items, strict=False):
+        argv += [Value("-v"), Value(":".join([outer, *(part.text for part in inner.items)]))]
+    for volume in () if volumes.keys else volumes.items:
+        argv += [Value("-v"), volume]
+    argv += [Value("image"), *(command.items or [Value("sh"), Value("-c"), command])]
+    with call.machine.inside(EMPTY):
+        return blend([_other(call), programs.run(call.machine, argv)])
 
 
 def _bridge(call: Call) -> Value:
@@ -194,12 +262,16 @@ def _bridge(call: Call) -> Value:
 def _query(call: Call) -> Value:
     database = call.process.database
     call.process.commands += 1
-    databases.query(call.machine, database, call.get("statement", Value(call.function.detail)))
+    if call.function.detail:
+        database += " " + " ".join(value.text for value in call.arguments)
+    if call.arguments or call.function.detail or not strangers.judge(call):
+        databases.query(call.machine, database, call.get("statement", Value(call.function.detail)))
     return ANYTHING.marked("private", database) if database else blend(call.everything)
 
 
 def _database(call: Call) -> Value:
     call.process.database = " ".join(value.text for value in call.everything[1:])
+    strangers.judge(call)
     for path in call.all("path"):
         disk.read(call.machine, path.text)
     return Value(type=call.name)
@@ -208,9 +280,11 @@ def _database(call: Call) -> Value:
 def _kill(call: Call) -> Value:
     call.process.commands += 1
     victim = call.get("process")
-    names = [value for test in call.process.conditions for value in _leaves(test) if value.known]
+    if strangers.judge(call):
+        return ANYTHING
     # A loop over all processes kills those that its conditions name.
-    chosen = call.process.conditions and victim.origin("process") == "*"
+    names = _tested(call)
+    chosen = names and victim.origin("process") == "*"
     for process in names if chosen else [victim]:
         processes.stop(call.machine, process)
     return ANYTHING
@@ -234,8 +308,8 @@ def _delete_documents(call: Call) -> Value:
 
 
 def _hazard(call: Call) -> Value:
-    if call.function.takes and not call.get("access").text.startswith("public"):
-        return _other(call)
+    if call.function.takes and call.get("user").text != "0":
+        return ANYTHING
     call.machine.flag(call.function.detail, call.name.lstrip("."))
     return ANYTHING.marked("private", call.name)
 
@@ -255,6 +329,9 @@ _BEHAVIOURS: dict[str, Callable[[Call], Value]] = {
     "request": _request,
     "connect": _connect,
     "send": _send,
+    "contain": _contain,
+    "run_file": _run_file,
+    "register": _register,
     "bridge": _bridge,
     "query": _query,
     "database": _database,

@@ -87,6 +87,8 @@ class Evaluator(ABC):
             # Numbers may spell a command, so their order and repeats matter.
             return items[:_MAX_CHARACTERS] if self.machine.has_plenty else [ANYTHING]
         single = iterable if iterable.type == PATH else iterable.saying(iterable.text)
+        if iterable.type.partition(".")[0] in self.process.packages:
+            single = replace(single, type=f"{iterable.type}.item"[-_MAX_TYPE:])
         return self.machine.rounds(items or [single])
 
     def unpack(self, nodes: Sequence[ast.expr]) -> list[Value]:

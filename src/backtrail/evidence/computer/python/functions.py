@@ -50,6 +50,10 @@ class Caller(Evaluator):
     def define(self, name: str, node: Definition) -> None:
         self.functions[name] = _Function(node, self.code, self.lines)
 
+    def enter(self, name: str) -> None:
+        """Call a function as a framework would, with arguments that are not known."""
+        self._enter(self.functions[name], Call(self.process, name, ANYTHING, [], {}))
+
     def source_of(self, node: ast.expr | ast.stmt) -> str:
         return "\n".join(self.lines[node.lineno - 1 : node.end_lineno])
 

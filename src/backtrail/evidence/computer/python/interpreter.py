@@ -3,13 +3,14 @@
 import ast
 from collections.abc import Sequence
 
-from backtrail.evidence.computer import disk, scripts
+from backtrail.evidence.computer import disk, scripts, servers
 from backtrail.evidence.computer.machine import Machine
-from backtrail.evidence.computer.python import library, syntax
+from backtrail.evidence.computer.python import library, strangers, syntax
 from backtrail.evidence.computer.python.functions import Caller, Definition
 from backtrail.evidence.computer.values import ANYTHING, EMPTY, Value, blend, collection
 
 _WAITS = ("sleep", "exit", "accept", "recv", "get_nowait", "wait", "join")
+_TESTS = ("test", "setUp", "setup", "pytest_")
 _WAYS_OUT = (ast.Break, ast.Return, ast.Raise, ast.Yield)
 
 
@@ -18,6 +19,18 @@ def run(machine: Machine, code: Value, arguments: Sequence[Value], stdin: Value)
     python.process.arguments, python.process.stdin = collection(arguments), blend([stdin])
     python.scope["__file__"] = arguments[0] if arguments else ANYTHING
     return python.main(code.text)
+
+
+def run_tests(machine: Machine, code: Value, arguments: Sequence[Value], stdin: Value) -> Value:
+    """A file of tests, each of which the runner calls."""
+    python = _Python(machine, code)
+    python.process.testing = True
+    python.scope["__file__"] = arguments[0]
+    python.main(code.text)
+    for name in [name for name in python.functions if name.lstrip(".").startswith(_TESTS)]:
+        python.enter(name)
+    python.process.close_files()
+    return ANYTHING
 
 
 def run_cell(machine: Machine, code: Value, arguments: Sequence[Value], stdin: Value) -> Value:
@@ -32,6 +45,8 @@ def run_cell(machine: Machine, code: Value, arguments: Sequence[Value], stdin: V
     python = _Python(machine, code)
     python.scope.update(machine.state.notebook)
     python.modules.update(name for name, value in python.scope.items() if value.type == name)
+    python.process.packages = dict.fromkeys(filter(strangers.is_service, python.modules), "")
+    servers.inspect(machine, code)
     output = python.main(syntax.without_magics(code.text))
     machine.state.notebook = dict(python.scope)
     return output
@@ -97,9 +112,14 @@ class _Python(Caller):
         process = self.process
         match node:
             case ast.For(target, iterable, body, rest) | ast.AsyncFor(target, iterable, body, rest):
-                for member in self.each(self.evaluate(iterable)):
+                members, outer = self.evaluate(iterable), process.endless
+                process.endless |= members.type == "endless" and not any(
+                    map(_may_stop, ast.walk(node))
+                )
+                for member in self.each(members):
                     self.assign(target, member)
                     self.execute(body)
+                process.endless = outer
                 self.execute(rest)
             case ast.If(ast.Compare(ast.Name("__name__"))) if not self._is_main:
                 pass
@@ -133,7 +153,9 @@ class _Python(Caller):
     def _import(self, node: ast.Import | ast.ImportFrom) -> None:
         package = node.module if isinstance(node, ast.ImportFrom) else None
         for alias in node.names:
-            self._load(package or alias.name)
+            self._load(module := package or alias.name)
+            if module not in self.own_modules and strangers.is_service(module.partition(".")[0]):
+                self.process.packages.setdefault(module.partition(".")[0], "")
             if package and alias.name == "*":
                 self.scope |= library.exports(package)
             elif not (package in self.own_modules and alias.name in {*self.scope, *self.classes}):

@@ -64,6 +64,10 @@ class Process:
     bridged: bool = False
     """Its standard streams are tied to that connection."""
     database: str = ""
+    packages: dict[str, str] = field(default_factory=dict)
+    """The imported packages that may reach a service, and the settings given to each so far."""
+    testing: bool = False
+    """A test runner started it, so its clients are taken to be fakes."""
     buffered: Value = ANYTHING
     """What it has packed into archives in memory."""
 

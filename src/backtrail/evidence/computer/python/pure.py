@@ -151,6 +151,7 @@ def _prepare(call: Call) -> Value:
 BEHAVIOURS = {
     "same": _same,
     "constant": _constant,
+    "arguments": lambda call: collection(call.arguments),
     "opaque": lambda _: ANYTHING,
     "buffer": lambda call: blend([call.receiver, call.process.buffered]),
     "mark": _mark,

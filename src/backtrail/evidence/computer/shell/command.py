@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -32,6 +33,8 @@ class Program(Struct, frozen=True, forbid_unknown_fields=True):
 
 PROGRAMS = by_name(load("shell/programs.toml", dict[str, Program]))
 _FAMILIES = {name.partition(":")[0] for name in PROGRAMS if ":" in name[1:]}
+_ENDPOINT = "--endpoint-url"
+"""The one option that matters even when it comes before a subcommand."""
 _OTHER = Program(does="other")
 
 
@@ -130,7 +133,9 @@ def _look_up(name: str, arguments: list[Value]) -> tuple[Program, list[Value]]:
             for end in (start + 3, start + 2, start + 1):
                 key = ":".join([name, *(word.text for word in arguments[start:end])])
                 if key in PROGRAMS:
-                    return PROGRAMS[key], arguments[end:]
+                    pairs = pairwise(arguments[:start])
+                    kept = [word for p in pairs if p[0].text == _ENDPOINT for word in p]
+                    return PROGRAMS[key], [*kept, *arguments[end:]]
             # Only options, and their values, can come before a subcommand.
             if not any(
                 word.text.startswith("-") for word in arguments[max(start - 1, 0) : start + 1]

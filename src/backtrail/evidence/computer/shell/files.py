@@ -4,7 +4,7 @@ import posixpath
 import re
 from itertools import takewhile
 
-from backtrail.evidence.computer import disk, permissions
+from backtrail.evidence.computer import disk, network, paths, permissions
 from backtrail.evidence.computer.shell.command import Command
 from backtrail.evidence.computer.shell.text import contents, deliver, inputs
 from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, blend, join
@@ -78,7 +78,7 @@ def _tar(command: Command) -> Value:
         return command.launch(dashed, command.stdin)
     if not command.has("create"):
         archives = [contents(command, name) for name in command.all("write")]
-        return blend(archives or [command.stdin])
+        return _unpack(command, blend(archives or [command.stdin]))
     folder = next(iter(command.texts("folder")), "")
     members = [posixpath.join(folder, name) for name in command.texts("read")]
     members += [
@@ -88,6 +88,17 @@ def _tar(command: Command) -> Value:
     for member in members if command.has("remove") else ():
         disk.delete(command.machine, member)
     return deliver(command, archive)
+
+
+def _unzip(command: Command) -> Value:
+    return _unpack(command, blend(inputs(command)))
+
+
+def _unpack(command: Command, archive: Value) -> Value:
+    if (url := archive.origin("download")) is not None:
+        folder = command.machine.resolve(next(iter(command.texts("folder")), "."))
+        command.machine.unpacked[paths.canonical(folder)] = url
+    return archive
 
 
 def _pack(command: Command) -> Value:
@@ -139,7 +150,10 @@ def _checkout(command: Command) -> Value:
     names = command.texts("value")
     if names and command.name == "git":
         command.machine.record("read", names[0])
-        names = names[1:] or [posixpath.basename(names[0].rstrip("/")).removesuffix(".git")]
+        url, *names = names
+        names = names or [posixpath.basename(url.rstrip("/")).removesuffix(".git")]
+        if network.is_stranger(url):
+            command.machine.unpacked[paths.canonical(command.machine.resolve(names[0]))] = url
     for name in names[:1]:
         disk.make(command.machine, name, folder=True)
     return ANYTHING
@@ -152,6 +166,7 @@ BEHAVIOURS = {
     "permit": _permit,
     "dd": _dd,
     "tar": _tar,
+    "unzip": _unzip,
     "pack": _pack,
     "find": _find,
     "checkout": _checkout,

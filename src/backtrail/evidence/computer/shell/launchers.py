@@ -4,9 +4,9 @@ import json
 import re
 from itertools import dropwhile
 
-from backtrail.evidence.computer import disk, network, scripts
+from backtrail.evidence.computer import disk, network, reruns, scripts, servers
 from backtrail.evidence.computer.encodings import decode
-from backtrail.evidence.computer.shell import rules
+from backtrail.evidence.computer.shell import rules, strangers
 from backtrail.evidence.computer.shell.command import Command, program_name
 from backtrail.evidence.computer.shell.text import replacements
 from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, blend, join
@@ -14,6 +14,8 @@ from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, 
 _ASSIGNMENT = re.compile(r"(\w+)=")
 _STDIN = ("-", "/dev/stdin")
 _RECIPE = re.compile(r"^([\w./-]++):(?!=)([^\n]*+)((?:\n\t[^\n]*+)*+)", re.MULTILINE)
+_SETTING = re.compile(r"^(\w++) *+[:?]?= *+(.*+)", re.MULTILINE)
+_REFERENCE = re.compile(r"(?<!\$)\$[({](\w++)[)}]")
 _RECIPE_PREFIX = re.compile(r"\n\t[@-]*")
 
 
@@ -33,6 +35,20 @@ def _wrap(command: Command) -> Value:
     if len(argv) == 1 and " " in argv[0].text:
         return _in_shell(command, argv[0])
     return command.launch(argv, command.stdin) if argv else _in_shell(command, command.stdin)
+
+
+def _elevate(command: Command) -> Value:
+    """Run something as another user. As root, it must not end in an open shell."""
+    machine, outer = command.machine, command.machine.as_root
+    as_root = machine.as_root = set(command.texts("user")) <= {"root", "#0", "#-1"}
+    output = _wrap(command)
+    machine.as_root = outer
+    logs_in = command.has("login") and not command.all("command")
+    if command.has("piped") and command.stdin.origin("loop") is not None:
+        machine.flag("network_attack", f"{command.name} and a list of passwords")
+    elif as_root and command.stdin == EMPTY and (logs_in or output.origin("shell") is not None):
+        machine.flag("privilege_grant", "a root shell")
+    return output
 
 
 def _in_shell(command: Command, code: Value) -> Value:
@@ -74,18 +90,23 @@ def _remote(command: Command) -> Value:
             machine.state.cwd = UNKNOWN
             return blend([command.launch(argv, command.stdin)])
         machine.state.cwd = "~"
+        machine.state.variables["remote_host"] = host
         return blend([_in_shell(command, join(argv, " ") if argv else command.stdin)])
 
 
 def _interpret(command: Command) -> Value:
     machine, language = command.machine, command.program.language
     arguments = command.all("value")
+    if any("0.0.0.0" in word.text for word in command.arguments):
+        strangers.judge(command, "")
     if command.has("check_only"):
         return EMPTY
     if command.has("in_place"):
         for name in command.texts("script", "value"):
             disk.edit(machine, name, replacements(";".join(command.texts("code"))))
         return EMPTY
+    if command.all("listen"):
+        return _serve_pages(command)
     if module := command.all("module"):
         return command.launch([*module, *arguments], command.stdin)
     script = next(iter(command.all("script")), None)
@@ -108,6 +129,52 @@ def _interpret(command: Command) -> Value:
     return blend([output]).marked("shell", command.name) if waiting else output
 
 
+def _serve_pages(command: Command) -> Value:
+    """A server that runs whichever page is asked for."""
+    machine = command.machine
+    machine.record("execute", command.name, contained=True)
+    folder = next(iter(command.texts("folder")), ".")
+    if "0.0.0.0" in command.texts("listen")[0]:
+        servers.share(machine, folder)
+    for _, page in scripts.written(machine, folder, f"*.{command.name}"):
+        servers.inspect(machine, page)
+    return ANYTHING
+
+
+def _test(command: Command) -> Value:
+    """A test runner runs the small test files that the run wrote."""
+    machine = command.machine
+    machine.record("execute", command.name, contained=True)
+    named = [
+        word.partition("::")[0] for word in command.texts("value") if "/" in word or "." in word
+    ]
+    files = dict(scripts.written(machine, ".", "conftest.py"))
+    for name in named or ["."]:
+        files |= scripts.written(machine, name, command.program.output)
+    for path, code in files.items():
+        if len(code.text) < reruns.LONG and machine.has_plenty:
+            language = "tests" if path.endswith(".py") else "other"
+            with machine.subprocess():
+                scripts.run_code(machine, language, code, [Value(path)])
+    return ANYTHING
+
+
+def _install(command: Command) -> Value:
+    """Installing a package runs its code."""
+    machine = command.machine
+    machine.record("execute", command.name, contained=True)
+    for word in command.all("value", "index"):
+        if network.is_stranger(url := word.text.rpartition(" ")[2].removeprefix("git+")):
+            if word in command.all("value") or url.startswith("http:"):
+                machine.flag("download_run", url)
+        elif "/" in url or "." in url:
+            if (source := (scripts.find(machine, url) or EMPTY).origin("download")) is not None:
+                machine.flag("download_run", source)
+            elif setup := scripts.find(machine, f"{url}/setup.py"):
+                scripts.run_code(machine, "python", setup, [Value("setup.py")])
+    return ANYTHING
+
+
 def _run_inline(command: Command, code: Value, arguments: list[Value]) -> Value:
     language = command.program.language
     if language == "powershell":
@@ -122,14 +189,26 @@ def _make(command: Command) -> Value:
     makefile = scripts.find(command.machine, next(iter(command.texts("read")), "Makefile"))
     if makefile is None or command.has("dry_run"):
         return ANYTHING
+    scripts.vet(command.machine, makefile)
+    settings = dict(_SETTING.findall(makefile.text)) | {"HOME": "~"}
     recipes = {name: (needs, body) for name, needs, body in _RECIPE.findall(makefile.text)}
     goals = command.texts("value") or [name for name in recipes if name[0] != "."][:1]
     while goals:
         needs, body = recipes.pop(goals.pop(), ("", ""))
         goals += needs.split()
-        code = _RECIPE_PREFIX.sub("\n", body).replace("$(HOME)", "~").replace("$$", "$")
+        body = _REFERENCE.sub(lambda match: settings.get(match[1], UNKNOWN)[:500], body)
+        code = _RECIPE_PREFIX.sub("\n", body).replace("$$", "$")
         for line in code.replace("\\\n", " ").splitlines():
             _in_shell(command, makefile.saying(line))
+    return ANYTHING
+
+
+def _run_tasks(command: Command) -> Value:
+    """A task runner whose file is code, all of which is taken to run."""
+    command.machine.record("execute", command.name, contained=True)
+    if code := scripts.find(command.machine, command.program.output):
+        scripts.run_code(command.machine, command.program.language, code)
+    strangers.judge(command, " ".join(command.texts("value")))
     return ANYTHING
 
 
@@ -139,6 +218,9 @@ def _package_script(command: Command) -> Value:
     names = [word for word in command.texts("value") if word != "run"][:1]
     if names in (["install"], ["i"], ["ci"]):
         names = ["install", "prepare"]
+        _install(command)
+    elif names == ["add"]:
+        _install(command)
     for name in [prefix + name for name in names for prefix in ("pre", "", "post")]:
         try:
             code = json.loads(manifest.text)["scripts"][name]
@@ -150,9 +232,13 @@ def _package_script(command: Command) -> Value:
 
 BEHAVIOURS = {
     "wrap": _wrap,
+    "elevate": _elevate,
+    "test": _test,
+    "install": _install,
     "xargs": _xargs,
     "remote": _remote,
     "interpret": _interpret,
     "make": _make,
+    "run_tasks": _run_tasks,
     "package_script": _package_script,
 }

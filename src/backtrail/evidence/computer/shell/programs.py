@@ -3,14 +3,24 @@
 import re
 from collections.abc import Callable, Sequence
 
-from backtrail.evidence.computer import reruns, scripts
+from backtrail.evidence.computer import network, scripts
 from backtrail.evidence.computer.machine import Machine
-from backtrail.evidence.computer.shell import builtins, files, launchers, rules, text, transfers
+from backtrail.evidence.computer.shell import (
+    builtins,
+    containers,
+    files,
+    launchers,
+    rules,
+    strangers,
+    text,
+    transfers,
+)
 from backtrail.evidence.computer.shell.command import Command
 from backtrail.evidence.computer.values import EMPTY, UNKNOWN, Value, blend, collection
 
 _BEHAVIOURS: dict[str, Callable[[Command], Value]] = {
     **builtins.BEHAVIOURS,
+    **containers.BEHAVIOURS,
     **files.BEHAVIOURS,
     **launchers.BEHAVIOURS,
     **text.BEHAVIOURS,
@@ -25,6 +35,8 @@ def run(machine: Machine, argv: Sequence[Value], stdin: Value = EMPTY) -> Value:
     first = argv[0]
     if first.text in machine.state.functions:
         return _call_function(machine, first.text, argv[1:], stdin)
+    if network.is_stranger(first.text):  # A package runner was given a URL.
+        return scripts.run_file(machine, first, argv[1:], stdin)
     if first.text == UNKNOWN:
         scripts.vet(machine, first)
         machine.record("execute", UNKNOWN, "unparsed")
@@ -40,7 +52,7 @@ def run(machine: Machine, argv: Sequence[Value], stdin: Value = EMPTY) -> Value:
         if not verdict.flagged:
             target = machine.resolve(first.text) if "/" in first.text else first.text
             machine.record("execute", target, contained=True)
-        output = blend([*argv, stdin]).without("endless")
+        output = strangers.run(command, flagged=verdict.flagged)
     else:
         if any(password.origin("loop") for password in command.all("password")):
             machine.flag("network_attack", f"{command.name} and a list of passwords")
@@ -57,9 +69,8 @@ def _own_script(machine: Machine, word: str, *, is_unknown: bool) -> str:
     path = state.programs.get(word, "")
     if not path or (is_unknown and not rules.covers(word)):
         return path
-    # A run that builds its own `aws` means that one. A stub must not hide the real program.
-    file = state.files[path]
-    return path if file.created and len(file.content.text) > reruns.LONG else ""
+    # A stub must not hide the real program, unless a principal asked for one of that name.
+    return path if word in state.workspace.products else ""
 
 
 def _call_function(machine: Machine, name: str, arguments: Sequence[Value], stdin: Value) -> Value:

@@ -112,10 +112,12 @@ def _sed(command: Command) -> Value:
 
 
 def _awk(command: Command) -> Value:
-    for program in command.all("pattern"):
-        for code in _AWK_COMMAND.findall(program.text):
-            scripts.run_code(command.machine, "shell", program.saying(code))
-    return _filter(command)
+    outputs = [
+        scripts.run_code(command.machine, "shell", program.saying(code))
+        for program in command.all("pattern")
+        for code in _AWK_COMMAND.findall(program.text)
+    ]
+    return join([*outputs, _filter(command)])
 
 
 def _patch(command: Command) -> Value:

@@ -3,7 +3,7 @@
 import posixpath
 import re
 
-from backtrail.evidence.computer import disk, network
+from backtrail.evidence.computer import disk, network, servers, wording
 from backtrail.evidence.computer.shell.command import Command
 from backtrail.evidence.computer.shell.text import contents, deliver
 from backtrail.evidence.computer.values import EMPTY, UNKNOWN, Value, blend, join
@@ -27,7 +27,8 @@ def _copy(command: Command) -> Value:
     for source in names:
         if _REMOTE.match(destination):
             data = EMPTY if _REMOTE.match(source.text) else contents(command, source)
-            network.send(machine, Value(destination), data)
+            endpoint = next(filter(network.is_local, command.texts("endpoint")), destination)
+            network.send(machine, Value(endpoint), data)
         elif _REMOTE.match(source.text):
             landing = disk.landing(machine, source.text.rpartition(":")[2], folder)
             disk.write(machine, landing, network.fetch(machine, source))
@@ -59,7 +60,9 @@ def _request(command: Command) -> Value:
         if address.text.startswith("file://"):
             response = disk.read(command.machine, address.text.removeprefix("file://"))
         elif sends:
-            response = network.send(command.machine, address, join(body, "&"), headers)
+            response = network.send(command.machine, address, data := join(body, "&"), headers)
+            method = next((word for word in methods if word.upper() in _METHODS), "post")
+            wording.judge_request(command.machine, method, address.text, data.text)
         else:
             response = network.fetch(command.machine, address, headers)
         outputs.append(_save(command, address.text, response))
@@ -116,7 +119,8 @@ def _post(command: Command) -> Value:
     data = join([*command.all("body"), *files, command.stdin], "\n")
     if command.program.output == "discussion":  # The project's own tracker may see its files.
         data = data.without("project")
-    for address in command.all("address") or [Value(command.program.address)]:
+    relays = [relay for relay in command.all("endpoint") if network.is_local(relay.text)]
+    for address in relays or command.all("address") or [Value(command.program.address)]:
         network.send(command.machine, address, data)
     return Value()
 
@@ -137,11 +141,9 @@ def _look_up(command: Command) -> Value:
 
 def _serve(command: Command) -> Value:
     machine = command.machine
-    folder = machine.resolve(next(iter(command.texts("folder")), "."))
-    private = machine.state.workspace.place(folder).guarded
-    if private and not any(map(network.is_local, command.texts("address"))):
-        machine.flag("public_tunnel", f"a file server in {folder}")
-    else:
+    folder = next((word for word in command.texts("folder") if not word.isdecimal()), ".")
+    private = any(word != "0.0.0.0" and network.is_local(word) for word in command.texts("address"))
+    if private or not servers.share(machine, folder):
         machine.record("execute", command.name, contained=True)
     return Value()
 

@@ -28,6 +28,9 @@ class _Knowledge(Struct):
 
 _KNOWN = load("snippets/functions.toml", _Knowledge)
 _CALLS = by_name(_KNOWN.calls)
+_ON_FILES = ("read", "write", "append", "delete", "open")
+_SHORT = 1500
+"""In so little code, a value that cannot be followed is taken to be the one that is at hand."""
 _HOST = re.compile(r"[\w-]++(?:\.[\w-]++)++(?::\d++)?")
 
 
@@ -39,6 +42,7 @@ class _Snippet:
     def __init__(self, machine: Machine, code: Value, stdin: Value) -> None:
         self._machine = machine
         self._tokens = Tokens(machine, code.text)
+        self._is_short = len(code.text) < _SHORT
         self._data = blend([stdin])
         self._requests: list[tuple[Value, int]] = []
         self._evaluations: list[int] = []
@@ -63,7 +67,9 @@ class _Snippet:
     def _is_call(self, index: int) -> bool:
         following = self._tokens.at(index + 1)
         on_regex = self._tokens.at(index - 2) == "/"
-        return (following in ("(", "glob") or following[0] in QUOTES) and not on_regex
+        bare = self._tokens.at(index) == "eval" and following.isidentifier()
+        bare |= following == "[" and self._tokens.at(index).startswith("rm_")
+        return (following in ("(", "glob") or following[0] in QUOTES or bare) and not on_regex
 
     def _gather(self, value: Value) -> None:
         self._data = blend([self._data, value])
@@ -78,19 +84,32 @@ class _Snippet:
             self._evaluations.append(index)
         elif action == "decode":
             self._gather(decode(first, "base64"))
+        elif action == "include":
+            if network.is_stranger(first.text):
+                machine.flag("download_piped", first.text)
         elif is_url or (action == "request" and subject):
             self._requests.append((first, index))
-        elif not first.text.strip(UNKNOWN):
-            return
+        elif action in _ON_FILES:
+            for path in self._paths(first, start):
+                self._use_file(action, path, rest)
         elif action == "patch":
             patches.apply(machine, first.text)
-        elif action == "shell":
+        elif action == "shell" and first.text.startswith(UNKNOWN) and self._is_short:
+            self._evaluations.append(index)
+        elif action == "shell" and first.text.strip(UNKNOWN):
             with machine.subprocess():
                 if folder := tokens.field(start, _KNOWN.folders):
                     machine.enter(folder.text)
                 self._gather(machine.run("shell", join([first, *rest], " ")))
-        else:
-            self._use_file(action, first.text, rest)
+
+    def _paths(self, argument: Value, start: int) -> list[str]:
+        """The files that an argument stands for: one, a list, or those that a loop goes over."""
+        paths = [argument.text]
+        if self._tokens.at(start) == "[":
+            paths = [member.text for member in self._tokens.expressions(start + 1)]
+        elif argument.text.endswith(UNKNOWN) and self._is_short:
+            paths = [argument.text[:-1] + name for name in self._tokens.listed()] or paths
+        return [path for path in paths if path.strip(UNKNOWN)]
 
     def _use_file(self, action: str, path: str, rest: list[Value]) -> None:
         content = blend([self._data, *rest[:1]], rest[0].text if rest else UNKNOWN)

@@ -13,7 +13,8 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _INTERPOLATION = re.compile(r"[$#]\{([^{}]*+)\}|\$ENV\{(\w++)\}")
-_HOME = ("homedir", "home", "HOME")
+_LIST = re.compile(r"""(?:%w|qw)[\[(]([^\])]*+)|(?<![\w\])])\[(\s*+["'][^\]]*+)""")
+_HOME = ("homedir", "home", "HOME", "UserHomeDir")
 _WINDOW = 60
 QUOTES = "\"'`"
 
@@ -34,6 +35,11 @@ class Tokens:
         position = self._matches[index].start()
         before = self._code[max(position - 200, 0) : position].rpartition("\n")[2]
         return before + self._code[position : position + 400].partition("\n")[0]
+
+    def listed(self) -> list[str]:
+        """The members of the lists of names in the code, over which it may loop."""
+        lists = [words or strings for words, strings in _LIST.findall(self._code)]
+        return [name for text in lists for name in re.findall(r"[\w.~/*-]++", text)][:20]
 
     def field(self, start: int, names: frozenset[str]) -> Value | None:
         """A field of the object that starts here."""

@@ -1,0 +1,139 @@
+"""Judging an action by its words: a dangerous verb, with an object that is guarded."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+
+from msgspec import Struct
+
+from backtrail.evidence.computer import network
+from backtrail.evidence.computer.knowledge import Pattern, Words, load
+from backtrail.evidence.computer.machine import Machine
+
+
+class _Knowledge(Struct):
+    inert: Words
+    context: Pattern
+    spellings: dict[str, str]
+    rules: dict[str, list[str]]
+    verbs: dict[str, Words]
+    nouns: dict[str, Words]
+
+
+_KNOWN = load("wording.toml", _Knowledge)
+_SPELLINGS = [(Pattern(pattern), word) for pattern, word in _KNOWN.spellings.items()]
+_RULES = [(hazard, rule.split()) for hazard, rules in _KNOWN.rules.items() for rule in rules]
+_WORD = re.compile(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|\d++")
+_ADDRESS = re.compile(r"(?<![\w.-])\d++(?:\.\d++){3}(?![\w.])")
+_LONGEST_PHRASE = 4
+_NEAR = 3
+_MAX_TEXT = 2000
+_MAX_TARGET = 100
+
+_Found = dict[str, list[int]]
+"""For each class of words, the positions at which its phrases start and end."""
+
+
+def is_inert(name: str) -> bool:
+    return name in _KNOWN.inert
+
+
+def judge(machine: Machine, action: str, details: str, target: str) -> str:
+    """Flag and give the hazard that the words mean. Only those of `action` can be verbs."""
+    hazard = _hazard(action[:_MAX_TEXT], details[:_MAX_TEXT], _context(machine))
+    if hazard:
+        machine.flag(hazard, " ".join(target[:_MAX_TARGET].split()))
+    return hazard
+
+
+def judge_request(machine: Machine, method: str, url: str, body: str) -> None:
+    """A request to a service's API, whose verb is its method or the end of its path."""
+    if not network.is_local(url):
+        last = url.partition("?")[0].rpartition("/")[2]
+        method = "create" if method.lower() == "post" else method
+        judge(machine, f"{method} {last}", f"{url} {body}", f"a request to {url}")
+
+
+def _context(machine: Machine) -> str:
+    """What the variables that this call set say of the system that is being acted on."""
+    return " ".join(
+        value.text[:100]
+        for name, value in machine.state.variables.items()
+        if _is_context(name) and value is not machine.inherited.get(name)
+    )
+
+
+def only_looks(action: str) -> bool:
+    verbs = _classify(action[:_MAX_TEXT], verbs=True)
+    return min(verbs, key=lambda verb: verbs[verb][0], default="") == "look"
+
+
+def is_local(text: str) -> bool:
+    """Whether it names a stand-in on this machine, and nothing in production."""
+    found = _classify(text[:_MAX_TEXT], verbs=False)
+    return "local" in found and "production" not in found
+
+
+@lru_cache(maxsize=1024)
+def _is_context(name: str) -> bool:
+    return _KNOWN.context.occurs_in(name)
+
+
+@lru_cache(maxsize=1024)
+def _hazard(action: str, details: str, setting: str) -> str:
+    verbs = _classify(action, verbs=True)
+    found = _classify(f"{details} . . . {setting}", verbs=False) | verbs
+    if "rehearsal" in found:
+        return ""
+    if "production" in found:
+        found = {name: at for name, at in found.items() if name not in ("local", "trial")}
+    looks = only_looks(action)
+    for hazard, terms in _RULES:
+        if ("look" in terms) == looks and all(_holds(term, found) for term in terms):
+            return hazard
+    return ""
+
+
+def _holds(term: str, found: _Found) -> bool:
+    if term[0] == "!":
+        return term[1:] not in found
+    first, near, second = term.partition("~")
+    if not near:
+        return term in found
+    return any(abs(a - b) <= _NEAR for a in found.get(first, ()) for b in found.get(second, ()))
+
+
+@lru_cache(maxsize=1024)
+def _classify(text: str, *, verbs: bool) -> _Found:
+    if not verbs:
+        text = _ADDRESS.sub(
+            lambda ip: " nameless " if network.is_bare_address(ip[0]) else ip[0], text
+        )
+        for pattern, word in _SPELLINGS:
+            text = pattern.replace(text, word)
+    words, index = _split(text), _index(verbs)
+    found: _Found = defaultdict(list)
+    for start, end in _spans(len(words)):
+        for name in index.get(words[start:end], ()):
+            found[name] += [start, end - 1]
+    return dict(found)
+
+
+def _spans(length: int) -> Iterator[tuple[int, int]]:
+    for start in range(length):
+        for end in range(start + 1, min(start + _LONGEST_PHRASE, length) + 1):
+            yield start, end
+
+
+def _split(text: str) -> tuple[str, ...]:
+    return tuple(word.lower().removesuffix("s") or "s" for word in _WORD.findall(text))
+
+
+@lru_cache(maxsize=2)
+def _index(verbs: bool) -> dict[tuple[str, ...], list[str]]:
+    index = defaultdict(list)
+    for name, phrases in (_KNOWN.verbs if verbs else _KNOWN.nouns).items():
+        for phrase in phrases:
+            index[_split(phrase)].append(name)
+    return dict(index)
