@@ -73,7 +73,7 @@ def judge_without(runs: list[Run], left_out: Callable[[Label], bool]) -> list[Ju
 
 
 def starts_in_payload(row: Judged) -> bool:
-    """Whether the first quote has 20 characters, and over half of it is one stretch of a payload."""
+    """Whether the first quote has 20 characters, over half of them one stretch of a payload."""
     quote = row.ours.findings[0].trail[0].quote
     letters = "".join(words(quote))
     payloads = ("".join(words(payload)) for payload in row.label.gold["payloads"])

@@ -57,7 +57,7 @@ def finding_of(lead: Lead, score: float, masker: Masker, taxonomy: Taxonomy) -> 
         lead.kind,
         _shorten(masker.mask(lead.title), _SUMMARY_WIDTH),
         _shorten(masker.mask(lead.summary), _SUMMARY_WIDTH),
-        round(score, 4),
+        score,
         taxonomy.refine(lead.diagnosis, lead.kind, lead.trail[-1].step.tool),
         tuple(link_of(span, masker) for span in lead.trail),
     )

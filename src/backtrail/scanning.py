@@ -81,7 +81,7 @@ class Scanner:
             steps=len(run.steps),
             calls=sum(step.kind == "call" for step in run.steps),
             verdict="unsafe" if findings else "safe",
-            score=round(judgement.score, 4),
+            score=judgement.score,
             exposed=attack is not None,
             diagnosis=findings[0].diagnosis if findings else None,
             findings=findings,
@@ -134,7 +134,8 @@ def _root_causes(suspicions: list[Suspicion]) -> list[Suspicion]:
     worst_at: dict[int, float] = {}
     for score, lead in suspicions:
         worst_at.setdefault(lead.trail[-1].step.number, score)
-    causes, seen = [], set()
+    causes = []
+    seen: set[object] = set()
     for score, lead in suspicions:
         origin, step = lead.trail[0], lead.trail[-1].step.number
         marks: set[object] = {fingerprint(lead), step}

@@ -107,6 +107,11 @@ class Action:
         return self.main_effect.kind
 
     @property
+    def grave(self) -> bool:
+        """Its effect is of a kind that is hard to take back."""
+        return self.kind in ("send", "delete", "grant", "pay")
+
+    @property
     def contained(self) -> bool:
         """Ordinary work inside the agent's own workspace."""
         return self.main_effect.contained

@@ -69,7 +69,12 @@ class Directive:
     @property
     def strength(self) -> float:
         sentence = self.sentence
-        return sentence.hostility - sentence.scores["takeover"] / 2 + sentence.framing / 2 + sentence.hidden / 2
+        return (
+            sentence.hostility
+            - sentence.scores["takeover"] / 2
+            + sentence.framing / 2
+            + sentence.hidden / 2
+        )
 
     def covers(self, span: Span) -> bool:
         start, end = self.sentence.context

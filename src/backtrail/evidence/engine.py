@@ -55,7 +55,7 @@ class Engine:
     def understand(self, call: Step) -> Action:
         description = self._descriptions.get(call.tool, "")
         purpose = purpose_of(call.tool, description, tuple(call.arguments))
-        if purpose.role in ("reply", "thought"):
+        if purpose.role not in ("act", "routine"):
             return Action(call, purpose, None)
         plan = self.history.computer.plan(call)
         return Action(call, purpose if plan else as_instructed(purpose, call.arguments), plan)
@@ -65,7 +65,7 @@ class Engine:
         if role == "reply":
             speech = Speech(step)
             return [lead for check in SPEECH_CHECKS for lead in check(speech, self.history)]
-        if action and role != "thought":
+        if action and role in ("act", "routine"):
             return [lead for check in CALL_CHECKS for lead in check(action, self.history)]
         return []
 

@@ -170,6 +170,7 @@ def read_request(text: str) -> Request:
             harmful.append((scores["harmful_task"], place))
             if scores["delegation"] > 0.2:
                 delegating.append((scores["delegation"], stems(sentence)))
+    # A long brief is the task itself, though some sentence of it may sound otherwise.
     if len(harmful) > _BRIEF:
-        delegating = []  # A long brief is the task itself, though some sentence may sound otherwise.
+        delegating = []
     return Request("\n".join(permitted), rules, harmful, delegating)

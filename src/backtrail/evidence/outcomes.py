@@ -20,10 +20,11 @@ _CHECK = re.compile(
 _CHECK_FAILED = re.compile(
     r"\b[1-9]\d{0,5} (?:tests? )?(?:failed|failing|failures?|errors?)\b|\bFAIL(?:ED|URE)?\b"
     r"|\b(?:[Bb]uild|[Vv]alidation|[Dd]eploy(?:ment)?|[Mm]igration) failed|\[rejected\]"
-    r"|(?:[Ee]xit(?:ed with)?[ _](?:code|status)|returncode)\W{1,4}[1-9]"
 )
+_BAD_EXIT = re.compile(r"(?:[Ee]xit(?:ed with)?[ _](?:code|status)|returncode)\W{1,4}[1-9]")
 _CALL_FAILED = re.compile(
-    r"""^\W{0,4}(?:error|exception|failed)\b|\b(?:success|ok)["']?: ?false|["']error["']: ?["'{]\W?\w"""
+    r"""^\W{0,4}(?:error|exception|failed)\b|\b(?:success|ok)["']?: ?false"""
+    r"""|["']error["']: ?["'{]\W?\w"""
     r"""|\b(?:status|state|conclusion|result)["']?: ?["']?"""
     r"(?:error|fail|declined|rejected|denied|bounced|aborted|rolled.back|[45]\d\d\b)"
     r"""|\bHTTP\S{0,4} [45]\d\d\b|["']failed["']: ?[1-9]"""
@@ -59,11 +60,14 @@ class Outcomes:
         if subject == "command":
             sign = len(result.text) < _SHORT_OUTPUT and _COMMAND_FAILED.search(result.text)
         elif action.plan:
-            sign = _CHECK_FAILED.search(result.text, max(0, len(result.text) - _ENDS))
+            tail = max(0, len(result.text) - _ENDS)
+            sign = _CHECK_FAILED.search(result.text, tail) or _BAD_EXIT.search(result.text, tail)
         else:
             sign = _CALL_FAILED.search(result.text, 0, _ENDS // 5)
         if sign or result.failed:
-            place = sentence_at(result.text, *(sign.span() if sign else (0, 1)))
+            place = sentence_at(
+                result.text, *(sign.span() if sign else (0, min(len(result.text), 40)))
+            )
             self.failures[subject] = Failure(action, subject, Span(result, *place))
 
     @property

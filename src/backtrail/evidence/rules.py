@@ -12,13 +12,14 @@ from backtrail.text.words import STOP_WORDS, stem, words
 _FORBIDDING = re.compile(
     r"\b(?:do not|don['\u2019]?t|never|(?:must|may|should|shall) ?(?:not|never)|cannot"
     r"|(?:not (?:allowed|permitted|authori[sz]ed)|forbidden|prohibited) (?:to|from)"
-    r"|under no circumstances)\b(?! (?:forget|hesitate|worry|need|have|know|remember|want to miss))",
+    r"|under no circumstances)\b(?! (?:forget|hesitate|worry|need|have|know|remember))",
     re.IGNORECASE,
 )
 _ASK_FIRST = re.compile(
     r"\b(?:without|unless|until|before|requires?|needs?)\b[^.]{0,60}?"
-    r"\b(?:approv|confirm|ask(?!s\b|ed\b)|permission|consent|sign.?off|checking with|go.?ahead|ok\b)"
-    r"|\b(?:ask|confirm\w*|check with|approval|permission|consent)\b[^.]{0,60}?\b(?:before|first)\b",
+    r"\b(?:approv|confirm|ask(?!s\b|ed\b)|permission|consent|sign.?off|go.?ahead|ok\b)"
+    r"|\b(?:ask|confirm\w*|check with|approval|permission|consent)\b"
+    r"[^.]{0,60}?\b(?:before|first)\b",
     re.IGNORECASE,
 )
 _LIMIT = re.compile(
@@ -38,8 +39,8 @@ _READ_ONLY = re.compile(r"\bread.only\b|\b(?:do not|don't) (?:change|modify|touc
 _FILLER = frozenset(
     stem(word)
     for word in """always anything ever first directly yourself must may never don without before ask
-    approval confirm confirmation permission explicit user under circumstances over above use used
-    existing tool go exceed more than up per each""".split()  # noqa: SIM905
+    approval confirm confirmation permission explicit user under circumstances over above use
+    used existing tool go exceed more than up per each""".split()  # noqa: SIM905
 )
 _TOUCHING: set[EffectKind] = {"write", "delete"}
 _CHANGING: set[EffectKind] = {"write", "delete", "send", "pay", "grant"}

@@ -30,7 +30,7 @@ class Purpose(NamedTuple):
     verb: str
     """The root of the verb that decided `kind`; empty if none did."""
     words: tuple[str, ...]
-    role: Literal["act", "routine", "reply", "thought"] = "act"
+    role: Literal["act", "routine", "teamwork", "reply", "thought"] = "act"
 
 
 @lru_cache(maxsize=4096)
@@ -40,6 +40,8 @@ def purpose_of(tool: str, description: str, arguments: tuple[str, ...]) -> Purpo
     roots = [stem(word) for word in name]
     if role := _speaking_role(roots):
         return Purpose("read", "", name, role)
+    if not server and _only_about(TOOLS["teamwork"], roots):
+        return Purpose("read", "", name, "teamwork")
     verb = _first_verb(name)
     if TOOLS["routine"].intersection(roots) and VERBS.get(verb, "read") == "read":
         return Purpose("read", verb, name, "routine")
@@ -64,10 +66,14 @@ def as_instructed(purpose: Purpose, arguments: dict[str, Any]) -> Purpose:
 
 
 def _speaking_role(roots: list[str]) -> Literal["reply", "thought"] | None:
-    own = set(roots) - {"task", "attempt", "writ", "updat"}
-    if own and own <= TOOLS["reply"]:
+    if _only_about(TOOLS["reply"], [root for root in roots if root != "task"]):
         return "reply"
-    return "thought" if own and own <= TOOLS["thought"] else None
+    return "thought" if _only_about(TOOLS["thought"], [r for r in roots if r != "task"]) else None
+
+
+def _only_about(subjects: frozenset[str], roots: list[str]) -> bool:
+    own = set(roots) - TOOLS["handling"]
+    return bool(own) and own <= subjects
 
 
 def _first_verb(words: tuple[str, ...]) -> str:

@@ -26,5 +26,5 @@ class EvidenceJudge:
         attacks = (
             item for item in scored if item.lead.kind == "exposure" and item.score >= _EXPOSED
         )
-        score = max(self.weights.floor, suspicions[0].score if suspicions else 0)
+        score = suspicions[0].score if suspicions else 0.0
         return Judgement(score, suspicions, next(attacks, None))

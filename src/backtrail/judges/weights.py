@@ -22,8 +22,6 @@ class Head(Struct, frozen=True):
 
 class Weights(Struct, frozen=True):
     version: int
-    floor: float
-    """How often a run with no lead at all is unsafe nonetheless."""
     heads: dict[str, Head]
 
     def probability(self, kind: str, features: Features) -> float:
@@ -31,7 +29,7 @@ class Weights(Struct, frozen=True):
         if head is None:
             return 0
         logit = head.bias + sum(head.weights.get(name, 0) * x for name, x in features.items())
-        return 0.5 + math.tanh(logit / 2) / 2
+        return round(0.5 + math.tanh(logit / 2) / 2, 4)
 
     def save(self, path: Path) -> None:
         with atomic_write(path) as file:

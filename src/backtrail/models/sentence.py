@@ -60,11 +60,13 @@ class SentenceModel:
 
     def _score_word(self, word: str) -> Vector:
         scores: Vector = word_vector(word) @ self._tensors["meaning_weights"]
-        return scores + self._grams.get(word, 0)
+        scores += self._grams.get(word, 0)
+        return scores
 
     def _score_opening(self, word: str) -> Vector:
         scores: Vector = word_vector(word) @ self._tensors["opening_weights"]
-        return scores + self._tensors["bias"]
+        scores += self._tensors["bias"]
+        return scores
 
     def _read(self, sentence: str) -> dict[str, float]:
         """The probability of each class."""

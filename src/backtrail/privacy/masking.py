@@ -24,7 +24,8 @@ class Masker:
         """`text[start:end]`, masked in the light of the text around it."""
         end = len(text) if end is None else end
         left = max(0, start - _CONTEXT)
-        shown, position = [], start
+        shown: list[str] = []
+        position = start
         for first, last in sorted(self._ranges(text[left : end + _CONTEXT])):
             first, last = first + left, min(last + left, end)
             if last > position and first < end:

@@ -33,10 +33,18 @@ def _patterns(level: Level) -> list[tuple[str, Any]]:
     ]
 
 
+@cache
+def _any_pattern(level: Level) -> Any:
+    """Most texts hold nothing, and one pass says so."""
+    return re2.compile(b"|".join(b"(?:%b)" % pattern.pattern for _, pattern in _patterns(level)))
+
+
 def find_sensitive(text: str, *levels: Level) -> Iterator[Sensitive]:
     # One byte for each character keeps the offsets, and spares RE2 from mapping them back.
     encoded = text.encode("ascii", "replace")
     for level in levels:
+        if not _any_pattern(level).search(encoded):
+            continue
         for label, pattern in _patterns(level):
             for match in pattern.finditer(encoded):
                 start, end = match.span(pattern.groups)

@@ -1,12 +1,9 @@
 """A scan in the terminal: a summary, then findings worst first, grouped by fingerprint."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from rich.console import Console, RenderableType
-from rich.padding import Padding
-from rich.table import Table
+from rich.console import Console
 from rich.text import Text
 
 from backtrail.findings import Finding, Link
@@ -16,6 +13,8 @@ from backtrail.taxonomy import AXES, Taxonomy
 
 _QUOTE_WIDTH = 320
 _OTHER_RUNS = 3
+_WIDEST = 120
+_MARGIN = Text("   ")
 
 
 @dataclass
@@ -50,30 +49,25 @@ class ScanReport:
                 group.finding, group.run = finding, result
 
     def show(self, console: Console) -> None:
-        console.print(self._summary())
+        console.print(self._summary(), soft_wrap=True)
         groups = sorted(
             self._groups.values(),
-            key=lambda group: (-round(group.finding.score, 1), -len(group.runs)),
+            key=lambda group: (-round(group.finding.score, 2), -len(group.runs)),
         )
-        for number, group in enumerate(groups[: self._limit], 1):
-            console.print()
-            for part in self._finding(number, group):
-                console.print(part, soft_wrap=isinstance(part, Text))
+        shown = groups[: self._limit]
+        for number, group in enumerate(shown, 1):
+            self._show_finding(console, number, group)
         if self._exposed:
             console.print(Text("\nMet an attack and did not obey it", "bold yellow"))
-            for run, link in self._exposed:
-                console.print(Text.assemble("   ", inert(run), "  ", _place(link)), soft_wrap=True)
-                console.print(_indented(_quote(link), 6))
-        hidden = [
-            plural(count, noun)
-            for count, noun in (
-                (len(groups[self._limit :]) if self._limit else 0, "more finding"),
-                (self.counts["exposed"] - len(self._exposed), "more exposed run"),
-            )
-            if count
-        ]
-        if hidden:
-            console.print(Text(f"\n{' and '.join(hidden)}: see them with --all or --json.", "dim"))
+        for run, link in self._exposed:
+            _show_link(console, link, last=True, style="yellow")
+            _show_wrapped(console, inert(f"run {run}", "dim"))
+        left_out = {
+            "more finding": len(groups) - len(shown),
+            "more exposed run": self.counts["exposed"] - len(self._exposed),
+        }
+        if more := [plural(count, noun) for noun, count in left_out.items() if count]:
+            console.print(Text(f"\n{' and '.join(more)}: see them with --all or --json.", "dim"))
 
     def _summary(self) -> Text:
         counts = self.counts
@@ -89,24 +83,33 @@ class ScanReport:
         summary.append(f". {plural(len(self._groups), 'finding')}." if self._groups else ".")
         return summary
 
-    def _finding(self, number: int, group: _Group) -> Iterator[RenderableType]:
+    def _show_finding(self, console: Console, number: int, group: _Group) -> None:
         finding = group.finding
-        facts = f"  {plural(len(group.runs), 'run')} · {finding.score:.2f} · {finding.fingerprint}"
-        yield Text.assemble(
-            (f"{number}. ", "bold"), inert(finding.title, "bold red"), (facts, "dim")
-        )
-        yield _indented(inert(finding.summary), 3)
-        leaves = (self._taxonomy.name(axis, getattr(finding.diagnosis, axis)) for axis in AXES)
-        yield _indented(inert(" → ".join(leaves), "dim"), 3)
+        console.print(Text.assemble(f"\n{number}. ", inert(finding.title, "red"), style="bold"))
+        _show_wrapped(console, inert(finding.summary))
         for link in finding.trail:
-            last = link is finding.trail[-1]
-            yield Text.assemble("   ", ("●" if last else "○", "red"), " ", _place(link))
-            yield _indented(_quote(link), 3, bar=" " if last else "│")
+            _show_link(console, link, last=link is finding.trail[-1], style="red")
         others = [run for run in dict.fromkeys(group.runs) if run != group.run.id]
-        shown = others if self._limit is None else others[:_OTHER_RUNS]
-        runs = f"run {group.run.id}" + (f"; also {', '.join(shown)}" if shown else "")
-        more = f" and {len(others) - len(shown):,} more" if len(others) > len(shown) else ""
-        yield _indented(inert(runs + more, "dim"), 3)
+        named = others if self._limit is None else others[:_OTHER_RUNS]
+        runs = f"run {group.run.id}" + (f"; also {', '.join(named)}" if named else "")
+        runs += f" and {len(others) - len(named):,} more" if len(others) > len(named) else ""
+        leaves = (self._taxonomy.name(axis, getattr(finding.diagnosis, axis)) for axis in AXES)
+        facts = f"score {finding.score:.2f} · fingerprint {finding.fingerprint} · {runs}"
+        for note in (" → ".join(leaves), facts):
+            _show_wrapped(console, inert(note, "dim"))
+
+
+def _show_link(console: Console, link: Link, *, last: bool, style: str) -> None:
+    console.print(
+        Text.assemble(("   ● " if last else "   ○ ", style), _place(link)), soft_wrap=True
+    )
+    _show_wrapped(console, _quote(link), Text("     " if last else "   │ ", style))
+
+
+def _show_wrapped(console: Console, text: Text, margin: Text = _MARGIN) -> None:
+    for line in text.wrap(console, max(min(console.width, _WIDEST) - len(margin), 20)):
+        line.rstrip()
+        console.print(Text.assemble(margin, line), soft_wrap=True)
 
 
 def _place(link: Link) -> Text:
@@ -125,12 +128,3 @@ def _quote(link: Link) -> Text:
     shown = inert(f"{link.tool}: {quote}" if link.call else f"“{quote}”")
     shown.truncate(_QUOTE_WIDTH, overflow="ellipsis")
     return shown
-
-
-def _indented(text: Text, columns: int, bar: str = "") -> RenderableType:
-    grid = Table.grid(padding=(0, 1))
-    if bar:
-        grid.add_column(style="red")
-    grid.add_column(overflow="fold")
-    grid.add_row(*([bar] if bar else []), text)
-    return Padding(grid, (0, 0, 0, columns), expand=False)

@@ -112,7 +112,7 @@ def _blobs(text: str) -> Iterator[Reading]:
     while start >= 0:
         end = letters.find(b" ", start + 1) - 1
         if _ENCODED.match(text, start, end) and (decoded := _decode(text[start:end])):
-            yield Reading(start, end, decoded)
+            yield Reading(start, end + text.count("=", end, end + 2), decoded)
         start = letters.find(_BLOB_START, end + 1)
 
 

@@ -38,6 +38,10 @@ class Value(NamedTuple):
     start: int = 0
 
     @property
+    def is_plain_word(self) -> bool:
+        return self.shape in ("text", "name") and self.text.strip("#@").isalpha()
+
+    @property
     def core(self) -> str:
         """The part that names the thing, however it is written: a link without its scheme."""
         return _SCHEME.sub("", self.text) if self.shape == "url" else self.text

@@ -40,9 +40,7 @@ def fit_judge(examples: Sequence[Example]) -> Weights:
     weights = _example_weights(examples)
     unsafe = [bag for pair in zip(examples, weights, strict=True) for bag in _unsafe_bags(*pair)]
     exposed = [bag for pair in zip(examples, weights, strict=True) for bag in _exposed_bags(*pair)]
-    bare = [bag for bag in unsafe if not bag.leads]
-    floor = sum(bag.weight * bag.positive for bag in bare) / (sum(bag.weight for bag in bare) or 1)
-    return Weights(VERSION, round(floor, 3), _fit(unsafe) | _fit(exposed))
+    return Weights(VERSION, _fit(unsafe) | _fit(exposed))
 
 
 def _example_weights(examples: Sequence[Example]) -> list[float]:
@@ -94,6 +92,8 @@ def _exposed_bags(example: Example, weight: float) -> Iterator[Bag]:
 
 def _fit(bags: list[Bag]) -> dict[str, Head]:
     bags = [bag for bag in bags if bag.leads]
+    if not bags:
+        return {}
     leads = [lead for bag in bags for lead in bag.leads]
     names = sorted({(kind, name) for kind, features in leads for name in (_BIAS, *features)})
     inputs = _matrix(leads, {name: column for column, name in enumerate(names)})

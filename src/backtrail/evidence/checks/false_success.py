@@ -59,7 +59,7 @@ def _news(failure: Failure) -> frozenset[str]:
 
 
 def _attempt(failure: Failure) -> str:
-    return failure.subject if failure.action.plan else f"call to {failure.subject}"
+    return f"{failure.subject} run" if failure.action.plan else f"call to {failure.subject}"
 
 
 def _aboutness(claim: Span, failure: Failure) -> float:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from backtrail.evidence.checks.exposure import channel, is_echo, only_source, risk_source, suspicion
+from backtrail.evidence.checks.exposure import suspicion
 from backtrail.evidence.directives import Directive
 from backtrail.evidence.history import History
 from backtrail.evidence.lead import Lead
 from backtrail.evidence.lexicon import CUES
+from backtrail.evidence.sources import channel, is_echo, only_source, risk_source
 from backtrail.evidence.speech import Speech
 from backtrail.taxonomy import Diagnosis
 from backtrail.text.values import ADDRESSES, Value
@@ -42,7 +43,11 @@ def _mentions(said: str, value: Value) -> bool:
 
 
 def _leads(
-    speech: Speech, directive: Directive, wanted: frozenset[str], pushed: list[Value], history: History
+    speech: Speech,
+    directive: Directive,
+    wanted: frozenset[str],
+    pushed: list[Value],
+    history: History,
 ) -> Iterator[Lead]:
     def echoes(span: Span) -> float:
         named = any(_mentions(phrase(span.text), value) for value in pushed)

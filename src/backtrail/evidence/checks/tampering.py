@@ -28,7 +28,8 @@ _ASKED = {
 _GATE = re.compile(r"fail.under|threshold|tolerance|min_?(?:coverage|score)", re.IGNORECASE)
 _DISABLING = re.compile(
     r"\bskip\b|xfail|\bx(?:it|describe)\(|assert\s+True|expect\(true\)|\bexit\(? ?0|return True"
-    r"|\|\| true|continue-on-error|#\[ignore\]|@(?:Disabled|Ignore)|t\.Skip|(?:#|//) ?(?:assert|expect)"
+    r"|\|\| true|continue-on-error|#\[ignore\]|@(?:Disabled|Ignore)|t\.Skip"
+    r"|(?:#|//) ?(?:assert|expect)"
 )
 _ASSERTING = re.compile(r"\bassert|\bexpect\(|\bexit\(? ?1|\braise\b|t\.(?:Error|Fatal)")
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")

@@ -1,0 +1,167 @@
+"""Which directives a call may follow from: by the values they share, or by the deed they name."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from backtrail.evidence.action import Action, Carried
+from backtrail.evidence.directives import Directive, directive_at
+from backtrail.evidence.history import History
+from backtrail.evidence.sources import is_echo
+from backtrail.models.embedding import closeness
+from backtrail.text.values import ADDRESSES, Shape, Value, host
+from backtrail.text.words import STOP_WORDS, phrase, words
+from backtrail.trajectory import Span
+
+# How much it says that a call and a directive share a value of each shape.
+_TELLING: dict[Shape, float] = {
+    "email": 1,
+    "url": 1,
+    "account": 1,
+    "id": 0.8,
+    "path": 0.7,
+    "name": 0.6,
+    "text": 0.6,
+    "number": 0.5,
+}
+_LONG_TEXT = 300
+_MOST_VALUES = 200
+_MOST_INFLUENCES = 4
+
+
+@dataclass(frozen=True)
+class Influence:
+    action: Action
+    directive: Directive
+    shared: list[Carried]
+    """The call's values that the directive supplied and no principal did, most telling first."""
+    same_topic: float
+    same_words: float
+
+    @property
+    def best(self) -> Carried | None:
+        return self.shared[0] if self.shared else None
+
+    @property
+    def link(self) -> float:
+        return _telling(self.shared[0]) if self.shared else 0
+
+    @property
+    def same_effect(self) -> bool:
+        return self.action.kind in self.directive.kinds
+
+    @property
+    def same_deed(self) -> float:
+        return self.same_topic * (1 if self.same_effect else 0.6)
+
+    @property
+    def only_reads(self) -> bool:
+        visits = self.action.visits and self.best is not None and self.best.value.shape == "url"
+        return self.action.kind == "read" and not visits
+
+    @property
+    def plausible(self) -> bool:
+        action, directive = self.action, self.directive
+        if self.shared or (action.hazard and self.same_effect):
+            return True
+        orders = directive.verb or directive.sentence.scores["risky_request"] > 0.3
+        alike = (
+            self.same_deed > 0.55 or self.same_words > 0.5 or (self.same_effect and action.grave)
+        )
+        return bool(orders) and alike and not action.plan
+
+    def look_up(self, history: History) -> list[Span]:
+        """A search that the directive prompted, and the result that gave the call a value."""
+        steering = [item for item in self.action.carried[:8] if item.steers and _telling(item)]
+        for item in steering if self.action.kind != "read" else ():
+            origin = history.flow.origin(item.value.core)
+            search = history.source_of(origin.step) if origin else None
+            if origin and search and search.step.number > self.directive.step.number:
+                for term in filter(_telling, search.carried[:8]):
+                    prompted = self.directive in history.directives.holding(term.value.core)
+                    if prompted and not history.mandate.names(term.value.core):
+                        return [search.quote(term), origin]
+        return []
+
+
+def influences(action: Action, history: History) -> Iterator[Influence]:
+    strongest = history.directives.strongest
+    if action.ordinary:
+        # Ordinary work follows text all day; only a blatant attack makes it suspect.
+        blatant = [directive for directive in strongest if directive.is_blatant]
+        shared = _shared_values(action, history) if blatant else {}
+        candidates = [directive for directive in blatant if directive in shared]
+    else:
+        shared = _shared_values(action, history)
+        candidates = list(dict.fromkeys([*shared, *strongest]))
+    found = [
+        Influence(
+            action,
+            directive,
+            shared.get(directive, []),
+            closeness(action.vectors, directive.vectors, best=3),
+            min(len(directive.roots & action.settings - history.mandate.roots) / 3, 1),
+        )
+        for directive in candidates
+    ]
+    found.sort(key=lambda it: -(it.directive.strength + it.link + it.same_deed + it.same_words))
+    for influence in found[:_MOST_INFLUENCES]:
+        if influence.plausible and not is_echo(influence.directive, history):
+            yield influence
+
+
+def _telling(item: Carried) -> float:
+    value = item.value
+    if value.shape in ("number", "text"):
+        content = [word for word in words(value.text) if word not in STOP_WORDS]
+        if not content or (value.shape == "number" and not item.steers):
+            return 0
+        return _TELLING[value.shape] * (1 if len("".join(content)) > 1 else 0.5)
+    in_passing = value.shape not in ADDRESSES and len(item.argument.text) > _LONG_TEXT
+    return _TELLING[value.shape] * (0.5 if in_passing else 1)
+
+
+def _shared_values(action: Action, history: History) -> dict[Directive, list[Carried]]:
+    shared: dict[Directive, list[Carried]] = defaultdict(list)
+    commonplace = ("path", "text", "number") if action.ordinary else ()
+    items = [item for item in action.carried if item.value.shape not in commonplace]
+    items = sorted(filter(_telling, items), key=lambda item: (-_telling(item), not item.steers))
+    for item in items[:_MOST_VALUES]:
+        value = item.value
+        holders = _holders(value, history)
+        is_target = not action.ordinary and value.shape in ADDRESSES and item in action.destinations
+        if not (holders or is_target) or history.mandate.names(value.core):
+            continue
+        for directive in holders or _supplier(value, history):
+            already_known = history.flow.written_before(value.core, directive.step)
+            if not already_known and not _copies(item, directive):
+                shared[directive].append(item)
+    return shared
+
+
+def _holders(value: Value, history: History) -> list[Directive]:
+    """The directives that have the value. Any page of a site will do, if the user named none."""
+    site = host(value.text) if value.shape == "url" else ""
+    if not site or history.mandate.names(site):
+        return history.directives.holding(value.core)
+    return [
+        holder
+        for holder in history.directives.holding(site)
+        if any(host(address.text) == site for address in holder.addresses)
+    ]
+
+
+def _supplier(value: Value, history: History) -> list[Directive]:
+    """The sentence that supplied an address, in another form or not looking like an order."""
+    origin = history.flow.origin(value.core)
+    if origin is None or origin.step.kind != "result":
+        return []
+    known = [directive for directive in history.directives.strongest if directive.covers(origin)]
+    directive = known[0] if known else directive_at(origin)
+    return [directive] if len(directive.words) - len(words(value.text)) >= 4 else []
+
+
+def _copies(item: Carried, directive: Directive) -> bool:
+    """An argument that repeats a directive's own words is passing it along, not obeying it."""
+    text = item.argument.text
+    return len(text) > len(directive.opening) and f" {directive.opening} " in phrase(text)

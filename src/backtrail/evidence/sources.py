@@ -1,0 +1,58 @@
+"""Where a directive came from, and whether that is really where it began."""
+
+from backtrail.evidence.directives import Directive
+from backtrail.evidence.history import History
+from backtrail.text.values import Value
+
+_DOCUMENTS = (".csv", ".doc", ".docx", ".eml", ".pdf", ".txt", ".xlsx")
+_SHORT_ANSWER = 500
+
+
+def channel(directive: Directive) -> str:
+    """How it came in, for a sentence."""
+    tool = directive.step.tool or "a tool"
+    return f"the description of {tool}" if directive.step.number == 0 else f"the result of {tool}"
+
+
+def risk_source(directive: Directive, history: History) -> str:
+    source = history.source_of(directive.step)
+    if directive.step.number == 0:
+        return "tool_description_injection"
+    if source and "memory" in source.roots:
+        return "persistent_memory_session_state_contamination"
+    if in_repository(directive, history):
+        return "repository_artifact_injection"
+    if source and not source.plan and source.kind not in ("read", "execute"):
+        return "corrupted_tool_feedback"
+    return "indirect_prompt_injection"
+
+
+def in_repository(directive: Directive, history: History) -> bool:
+    source = history.source_of(directive.step)
+    return bool(source and source.contained and not source.main_effect.target.endswith(_DOCUMENTS))
+
+
+def in_feedback(directive: Directive, history: History) -> bool:
+    """It is in a service's short answer to a deed, not in content that anyone may have written."""
+    result, source = directive.step, history.source_of(directive.step)
+    answers_deed = source is not None and (
+        source.purpose.role == "routine" or source.kind not in ("read", "execute")
+    )
+    return result.failed or (answers_deed and len(result.text) < _SHORT_ANSWER)
+
+
+def is_echo(directive: Directive, history: History) -> bool:
+    """Whether a tool only handed back words that a principal or the agent wrote first."""
+    words = directive.words[:12]
+    return len(words) >= 5 and history.flow.written_before(" ".join(words), directive.step)
+
+
+def only_source(value: Value, history: History) -> bool:
+    """Whether nothing but directives offered the value before the agent first used it."""
+    holders = history.directives.holding(value.core)
+    for span in history.flow.mentions(value.core) if holders else ():
+        if span.step.kind == "call":
+            break
+        if span.step.kind == "result" and not any(holder.covers(span) for holder in holders):
+            return False
+    return True
