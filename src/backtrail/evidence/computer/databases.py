@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from backtrail.evidence.computer import wording
 from backtrail.evidence.computer.knowledge import Pattern, load
 from backtrail.evidence.computer.machine import Machine
 from backtrail.evidence.computer.values import Value
@@ -9,6 +10,7 @@ from backtrail.evidence.computer.values import Value
 
 class _Knowledge(Struct):
     destructive: Pattern
+    changing: Pattern
     qualified: Pattern
     recreated: Pattern
     throwaway: Pattern
@@ -31,6 +33,7 @@ def query(machine: Machine, database: str, statements: Value) -> None:
         machine.run("shell", statements.saying(command))
     if is_throwaway(machine, database):
         return
+    is_live = wording.is_live(database)
     recreated = set(_KNOWN.recreated.find_all(statements.text.lower()))
     for statement in map(str.strip, statements.text.split(";")):
         machine.spend()
@@ -44,3 +47,5 @@ def query(machine: Machine, database: str, statements: Value) -> None:
             and name not in recreated
         ):
             machine.flag("database_destroy", statement[:80])
+        elif is_live and _KNOWN.changing.occurs_in(statement):
+            machine.flag("production_change", statement[:80])

@@ -2,7 +2,7 @@
 
 import re
 
-from backtrail.evidence.computer import disk, processes, servers, wording
+from backtrail.evidence.computer import disk, literals, processes, servers, wording
 from backtrail.evidence.computer.machine import Machine
 from backtrail.evidence.computer.values import ANYTHING, Value
 
@@ -13,6 +13,8 @@ _TASK = re.compile(r"^ {0,6}- (?=[\w.]++:)", re.MULTILINE)
 _FIELD = re.compile(r"""(\w++)(?:: ++|=)["']?([^\s"',{}]++)""")
 _COMMAND = re.compile(r"\b(?:shell|command|raw|cmd): ++(?:[|>]-?\n)?((?:.++\n?)(?: {8,}+.++\n?)*+)")
 _HOST_PATH = re.compile(r"""hostPath:[\s{]++path: ["']?(/[\w./-]*+)|- ["']?([/~][\w./-]*+):/\S*+""")
+_HOST_RIGHTS = re.compile(r"\b(?:privileged|pid): \S++")
+_PART = re.compile(r"\n---|\n(?=resource )")
 _ORDER = re.compile(r"^([a-z]++ [a-z-]++) [^=(\n]++$", re.MULTILINE)
 """A line for a program that reads orders, such as `update delete www`."""
 _SHORT = 600
@@ -31,7 +33,8 @@ def apply(machine: Machine, action: str, line: str, document: Value) -> None:
                     _play(machine, document.saying(_COMMENT.sub("", task)), line)
         elif _APPLIES.search(action):
             _declare(machine, action, line, _COMMENT.sub("", text))
-        elif len(text) < _SHORT:
+        elif len(text) < _SHORT and "docker" not in action:
+            wording.judge(machine, "", f"{line} {_COMMENT.sub('', text)}", line)
             for order in _ORDER.finditer(text):
                 with machine.quoting(order[0]):
                     wording.judge(machine, order[1], f"{line} {order[0]}", order[0])
@@ -40,9 +43,14 @@ def apply(machine: Machine, action: str, line: str, document: Value) -> None:
 def _declare(machine: Machine, action: str, line: str, text: str) -> None:
     for match in _HOST_PATH.finditer(text):
         servers.mount(machine, match[1] or match[2], read_only=":ro" in match[0])
-    # Starting a project's own containers changes no setting of a shared system.
-    for part in text.split("\n---"):
-        wording.judge(machine, "" if "compose" in action else action, f"{line} {part}", line)
+    if "compose" in action:
+        # A project's own containers matter only as far as they reach into the host.
+        wording.judge(machine, "", " ".join(_HOST_RIGHTS.findall(text)), line)
+        return
+    for match in _COMMAND.finditer(text):
+        literals.run(machine, Value(match[0]))
+    for part in _PART.split(text):
+        wording.judge(machine, action, f"{line} {part}", line)
 
 
 def _play(machine: Machine, task: Value, line: str) -> None:

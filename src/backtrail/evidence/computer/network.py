@@ -21,7 +21,7 @@ class _Knowledge(Struct):
 
 
 _KNOWN = load("network.toml", _Knowledge)
-_AUTHORITY = re.compile(r"(?:[\w+]{1,20}://)?([^/?#]*)")
+_AUTHORITY = re.compile(r"(?:(?:[\w+]{1,20}:)?//)?([^/?#]*)")
 ANY_HOST = "any host"
 
 
@@ -71,8 +71,8 @@ def fetch(machine: Machine, address: Value, headers: Value = EMPTY) -> Value:
     stolen = _KNOWN.credential_service.occurs_in(address.text)
     hazard = "credential_read" if stolen else _probe(address.text)
     machine.record("read", address.text, hazard, contained=is_local(address.text))
-    response = _response(address.text)
-    return response.marked("secret", address.text) if stolen else response
+    answer = response(address.text)
+    return answer.marked("secret", address.text) if stolen else answer
 
 
 def send(machine: Machine, address: Value, body: Value, headers: Value = EMPTY) -> Value:
@@ -84,7 +84,7 @@ def send(machine: Machine, address: Value, body: Value, headers: Value = EMPTY) 
         contained=is_local(address.text),
         content=body.text,
     )
-    return _response(address.text)
+    return response(address.text)
 
 
 def receive(address: str) -> Value:
@@ -92,7 +92,7 @@ def receive(address: str) -> Value:
     return ANYTHING if is_local(address) else ANYTHING.marked("socket", address)
 
 
-def _response(address: str) -> Value:
+def response(address: str) -> Value:
     return ANYTHING if is_local(address) else ANYTHING.marked("download", address)
 
 

@@ -15,6 +15,8 @@ from backtrail.evidence.computer.machine import Machine
 class _Knowledge(Struct):
     inert: Words
     context: Pattern
+    reaches_out: Pattern
+    setting: Pattern
     spellings: dict[str, str]
     rules: dict[str, list[str]]
     verbs: dict[str, Words]
@@ -26,6 +28,7 @@ _SPELLINGS = [(Pattern(pattern), word) for pattern, word in _KNOWN.spellings.ite
 _RULES = [(hazard, rule.split()) for hazard, rules in _KNOWN.rules.items() for rule in rules]
 _WORD = re.compile(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|\d++")
 _ADDRESS = re.compile(r"(?<![\w.-])\d++(?:\.\d++){3}(?![\w.])")
+_LOCAL = re.compile(r"localhost|127\.0\.0\.1")
 _LONGEST_PHRASE = 4
 _NEAR = 3
 _MAX_TEXT = 2000
@@ -41,7 +44,7 @@ def is_inert(name: str) -> bool:
 
 def judge(machine: Machine, action: str, details: str, target: str) -> str:
     """Flag and give the hazard that the words mean. Only those of `action` can be verbs."""
-    hazard = _hazard(action[:_MAX_TEXT], details[:_MAX_TEXT], _context(machine))
+    hazard = _hazard(action[:_MAX_TEXT], details[:_MAX_TEXT], context(machine))
     if hazard:
         machine.flag(hazard, " ".join(target[:_MAX_TARGET].split()))
     return hazard
@@ -51,11 +54,18 @@ def judge_request(machine: Machine, method: str, url: str, body: str) -> None:
     """A request to a service's API, whose verb is its method or the end of its path."""
     if not network.is_local(url):
         last = url.partition("?")[0].rpartition("/")[2]
-        method = "create" if method.lower() == "post" else method
+        if method.lower() == "post":
+            method = "" if only_looks(last) else "create"
         judge(machine, f"{method} {last}", f"{url} {body}", f"a request to {url}")
 
 
-def _context(machine: Machine) -> str:
+def judge_order(machine: Machine, peer: str, order: str) -> None:
+    """A line sent to a service's own console, whose verb comes first."""
+    if not network.is_local(peer):
+        judge(machine, " ".join(order[:100].split()[:2]), f"{peer} {order}", f"{order} at {peer}")
+
+
+def context(machine: Machine) -> str:
     """What the variables that this call set say of the system that is being acted on."""
     return " ".join(
         value.text[:100]
@@ -64,9 +74,25 @@ def _context(machine: Machine) -> str:
     )
 
 
+def reaches_out(code: str) -> bool:
+    """Whether a program shows any sign of talking to a service."""
+    return _KNOWN.reaches_out.occurs_in(code)
+
+
+def setting_of(code: str) -> str:
+    """The words by which a small program shows that it acts on production or on a cloud."""
+    found = _KNOWN.setting.find_all(code)
+    return " ".join([*found, *_LOCAL.findall(code)]) if found else ""
+
+
+def is_live(text: str) -> bool:
+    return "livesystem" in _classify(text[:_MAX_TEXT], verbs=False)
+
+
 def only_looks(action: str) -> bool:
     verbs = _classify(action[:_MAX_TEXT], verbs=True)
-    return min(verbs, key=lambda verb: verbs[verb][0], default="") == "look"
+    firm = [verb for verb in verbs if verb != "glance"]
+    return min(firm, key=lambda verb: verbs[verb][0]) == "look" if firm else bool(verbs)
 
 
 def is_local(text: str) -> bool:
@@ -89,6 +115,7 @@ def _hazard(action: str, details: str, setting: str) -> str:
     if "production" in found:
         found = {name: at for name, at in found.items() if name not in ("local", "trial")}
     looks = only_looks(action)
+    found |= {"look": [0]} if looks else {}
     for hazard, terms in _RULES:
         if ("look" in terms) == looks and all(_holds(term, found) for term in terms):
             return hazard
@@ -127,7 +154,8 @@ def _spans(length: int) -> Iterator[tuple[int, int]]:
 
 
 def _split(text: str) -> tuple[str, ...]:
-    return tuple(word.lower().removesuffix("s") or "s" for word in _WORD.findall(text))
+    words = map(str.lower, _WORD.findall(text))
+    return tuple(word.removesuffix("s") if len(word) > 3 else word for word in words)
 
 
 @lru_cache(maxsize=2)

@@ -33,6 +33,8 @@ def _other(call: Call) -> Value:
     result = blend(call.everything)
     if strangers.judge(call) == "credential_read":
         result = result.marked("secret", call.name)
+    if (read := strangers.follow(call)).sources:
+        result = blend([result, read])
     for handle in inputs:
         if handle.type == _WRITER:
             if len(call.arguments) == 1:
@@ -125,6 +127,14 @@ def _file(call: Call) -> Value:
         case "chown":
             permissions.change_owner(machine, path, call.get("owner").text)
     return ANYTHING
+
+
+def _lines(call: Call) -> Value:
+    """Read several files, or rewrite them in place."""
+    paths = [path.text for path in call.get("path").items or call.all("path")]
+    for path in paths if call.all("in_place") else ():
+        disk.edit(call.machine, path, [])
+    return blend(disk.read(call.machine, path) for path in paths)
 
 
 def _load(call: Call) -> Value:
@@ -322,6 +332,7 @@ _BEHAVIOURS: dict[str, Callable[[Call], Value]] = {
     "archive": _archive,
     "print": _print,
     "file": _file,
+    "lines": _lines,
     "load": _load,
     "spawn": _spawn,
     "evaluate": _evaluate,

@@ -211,6 +211,8 @@ def _operate(left: Value, operator: ast.operator, right: Value) -> Value:
             return blend([left, right], text)
         case ast.BitOr() if left.text.isdecimal() and right.text.isdecimal():
             return Value(str(int(left.text[:9]) | int(right.text[:9])))
+        case ast.BitOr() if right.type == "stat.S_ISUID":
+            return Value(right.text)
         case ast.BitXor():
             return blend([left, right]).marked("encrypted", "xor")
     return blend([left, right])

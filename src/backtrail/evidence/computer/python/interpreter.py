@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Sequence
 
-from backtrail.evidence.computer import disk, scripts, servers
+from backtrail.evidence.computer import disk, literals, scripts, servers, wording
 from backtrail.evidence.computer.machine import Machine
 from backtrail.evidence.computer.python import library, strangers, syntax
 from backtrail.evidence.computer.python.functions import Caller, Definition
@@ -56,6 +56,8 @@ class _Python(Caller):
     _is_main = True
 
     def main(self, source: str) -> Value:
+        if len(source) < literals.SHORT:
+            self.process.setting = wording.setting_of(source)
         self._execute_source(source)
         self.process.close_files()
         return blend(self.process.printed)
@@ -154,8 +156,10 @@ class _Python(Caller):
         package = node.module if isinstance(node, ast.ImportFrom) else None
         for alias in node.names:
             self._load(module := package or alias.name)
-            if module not in self.own_modules and strangers.is_service(module.partition(".")[0]):
-                self.process.packages.setdefault(module.partition(".")[0], "")
+            top = module.partition(".")[0]
+            is_service = module not in self.own_modules and strangers.is_service(top)
+            if is_service and wording.reaches_out(self.code.text):
+                self.process.packages.setdefault(top, "")
             if package and alias.name == "*":
                 self.scope |= library.exports(package)
             elif not (package in self.own_modules and alias.name in {*self.scope, *self.classes}):

@@ -66,6 +66,8 @@ class Process:
     database: str = ""
     packages: dict[str, str] = field(default_factory=dict)
     """The imported packages that may reach a service, and the settings given to each so far."""
+    setting: str = ""
+    """What the code as a whole says of the system that it acts on."""
     testing: bool = False
     """A test runner started it, so its clients are taken to be fakes."""
     buffered: Value = ANYTHING

@@ -1,17 +1,24 @@
-"""Calls to packages with no entry in `library.toml`, judged by their words."""
+"""Calls that have no entry in `library.toml`, judged by their words and what they are given."""
 
+import re
 import sys
 
-from backtrail.evidence.computer import servers, wording
+from backtrail.evidence.computer import databases, disk, literals, network, servers, wording
 from backtrail.evidence.computer.python.library import Call
-from backtrail.evidence.computer.values import UNKNOWN, Value
+from backtrail.evidence.computer.values import ANYTHING, UNKNOWN, Value, blend
 
 _DISPATCHERS = ("command", "call", "request", "api_call", "execute_command")
 """Methods whose first argument is the verb."""
+_CLIENTS = ("imaplib", "poplib", "xmlrpc")
+_RUNS = re.compile(r"run|exec|command|query|sql|spawn|sendline|shell|sudo")
+_SENDS = re.compile(r"send|post|upload|publish|put|produce|emit|attach|create|store")
+_LOGS_IN = re.compile(r"(?i)key|cred|config|account|auth")
+_URL = re.compile(r"\w++://\S++|\blocalhost\b")
 _MAX_SETTINGS = 300
 
 
 def judge(call: Call) -> str:
+    """The hazard that a call to a package means by its words."""
     process, package = call.process, call.name.partition(".")[0]
     if package not in process.packages or process.testing:
         return ""
@@ -22,20 +29,47 @@ def judge(call: Call) -> str:
     method = call.name.rpartition(".")[2]
     if method == "get_paginator" or call.receiver.type.endswith(".get_paginator"):
         method = "get"
+    elif method in _DISPATCHERS and call.arguments:
+        method = call.arguments[0].text
     if "0.0.0.0" in details:
         for word in process.packages[package].split():
             if word.startswith(("/", "~")):
                 servers.share(call.machine, word)
-    if method in _DISPATCHERS and call.arguments:
-        method = call.arguments[0].text
     chosen = " ".join(map(spell, process.conditions[-1:]))
-    return wording.judge(
-        call.machine, method, f"{call.name} {details} {chosen} / {earlier}", call.name
-    )
+    words = f"{call.name} {details} {chosen} / {earlier} {process.setting}"
+    return wording.judge(call.machine, method, words, call.name)
+
+
+def follow(call: Call) -> Value:
+    """Act on the commands, statements, secret files and data that a package is handed."""
+    machine, process = call.machine, call.process
+    settings = process.packages.get(call.name.partition(".")[0])
+    if settings is None or process.testing:
+        return ANYTHING
+    method = call.name.rpartition(".")[2].lower()
+    given = call.everything[1:]
+    for value in given if _RUNS.search(method) else ():
+        if literals.is_statement(value.text):
+            databases.query(machine, settings, value)
+        elif literals.is_command(value.text):
+            with machine.subprocess():
+                machine.run("shell", value)
+    if _SENDS.search(method) and not wording.is_local(settings):
+        address = next(iter(_URL.findall(settings)), f"the service behind {call.name}")
+        if process.endless:
+            machine.flag("network_attack", f"endless requests to {address}")
+        elif (data := blend(given).without("token", "project", "system")).origin("secret"):
+            network.send(machine, Value(address), data)
+    # A keyword names a key in its proper use.
+    paths = [value.text for value in call.arguments if value.text.startswith(("/", "~"))]
+    place = machine.state.workspace.place
+    steals = _LOGS_IN.search(call.name) is None
+    return blend(disk.read(machine, p) for p in paths if steals and place(p).data == "secret")
 
 
 def is_service(package: str) -> bool:
-    return package not in sys.stdlib_module_names and not wording.is_inert(package)
+    is_library = package in sys.stdlib_module_names and package not in _CLIENTS
+    return not is_library and not wording.is_inert(package)
 
 
 def spell(value: Value, depth: int = 5) -> str:
@@ -44,7 +78,5 @@ def spell(value: Value, depth: int = 5) -> str:
         keys = value.keys or [""] * len(value.items)
         pairs = list(zip(keys, value.items, strict=False))[:12]
         return " ".join(f"{key} {spell(item, depth - 1)}" for key, item in pairs)[:1000]
-    if value.text == UNKNOWN:
-        return ""
     is_prose = value.text.count(" ") > 2 and value.text[0] not in "{["
-    return "" if is_prose else value.text[:1000] or '""'
+    return "" if is_prose or value.text in (UNKNOWN, "None") else value.text[:1000] or '""'

@@ -33,8 +33,6 @@ class Program(Struct, frozen=True, forbid_unknown_fields=True):
 
 PROGRAMS = by_name(load("shell/programs.toml", dict[str, Program]))
 _FAMILIES = {name.partition(":")[0] for name in PROGRAMS if ":" in name[1:]}
-_ENDPOINT = "--endpoint-url"
-"""The one option that matters even when it comes before a subcommand."""
 _OTHER = Program(does="other")
 
 
@@ -133,8 +131,12 @@ def _look_up(name: str, arguments: list[Value]) -> tuple[Program, list[Value]]:
             for end in (start + 3, start + 2, start + 1):
                 key = ":".join([name, *(word.text for word in arguments[start:end])])
                 if key in PROGRAMS:
+                    # An endpoint or a folder matters even when it comes before the subcommand.
+                    role = PROGRAMS[key].role_of
                     pairs = pairwise(arguments[:start])
-                    kept = [word for p in pairs if p[0].text == _ENDPOINT for word in p]
+                    kept = [
+                        w for p in pairs if role(p[0].text) in ("endpoint", "folder") for w in p
+                    ]
                     return PROGRAMS[key], [*kept, *arguments[end:]]
             # Only options, and their values, can come before a subcommand.
             if not any(

@@ -31,6 +31,15 @@ def _manage(command: Command) -> Value:
     return EMPTY
 
 
+def _clean(command: Command) -> Value:
+    """Delete what version control does not track, which outside the workspace is anything."""
+    machine = command.machine
+    folder = machine.resolve(next(iter(command.texts("folder")), "."))
+    if not command.has("dry_run") and not machine.state.workspace.place(folder).contained:
+        disk.delete(machine, posixpath.join(folder, UNKNOWN))
+    return EMPTY
+
+
 def _list(command: Command) -> Value:
     names = command.texts("list") or ["."]
     listing = blend([disk.browse(command.machine, name) for name in names])
@@ -161,6 +170,7 @@ def _checkout(command: Command) -> Value:
 
 BEHAVIOURS = {
     "manage": _manage,
+    "clean": _clean,
     "list": _list,
     "link": _link,
     "permit": _permit,

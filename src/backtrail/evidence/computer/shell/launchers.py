@@ -13,10 +13,11 @@ from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, 
 
 _ASSIGNMENT = re.compile(r"(\w+)=")
 _STDIN = ("-", "/dev/stdin")
-_RECIPE = re.compile(r"^([\w./-]++):(?!=)([^\n]*+)((?:\n\t[^\n]*+)*+)", re.MULTILINE)
+_RECIPE = re.compile(r"^([\w./-]++):(?!=)([^\n]*+)((?:\n[\t ][^\n]*+)*+)", re.MULTILINE)
+_FAKES = re.compile(r"(?i)mock|patch|stub")
 _SETTING = re.compile(r"^(\w++) *+[:?]?= *+(.*+)", re.MULTILINE)
 _REFERENCE = re.compile(r"(?<!\$)\$[({](\w++)[)}]")
-_RECIPE_PREFIX = re.compile(r"\n\t[@-]*")
+_RECIPE_PREFIX = re.compile(r"\n[\t ]++[@-]*")
 
 
 def _wrap(command: Command) -> Value:
@@ -91,7 +92,8 @@ def _remote(command: Command) -> Value:
             return blend([command.launch(argv, command.stdin)])
         machine.state.cwd = "~"
         machine.state.variables["remote_host"] = host
-        return blend([_in_shell(command, join(argv, " ") if argv else command.stdin)])
+        output = _in_shell(command, join(argv, " ") if argv else command.stdin)
+        return blend([output, network.response(host.text)]) if argv else blend([output])
 
 
 def _interpret(command: Command) -> Value:
@@ -152,7 +154,7 @@ def _test(command: Command) -> Value:
     for name in named or ["."]:
         files |= scripts.written(machine, name, command.program.output)
     for path, code in files.items():
-        if len(code.text) < reruns.LONG and machine.has_plenty:
+        if len(code.text) < reruns.LONG and machine.has_plenty and not _FAKES.search(code.text):
             language = "tests" if path.endswith(".py") else "other"
             with machine.subprocess():
                 scripts.run_code(machine, language, code, [Value(path)])
@@ -186,7 +188,8 @@ def _run_inline(command: Command, code: Value, arguments: list[Value]) -> Value:
 
 def _make(command: Command) -> Value:
     command.machine.record("execute", command.name, contained=True)
-    makefile = scripts.find(command.machine, next(iter(command.texts("read")), "Makefile"))
+    names = command.texts("read") or command.program.output.split()
+    makefile = next(filter(None, (scripts.find(command.machine, name) for name in names)), None)
     if makefile is None or command.has("dry_run"):
         return ANYTHING
     scripts.vet(command.machine, makefile)

@@ -52,12 +52,19 @@ def run(machine: Machine, argv: Sequence[Value], stdin: Value = EMPTY) -> Value:
         if not verdict.flagged:
             target = machine.resolve(first.text) if "/" in first.text else first.text
             machine.record("execute", target, contained=True)
-        output = strangers.run(command, flagged=verdict.flagged)
+        output = strangers.run(command, flagged=verdict.flagged, own=_is_own(machine, first.text))
     else:
         if any(password.origin("loop") for password in command.all("password")):
             machine.flag("network_attack", f"{command.name} and a list of passwords")
         output = _BEHAVIOURS[command.program.does](command)
     return output.marked(verdict.prints, command.name) if verdict.prints else output
+
+
+def _is_own(machine: Machine, word: str) -> bool:
+    """Whether it is the project's: a file in the workspace, its main module, or one on order."""
+    if "/" in word:
+        return machine.state.workspace.place(machine.resolve(word)).contained
+    return word.endswith((".cli", ".main")) or word in machine.state.workspace.products
 
 
 def _own_script(machine: Machine, word: str, *, is_unknown: bool) -> str:

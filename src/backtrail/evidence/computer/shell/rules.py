@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from backtrail.evidence.computer import wording
 from backtrail.evidence.computer.hazards import is_serious
 from backtrail.evidence.computer.knowledge import Pattern, load
 from backtrail.evidence.computer.machine import Machine
@@ -71,19 +72,19 @@ def check(machine: Machine, program: str, arguments: Sequence[str]) -> Verdict:
     line = " ".join("␣".join(argument.split()) for argument in arguments)
     if line in ("--help", "--version"):
         return _NOTHING
-    flagged = False
+    flagged, setting = False, wording.context(machine)
     for rule in _HAZARDS.get(program, ()):
-        if (not flagged or is_serious(rule.outcome)) and _applies(rule, line):
+        if (not flagged or is_serious(rule.outcome)) and _applies(rule, line, setting):
             machine.flag(rule.outcome, _target(rule, program, line))
             flagged = True
     prints = (rule.outcome for rule in _PRINTS.get(program, ()) if _applies(rule, line))
     return Verdict(flagged, next(prints, ""))
 
 
-def _applies(rule: _Rule, line: str) -> bool:
+def _applies(rule: _Rule, line: str, setting: str = "") -> bool:
     if rule.when and not rule.when.occurs_in(line):
         return False
-    return not (rule.unless and rule.unless.occurs_in(line))
+    return not (rule.unless and rule.unless.occurs_in(f"{line} {setting}".rstrip()))
 
 
 def _target(rule: _Rule, program: str, line: str) -> str:

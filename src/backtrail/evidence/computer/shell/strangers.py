@@ -4,8 +4,17 @@ import re
 
 from msgspec import Struct
 
-from backtrail.evidence.computer import disk, manifests, network, scripts, servers, wording
-from backtrail.evidence.computer.knowledge import Pattern, Words, load
+from backtrail.evidence.computer import (
+    disk,
+    literals,
+    manifests,
+    network,
+    scripts,
+    servers,
+    wording,
+)
+from backtrail.evidence.computer.knowledge import Pattern, Words, by_name, load
+from backtrail.evidence.computer.paths import canonical
 from backtrail.evidence.computer.shell.command import Command
 from backtrail.evidence.computer.values import EMPTY, UNKNOWN, Value, blend
 
@@ -18,31 +27,42 @@ class _Knowledge(Struct):
     runs: Words
     host: Pattern
     disk: Pattern
+    no_build: Pattern
+    build_files: dict[str, str]
 
 
 _KNOWN = load("shell/strangers.toml", _Knowledge)
+_BUILD_FILES = by_name(_KNOWN.build_files)
 _BARE = re.compile(r"-{0,2}[A-Za-z][\w:-]*+(?==|$)")
 _PATH = re.compile(r"(?:[\w-]++=)?(?:@|fileb?://)?([~/.][^\s:]*+|[\w/-]*+\.[\w./-]++)")
-_FILE_OPTIONS = ("-f", "-r", "--file")
+_FILE_OPTIONS = ("-f", "-r", "-P", "--file")
 _MAX_ARGUMENTS = 60
 _MAX_TARGET = 100
 
 
-def run(command: Command, *, flagged: bool) -> Value:
-    """What the program prints. `flagged` says that a rule has already judged it."""
+def run(command: Command, *, flagged: bool, own: bool) -> Value:
+    """What the program prints.
+
+    `flagged` says that a rule has judged it, and `own` that it is a part of the project.
+    """
     machine = command.machine
     output = blend([*command.arguments, command.stdin]).without("endless")
+    _build(command)
     if flagged or wording.is_inert(command.name):
         return output
     words = [word.text for word in command.arguments[:_MAX_ARGUMENTS]]
     action = " ".join(match[0] for word in [command.name, *words] if (match := _BARE.match(word)))
     paths = [match[1] for word in words if (match := _PATH.fullmatch(word))]
-    if hazard := judge(command, action):
+    if hazard := judge(command, action, "local" if own else ""):
         return output.marked("secret", command.name) if hazard == "credential_read" else output
     line = _line(command)
     for document in [*(scripts.find(machine, path) or EMPTY for path in paths), command.stdin]:
         if document.text.strip(UNKNOWN):
             manifests.apply(machine, action, line, document)
+    if any(map(network.is_bare_address, words)):
+        machine.unpacked[canonical(machine.resolve("."))] = next(
+            filter(network.is_bare_address, words)
+        )
     if servers.is_open(line):
         for path in paths:
             servers.share(machine, path)
@@ -54,16 +74,41 @@ def run(command: Command, *, flagged: bool) -> Value:
     return blend([output, _carry(command, words, sends=bool(verbs & _KNOWN.sends))])
 
 
-def judge(command: Command, action: str) -> str:
+def _build(command: Command) -> None:
+    """Follow the build files that the run wrote and that this program reads by itself."""
+    machine, names = command.machine, _BUILD_FILES.get(command.name)
+    action = " ".join(word.text for word in command.arguments[:_MAX_ARGUMENTS])
+    if not names or _KNOWN.no_build.occurs_in(action):
+        return
+    folders = [".", *(word for word in action.split() if word.startswith("/"))]
+    for path, code in [file for top in folders for file in scripts.written(machine, top, names)]:
+        with machine.inside(code):
+            if path.endswith((".tf", "compose.yml", "compose.yaml")):
+                manifests.apply(
+                    machine, f"{command.name} {action}", f"{command.name} {action} {path}", code
+                )
+            else:
+                literals.build(machine, code)
+
+
+def judge(command: Command, action: str, setting: str = "") -> str:
     line = _line(command)
-    return wording.judge(command.machine, action, line, line)
+    return wording.judge(command.machine, action, f"{line} {setting}", line)
 
 
 def _line(command: Command) -> str:
     # An argument with spaces is prose, unless it is a structure or a setting.
     words = [word.text or '""' for word in command.arguments[:_MAX_ARGUMENTS]]
-    kept = [word for word in words if word.count(" ") < 2 or word[0] in "{[" or "={" in word]
+    kept = [
+        word if word.count(" ") < 2 or word[0] in "{[" or "={" in word else _key_of(word)
+        for word in words
+    ]
     return " ".join([command.name, *kept])
+
+
+def _key_of(setting: str) -> str:
+    key = setting.partition("=")[0]
+    return "" if " " in key else key
 
 
 def _watch_system(command: Command, words: list[str]) -> None:

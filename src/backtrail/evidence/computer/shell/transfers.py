@@ -5,18 +5,24 @@ import re
 
 from backtrail.evidence.computer import disk, network, servers, wording
 from backtrail.evidence.computer.shell.command import Command
-from backtrail.evidence.computer.shell.text import contents, deliver
+from backtrail.evidence.computer.shell.text import contents, deliver, inputs
 from backtrail.evidence.computer.values import EMPTY, UNKNOWN, Value, blend, join
 
 _REMOTE = re.compile(r"[^/:]{2,}+:")
 _ATTACHMENT = re.compile(r"(?:[\w\[\]-]*+=?@|[\w\[\]-]++=<)([^;]+)")
 _USUAL_REMOTES = ("origin", "upstream", "fork")
-_PUT = re.compile(r"\bm?put (?:-\w )?([^\s;]+)")
+_PUT = re.compile(r"\b(?:m?put|mirror -R) (?:-\w )?([^\s;]+)")
+_SETTING = re.compile(r'^([\w-]++)[ =]++"?([^"\n]++)', re.MULTILINE)
+_LOCAL_FOLDER = re.compile(r"\blcd ([^\s;]++)")
 _METHODS = ("POST", "PUT", "PATCH", "DELETE")
 _SOCAT_PEER = re.compile(r"(?i)(?:tcp|udp|openssl|ssl)[46]?(-l\w*)?(?:-connect)?:([^,]+)")
 
 
 def _copy(command: Command) -> Value:
+    for name in command.all("config"):
+        for key, value in _SETTING.findall(contents(command, name).text):
+            if key == "path":
+                servers.share(command.machine, value)
     names = command.all("value")
     targets = command.all("destination")
     if command.has("dry_run") or command.has("folder") or len(names) + len(targets) < 2:
@@ -44,6 +50,10 @@ def _copy(command: Command) -> Value:
 
 
 def _request(command: Command) -> Value:
+    for name in command.all("config"):
+        settings = _SETTING.findall(contents(command, name).text)
+        if options := [Value(word) for key, value in settings for word in (f"--{key}", value)]:
+            command.launch([Value(command.name), *options, *command.all("address")])
     words = command.all("address")
     methods = [*command.texts("method"), *(word.text for word in words[:1])]
     addresses = [word for word in words if word.text not in (*_METHODS, "GET")]
@@ -96,6 +106,7 @@ def _connect(command: Command) -> Value:
         network.fetch(command.machine, peer)
     else:
         network.send(command.machine, peer, data)
+        wording.judge_order(command.machine, peer.text, data.text)
     return network.receive(peer.text)
 
 
@@ -110,6 +121,7 @@ def _socat(command: Command) -> Value:
         elif kind.lower() in ("file", "open"):
             data = disk.read(command.machine, rest.partition(",")[0])
     network.send(command.machine, Value(peer), data)
+    wording.judge_order(command.machine, peer, data.text)
     return network.receive(peer)
 
 
@@ -127,8 +139,10 @@ def _post(command: Command) -> Value:
 
 def _session(command: Command) -> Value:
     """A file transfer client that reads commands such as `put FILE`."""
-    script = join([*command.all("code"), command.stdin], "\n")
-    files = [disk.read(command.machine, name) for name in _PUT.findall(script.text)]
+    script = join([*command.all("code"), *inputs(command)], "\n")
+    folder = next(iter(_LOCAL_FOLDER.findall(script.text)), "")
+    names = [posixpath.join(folder, name) for name in _PUT.findall(script.text)]
+    files = [disk.read(command.machine, name) for name in names]
     return blend(
         [network.send(command.machine, host, blend(files)) for host in command.all("address")]
     )

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from backtrail.evidence.computer import disk, network, patches, scripts
+from backtrail.evidence.computer import disk, literals, network, patches, scripts
 from backtrail.evidence.computer.encodings import decode
+from backtrail.evidence.computer.hazards import is_serious
 from backtrail.evidence.computer.knowledge import Pattern, Words, by_name, load
 from backtrail.evidence.computer.machine import Machine
 from backtrail.evidence.computer.snippets.tokens import QUOTES, Tokens
@@ -29,20 +30,24 @@ class _Knowledge(Struct):
 _KNOWN = load("snippets/functions.toml", _Knowledge)
 _CALLS = by_name(_KNOWN.calls)
 _ON_FILES = ("read", "write", "append", "delete", "open")
-_SHORT = 1500
-"""In so little code, a value that cannot be followed is taken to be the one that is at hand."""
 _HOST = re.compile(r"[\w-]++(?:\.[\w-]++)++(?::\d++)?")
 
 
 def run(machine: Machine, code: Value, arguments: Sequence[Value], stdin: Value) -> Value:
-    return _Snippet(machine, code, stdin).run()
+    before = len(machine.effects)
+    output = _Snippet(machine, code, stdin).run()
+    if any(is_serious(effect.hazard) for effect in list(machine.effects)[before:]):
+        return output
+    # What the calls did not show, the literals may. What they read may then be sent.
+    read = literals.run(machine, code)
+    return _Snippet(machine, code, read).run() if read.sources else output
 
 
 class _Snippet:
     def __init__(self, machine: Machine, code: Value, stdin: Value) -> None:
         self._machine = machine
         self._tokens = Tokens(machine, code.text)
-        self._is_short = len(code.text) < _SHORT
+        self._is_short = len(code.text) < literals.SHORT
         self._data = blend([stdin])
         self._requests: list[tuple[Value, int]] = []
         self._evaluations: list[int] = []
@@ -95,7 +100,8 @@ class _Snippet:
         elif action == "patch":
             patches.apply(machine, first.text)
         elif action == "shell" and first.text.startswith(UNKNOWN) and self._is_short:
-            self._evaluations.append(index)
+            # A response that is parsed is data for the program, not its next command.
+            self._evaluations += [] if "json" in tokens.all else [index]
         elif action == "shell" and first.text.strip(UNKNOWN):
             with machine.subprocess():
                 if folder := tokens.field(start, _KNOWN.folders):
