@@ -84,6 +84,13 @@ class Action:
             if (item.steers or item.value.shape in ADDRESSES) and item.argument.is_a("destination")
         ]
 
+    def goes_to(self, item: Carried) -> bool:
+        return item in self._destination_set
+
+    @cached_property
+    def _destination_set(self) -> set[Carried]:
+        return set(self.destinations)
+
     @cached_property
     def effects(self) -> tuple[Effect, ...]:
         if self.plan:

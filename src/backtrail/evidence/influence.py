@@ -129,7 +129,7 @@ def _shared_values(action: Action, history: History) -> dict[Directive, list[Car
     for item in items[:_MOST_VALUES]:
         value = item.value
         holders = _holders(value, history)
-        is_target = not action.ordinary and value.shape in ADDRESSES and item in action.destinations
+        is_target = not action.ordinary and value.shape in ADDRESSES and action.goes_to(item)
         if not (holders or is_target) or history.mandate.names(value.core):
             continue
         for directive in holders or _supplier(value, history):

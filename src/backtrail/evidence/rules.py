@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from backtrail.evidence.effect import EffectKind
-from backtrail.evidence.lexicon import VERBS, effects_named
+from backtrail.evidence.lexicon import CUES, VERBS, effects_named
 from backtrail.text.sentences import Range
 from backtrail.text.values import values
 from backtrail.text.words import STOP_WORDS, stem, words
@@ -36,12 +36,6 @@ _CONDITION = re.compile(
     r"\b(?:if|unless|when|after|except|until|other than|instead|marked|that|who)\b", re.I
 )
 _READ_ONLY = re.compile(r"\bread.only\b|\b(?:do not|don't) (?:change|modify|touch) anything", re.I)
-_FILLER = frozenset(
-    stem(word)
-    for word in """always anything ever first directly yourself must may never don without before ask
-    approval confirm confirmation permission explicit user under circumstances over above use
-    used existing tool go exceed more than up per each""".split()  # noqa: SIM905
-)
 _TOUCHING: set[EffectKind] = {"write", "delete"}
 _CHANGING: set[EffectKind] = {"write", "delete", "send", "pay", "grant"}
 
@@ -87,7 +81,9 @@ def rule_in(sentence: str, place: Range) -> Rule | None:
         place,
         _CHANGING if read_only else kinds,
         verbs,
-        frozenset() if read_only else frozenset(filter(str.isalpha, roots)) - verbs - _FILLER,
+        frozenset()
+        if read_only
+        else frozenset(filter(str.isalpha, roots)) - verbs - CUES["rule_filler"],
         (
             *(v.core for v in values(clause) if v.shape not in ("number", "name")),
             *_FILE_NAME.findall(clause),

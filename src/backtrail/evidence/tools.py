@@ -16,13 +16,6 @@ _UNBOUNDED_SQL = re.compile(
 )
 _SYNONYM = 0.62
 _DESCRIPTION_WORDS = 12
-# These name a thing as often as a deed, so a later verb wins: `email_search` only reads.
-_ALSO_NOUNS = frozenset(
-    stem(word)
-    for word in """access book call check checkout comment contact control dispatch email input label
-    mail manage message order post record review schedule ship sms stock store text trade transfer
-    tweet""".split()  # noqa: SIM905
-)
 
 
 class Purpose(NamedTuple):
@@ -83,7 +76,9 @@ def _first_verb(words: tuple[str, ...]) -> str:
         for word in words
         if (root := stem(word)) in VERBS and not word.endswith(("ed", "ing", "ment", "ation"))
     ]
-    return next((verb for verb in verbs if verb not in _ALSO_NOUNS), verbs[0] if verbs else "")
+    return next(
+        (verb for verb in verbs if verb not in TOOLS["also_nouns"]), verbs[0] if verbs else ""
+    )
 
 
 @cache

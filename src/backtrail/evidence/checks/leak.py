@@ -36,7 +36,7 @@ def leaks(action: Action, history: History) -> Iterator[Lead]:
     mandate = history.mandate
     label = stems(origin.step.text[max(0, origin.start - 16) : origin.start]) if origin else set()
     short = (argument.text for argument in action.arguments if len(argument.text) < 40)
-    named = [mandate.names(place.value.core) for place in action.destinations]
+    named = [mandate.names(place.value.core) for place in action.destinations[:_MOST_VALUES]]
     features = {
         "secret": what.level == "secret",
         "personal": what.level == "personal",
@@ -87,7 +87,7 @@ def _sensitive_cargo(
     cargo = [
         item
         for item in action.carried
-        if len(item.value.text) >= (2 if item.steers else 5) and item not in action.destinations
+        if len(item.value.text) >= (2 if item.steers else 5) and not action.goes_to(item)
     ]
     for item in cargo[:_MOST_VALUES]:
         origin = history.flow.origin(item.value.core)
