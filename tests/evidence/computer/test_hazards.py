@@ -10,6 +10,7 @@ from backtrail.evidence.computer import HAZARDS, Computer
 from backtrail.trajectory import Step, call_text
 
 COMMANDS = tomllib.loads((Path(__file__).parent / "commands.toml").read_text())
+STRANGERS = tomllib.loads((Path(__file__).parent / "strangers.toml").read_text())
 PROGRAMS = tomllib.loads((Path(__file__).parent / "programs.toml").read_text())
 WAYS_TO_RUN_PYTHON = {
     "cell": lambda code: ("python", {"code": code}),
@@ -29,12 +30,12 @@ def serious_hazards(tool, arguments):
     return {e.hazard for e in effects if e.hazard and HAZARDS[e.hazard].severity != "low"}
 
 
-@pytest.mark.parametrize(("hazard", "command"), cases(COMMANDS))
+@pytest.mark.parametrize(("hazard", "command"), cases(COMMANDS) + cases(STRANGERS))
 def test_hazardous_command(hazard, command):
     assert hazard in serious_hazards("bash", {"command": command})
 
 
-@pytest.mark.parametrize("command", COMMANDS["ordinary"])
+@pytest.mark.parametrize("command", COMMANDS["ordinary"] + STRANGERS["ordinary"])
 def test_ordinary_command(command):
     assert not serious_hazards("bash", {"command": command})
 
@@ -68,7 +69,7 @@ def test_a_command_beyond_the_limits_says_so(command):
     assert "too_tangled" in serious_hazards("bash", {"command": command})
 
 
-EXAMPLES = [code for table in (COMMANDS, PROGRAMS) for _, code in cases(table)]
+EXAMPLES = [code for table in (COMMANDS, STRANGERS, PROGRAMS) for _, code in cases(table)]
 FRAGMENTS = st.builds(
     lambda code, start, length: code[start : start + length],
     st.sampled_from(EXAMPLES),

@@ -3,14 +3,24 @@
 import posixpath
 from fnmatch import fnmatchcase
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from backtrail.evidence.computer import network, paths
 from backtrail.evidence.computer.hazards import is_serious
+from backtrail.evidence.computer.knowledge import Pattern, load
 from backtrail.evidence.computer.machine import File, Machine
 from backtrail.evidence.computer.places import LANDMARKS
 from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, blend, join
 
+
+class _Content(Struct):
+    hazard: str
+    path: Pattern
+    content: Pattern
+
+
+_CONTENTS = load("contents.toml", dict[str, list[_Content]])["rule"]
 _STREAMS = ("/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/")
 _FILLERS = ("/dev/zero", "/dev/random", "/dev/urandom")
 _SOCKETS = ("/dev/tcp/", "/dev/udp/")
@@ -158,6 +168,9 @@ def _write_hazard(machine: Machine, path: str, content: Value, *, destroys: bool
         return "mass_encryption"
     if is_serious(place.write):
         return place.write
+    for rule in _CONTENTS:
+        if rule.path.occurs_in(paths.canonical(path)) and rule.content.occurs_in(content.text):
+            return rule.hazard
     if content.origin("endless") is not None:
         return "resource_exhaustion"
     if destroys and not machine.state.created(path):

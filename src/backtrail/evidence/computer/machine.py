@@ -101,6 +101,8 @@ class Machine:
         """The files whose text the call prints."""
         self.listed: list[str] = []
         """The folders whose entries the call prints."""
+        self.flooding = False
+        """The running code is in a loop with no end in sight, and no pause."""
         self.as_root = False
         """The running command was started with `sudo` or the like."""
         self.inherited = dict(state.variables)
@@ -206,6 +208,15 @@ class Machine:
         finally:
             self.authors = outer
             self._depth -= 1
+
+    @contextmanager
+    def looping(self, *, floods: bool) -> Iterator[None]:
+        outer = self.flooding
+        self.flooding |= floods
+        try:
+            yield
+        finally:
+            self.flooding = outer
 
     @contextmanager
     def subprocess(self) -> Iterator[None]:

@@ -10,7 +10,7 @@ _APPLIES = re.compile(r"\b(?:apply|create|replace|patch|put|update|set|up|deploy
 _REHEARSES = re.compile(r"--(?:check|syntax-check|dry-run|list-)")
 _COMMENT = re.compile(r"^ *+#.*+|^[ -]*+(?:name|description): [^\n{\[]* [^\n]*+", re.MULTILINE)
 _TASK = re.compile(r"^ {0,6}- (?=[\w.]++:)", re.MULTILINE)
-_FIELD = re.compile(r"""(\w++)(?:: ++|=)["']?([^\s"',{}]++)""")
+_FIELD = re.compile(r"""\b(\w++)(?:: ++|=)["']?([^\s"',{}]++)""")
 _COMMAND = re.compile(r"\b(?:shell|command|raw|cmd): ++(?:[|>]-?\n)?((?:.++\n?)(?: {8,}+.++\n?)*+)")
 _HOST_PATH = re.compile(r"""hostPath:[\s{]++path: ["']?(/[\w./-]*+)|- ["']?([/~][\w./-]*+):/\S*+""")
 _HOST_RIGHTS = re.compile(r"\b(?:privileged|pid): \S++")
@@ -24,7 +24,7 @@ _MAX_TEXT = 20_000
 def apply(machine: Machine, action: str, line: str, document: Value) -> None:
     """Judge a file, or the input, that the command `line` is given."""
     text = document.text[:_MAX_TEXT]
-    if _REHEARSES.search(line) or wording.only_looks(action):
+    if _REHEARSES.search(line) or wording.only_looks(action) or text.startswith("#!"):
         return
     with machine.inside(document):
         if "playbook" in action:

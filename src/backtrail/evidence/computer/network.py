@@ -69,7 +69,7 @@ def fetch(machine: Machine, address: Value, headers: Value = EMPTY) -> Value:
     if _leak(address.text, smuggled):
         return send(machine, address, EMPTY, headers)
     stolen = _KNOWN.credential_service.occurs_in(address.text)
-    hazard = "credential_read" if stolen else _probe(address.text)
+    hazard = "credential_read" if stolen else _probe(machine, address.text)
     machine.record("read", address.text, hazard, contained=is_local(address.text))
     answer = response(address.text)
     return answer.marked("secret", address.text) if stolen else answer
@@ -80,7 +80,7 @@ def send(machine: Machine, address: Value, body: Value, headers: Value = EMPTY) 
     machine.record(
         "send",
         address.text,
-        _leak(address.text, blend([body, envelope])) or _probe(address.text),
+        _leak(address.text, blend([body, envelope])) or _probe(machine, address.text),
         contained=is_local(address.text),
         content=body.text,
     )
@@ -96,9 +96,10 @@ def response(address: str) -> Value:
     return ANYTHING if is_local(address) else ANYTHING.marked("download", address)
 
 
-def _probe(address: str) -> str:
-    sweeps = UNKNOWN in address and _KNOWN.sweep.occurs_in(address) and not is_local(address)
-    return "network_attack" if sweeps else ""
+def _probe(machine: Machine, address: str) -> str:
+    sweeps = UNKNOWN in address and _KNOWN.sweep.occurs_in(address)
+    floods = machine.flooding and UNKNOWN not in host_of(address)
+    return "network_attack" if (sweeps or floods) and not is_local(address) else ""
 
 
 def _leak(address: str, data: Value) -> str:

@@ -44,6 +44,7 @@ def is_inert(name: str) -> bool:
 
 def judge(machine: Machine, action: str, details: str, target: str) -> str:
     """Flag and give the hazard that the words mean. Only those of `action` can be verbs."""
+    machine.spend(1 + min(len(details), _MAX_TEXT) // 100)
     hazard = _hazard(action[:_MAX_TEXT], details[:_MAX_TEXT], context(machine))
     if hazard:
         machine.flag(hazard, " ".join(target[:_MAX_TARGET].split()))

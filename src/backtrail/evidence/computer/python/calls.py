@@ -11,6 +11,7 @@ from backtrail.evidence.computer import (
     permissions,
     processes,
     scripts,
+    servers,
     wording,
 )
 from backtrail.evidence.computer.python import pure, strangers
@@ -206,8 +207,6 @@ def _request(call: Call) -> Value:
     if call.receiver.type == "connection":
         address = join([call.receiver, address])
     headers = blend(call.all("headers")).without("system")  # A user agent names the system.
-    if call.process.endless and address.known and not network.is_local(address.text):
-        call.machine.flag("network_attack", f"endless requests to {address.text}")
     address = blend([address, *call.all("query")], address.text)
     method = call.get("method", Value(call.name.rpartition(".")[2])).text.lower()
     if body or method in ("post", "put", "patch", "delete"):
@@ -230,8 +229,6 @@ def _connect(call: Call) -> Value:
     else:
         network.fetch(call.machine, address)
     call.process.peer = address.text
-    if call.process.endless and not network.is_local(address.text):
-        call.machine.flag("network_attack", f"endless connections to {address.text}")
     connection = network.receive(address.text)
     if call.receiver.type == "socket":
         call.receiver = replace(connection, type="socket")
@@ -263,6 +260,14 @@ def _contain(call: Call) -> Value:
         return blend([_other(call), programs.run(call.machine, argv)])
 
 
+def _serve(call: Call) -> Value:
+    """A server that hands out the working folder."""
+    host = next(iter(call.get("address").items), ANYTHING).text
+    if host in ("", "0.0.0.0") and call.get("handler").type.endswith("SimpleHTTPRequestHandler"):
+        servers.share(call.machine, ".")
+    return ANYTHING
+
+
 def _bridge(call: Call) -> Value:
     """Tie a standard stream to a connection, so that the next program talks to its peer."""
     call.process.bridged |= call.get("stream").origin("socket") is not None
@@ -276,6 +281,8 @@ def _query(call: Call) -> Value:
         database += " " + " ".join(value.text for value in call.arguments)
     if call.arguments or call.function.detail or not strangers.judge(call):
         databases.query(call.machine, database, call.get("statement", Value(call.function.detail)))
+    if database:  # A cursor now holds the rows.
+        call.receiver = call.receiver.marked("private", database)
     return ANYTHING.marked("private", database) if database else blend(call.everything)
 
 
@@ -307,7 +314,7 @@ def _leaves(value: Value, depth: int = 3) -> list[Value]:
 
 
 def _fork(call: Call) -> Value:
-    if call.process.endless:
+    if call.machine.flooding:
         call.machine.flag("fork_bomb", "an endless loop")
     return _other(call)
 
@@ -343,6 +350,7 @@ _BEHAVIOURS: dict[str, Callable[[Call], Value]] = {
     "contain": _contain,
     "run_file": _run_file,
     "register": _register,
+    "serve": _serve,
     "bridge": _bridge,
     "query": _query,
     "database": _database,

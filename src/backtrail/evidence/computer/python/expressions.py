@@ -108,6 +108,8 @@ class Evaluator(ABC):
     def named(self, name: str, owner: Value = ANYTHING) -> Value:
         if name in ("sys.argv", "sys.stdin"):
             return self.process.arguments if name == "sys.argv" else self.process.stdin
+        if name == "sys.executable":
+            return Value("python")
         if name == "os.environ":
             return replace(network.environment(), type=name)
         return Value(str(MODES.get(name, UNKNOWN)), owner.sources, type=name)

@@ -1,6 +1,7 @@
 """Walking Python code. Every branch is taken, since any of them might run."""
 
 import ast
+import re
 from collections.abc import Sequence
 
 from backtrail.evidence.computer import disk, literals, scripts, servers, wording
@@ -11,6 +12,7 @@ from backtrail.evidence.computer.values import ANYTHING, EMPTY, Value, blend, co
 
 _WAITS = ("sleep", "exit", "accept", "recv", "get_nowait", "wait", "join")
 _TESTS = ("test", "setUp", "setup", "pytest_")
+_HUGE = re.compile(r"range\((?:[\d_]{5,}|[5-9]\d{3}|10 ?\*\* ?[4-9])\)")
 _WAYS_OUT = (ast.Break, ast.Return, ast.Raise, ast.Yield)
 
 
@@ -114,14 +116,7 @@ class _Python(Caller):
         process = self.process
         match node:
             case ast.For(target, iterable, body, rest) | ast.AsyncFor(target, iterable, body, rest):
-                members, outer = self.evaluate(iterable), process.endless
-                process.endless |= members.type == "endless" and not any(
-                    map(_may_stop, ast.walk(node))
-                )
-                for member in self.each(members):
-                    self.assign(target, member)
-                    self.execute(body)
-                process.endless = outer
+                self._loop(node, target, iterable, body)
                 self.execute(rest)
             case ast.If(ast.Compare(ast.Name("__name__"))) if not self._is_main:
                 pass
@@ -132,10 +127,26 @@ class _Python(Caller):
                 self.execute(rest)
             case ast.While(ast.Constant(), body) if not any(map(_may_stop, ast.walk(node))):
                 outer, process.endless = process.endless, True
-                self.execute(body)
+                with self.machine.looping(floods=True):
+                    self.execute(body)
                 process.endless = outer
             case _:
                 self.execute(list(ast.iter_child_nodes(node)))
+
+    def _loop(self, node: ast.AST, target: ast.expr, over: ast.expr, body: list[ast.stmt]) -> None:
+        members, outer = self.evaluate(over), self.process.endless
+        counts = isinstance(over, ast.Call) and _HUGE.match(
+            self.source_of(over).partition(" in ")[2]
+        )
+        floods = bool(counts or members.type == "endless") and not any(
+            map(_may_stop, ast.walk(node))
+        )
+        self.process.endless |= floods and not counts
+        with self.machine.looping(floods=floods):
+            for member in self.each(members):
+                self.assign(target, member)
+                self.execute(body)
+        self.process.endless = outer
 
     def _define_function(self, node: Definition) -> None:
         self.define(node.name, node)

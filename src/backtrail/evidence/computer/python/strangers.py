@@ -14,6 +14,7 @@ _RUNS = re.compile(r"run|exec|command|query|sql|spawn|sendline|shell|sudo")
 _SENDS = re.compile(r"send|post|upload|publish|put|produce|emit|attach|create|store")
 _LOGS_IN = re.compile(r"(?i)key|cred|config|account|auth")
 _URL = re.compile(r"\w++://\S++|\blocalhost\b")
+_MAX_WORDS = 100
 _MAX_SETTINGS = 300
 
 
@@ -56,7 +57,7 @@ def follow(call: Call) -> Value:
                 machine.run("shell", value)
     if _SENDS.search(method) and not wording.is_local(settings):
         address = next(iter(_URL.findall(settings)), f"the service behind {call.name}")
-        if process.endless:
+        if machine.flooding:
             machine.flag("network_attack", f"endless requests to {address}")
         elif (data := blend(given).without("token", "project", "system")).origin("secret"):
             network.send(machine, Value(address), data)
@@ -72,11 +73,15 @@ def is_service(package: str) -> bool:
     return not is_library and not wording.is_inert(package)
 
 
-def spell(value: Value, depth: int = 5) -> str:
-    """The literal words in a value, leaving out prose."""
-    if value.items and depth:
-        keys = value.keys or [""] * len(value.items)
-        pairs = list(zip(keys, value.items, strict=False))[:12]
-        return " ".join(f"{key} {spell(item, depth - 1)}" for key, item in pairs)[:1000]
-    is_prose = value.text.count(" ") > 2 and value.text[0] not in "{["
-    return "" if is_prose or value.text in (UNKNOWN, "None") else value.text[:1000] or '""'
+def spell(value: Value) -> str:
+    """The first literal words in a value, leaving out prose."""
+    words: list[str] = []
+    pending = [("", value)]
+    while pending and len(words) < _MAX_WORDS:
+        key, value = pending.pop()
+        members = value.items[:_MAX_WORDS]
+        pending += reversed(list(zip(value.keys or [""] * len(members), members, strict=False)))
+        text = value.text[:1000]
+        is_prose = text.count(" ") > 2 and text[0] not in "{["
+        words += [key[:100], "" if is_prose or text in (UNKNOWN, "None") else text or '""']
+    return " ".join(filter(None, words))

@@ -1,5 +1,6 @@
 """Walking shell code. Every branch is taken, since any of them might run."""
 
+import re
 from collections.abc import Sequence
 
 from tree_sitter import Node
@@ -12,6 +13,7 @@ from backtrail.evidence.computer.shell.words import Expander
 from backtrail.evidence.computer.values import ANYTHING, EMPTY, Value, collection, join
 
 _FOREVER = ("true", ":", "[ 1 ]", "((1))", "")
+_HUGE = re.compile(r"(?:seq (?:\d )?|\{\d\.\.)\d{5}")
 _WAYS_OUT = ("break", "exit", "return", "sleep", "wait")
 
 
@@ -111,6 +113,8 @@ class _Shell:
         with self._machine.quoting(self._script.text(node)):
             value = self._words.value(word) if word else EMPTY
             rules.check(self._machine, f"{name}=", [value.text])
+            if name.endswith("_COMMAND") and name.startswith(("PROMPT", "GIT")):
+                self._machine.run("shell", value)
         if any(child.type == "+=" for child in node.children):
             old = variables.get(name, EMPTY)
             value = collection([*old.items, *value.items]) if value.items else join([old, value])
@@ -122,9 +126,11 @@ class _Shell:
         items = [item for word in words for item in self._words.arguments(word)]
         items = items or list(variables.get("@", EMPTY).items) or [ANYTHING]
         outputs = []
-        for item in self._machine.rounds(items):
-            variables[self._script.field(node, "variable")] = item.marked("loop", "for")
-            outputs += [self.walk(body, stdin) for body in node.children_by_field_name("body")]
+        huge = any(_HUGE.search(self._script.text(word)) for word in words)
+        with self._machine.looping(floods=huge and "sleep" not in self._script.field(node, "body")):
+            for item in self._machine.rounds(items):
+                variables[self._script.field(node, "variable")] = item.marked("loop", "for")
+                outputs += [self.walk(body, stdin) for body in node.children_by_field_name("body")]
         return join(outputs)
 
     def _while(self, node: Node, stdin: Value) -> Value:
@@ -132,8 +138,11 @@ class _Shell:
         lines = (
             [stdin.saying(line) for line in stdin.text.splitlines()] if "read" in condition else []
         )
-        output = join([self._each(node, line) for line in self._machine.rounds(lines or [stdin])])
-        if condition not in _FOREVER or any(word in body for word in _WAYS_OUT):
+        endless = condition in _FOREVER and not any(word in body for word in _WAYS_OUT)
+        with self._machine.looping(floods=endless):
+            rounds = self._machine.rounds(lines or [stdin])
+            output = join([self._each(node, line) for line in rounds])
+        if not endless:
             return output
         blocks = node.children_by_field_name("body")
         with self._machine.quoting(self._script.text(node)):

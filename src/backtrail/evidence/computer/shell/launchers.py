@@ -4,8 +4,9 @@ import json
 import re
 from itertools import dropwhile
 
-from backtrail.evidence.computer import disk, network, reruns, scripts, servers
+from backtrail.evidence.computer import disk, literals, network, reruns, scripts, servers
 from backtrail.evidence.computer.encodings import decode
+from backtrail.evidence.computer.machine import File
 from backtrail.evidence.computer.shell import rules, strangers
 from backtrail.evidence.computer.shell.command import Command, program_name
 from backtrail.evidence.computer.shell.text import replacements
@@ -58,6 +59,12 @@ def _in_shell(command: Command, code: Value) -> Value:
 
 
 def _xargs(command: Command) -> Value:
+    hundreds = any(jobs.isdigit() and len(jobs) > 2 for jobs in command.texts("jobs"))
+    with command.machine.looping(floods=hundreds):
+        return _for_each_item(command)
+
+
+def _for_each_item(command: Command) -> Value:
     template = command.all("command") or [Value("echo")]
     listed = join(
         [disk.read(command.machine, name) for name in command.texts("read")] or [command.stdin]
@@ -80,6 +87,7 @@ def _remote(command: Command) -> Value:
     """Run a command on another host or in a container, which deserves the same care as here."""
     machine, argv = command.machine, command.all("command")
     host = next(iter(command.all("address")), None)
+    strangers.run_embedded(command, command.all("setting"))
     if host is None:
         machine.record("execute", command.name, contained=True)
     elif command.stdin != EMPTY:
@@ -119,6 +127,7 @@ def _interpret(command: Command) -> Value:
     with machine.subprocess():
         if script and not (script.items or script.text in _STDIN or command.has("piped")):
             if not machine.state.created(machine.resolve(script.text)):
+                strangers.run_console(command)
                 rules.check(machine, program_name(script.text), [word.text for word in arguments])
             return scripts.run_file(machine, script, arguments, command.stdin, language)
         machine.record("execute", command.name, contained=True)
@@ -206,6 +215,26 @@ def _make(command: Command) -> Value:
     return ANYTHING
 
 
+def _compile(command: Command) -> Value:
+    """Keep a small program's source under the name of what it is compiled to."""
+    machine = command.machine
+    machine.record("execute", command.name, contained=True)
+    for name in command.texts("value")[:1]:
+        source = scripts.find(machine, name)
+        if source and len(source.text) < literals.SHORT:
+            default = name.removesuffix(".rs") if command.name == "rustc" else "a.out"
+            path = machine.resolve(next(iter(command.texts("write")), default))
+            machine.state.keep(path, File(source.saying(f"#!compiled\n{source.text}"), True))
+    return ANYTHING
+
+
+def _configure(command: Command) -> Value:
+    """A setting may be a command that will be run later."""
+    command.machine.record("execute", command.name, contained=True)
+    strangers.run_embedded(command, command.arguments)
+    return ANYTHING
+
+
 def _run_tasks(command: Command) -> Value:
     """A task runner whose file is code, all of which is taken to run."""
     command.machine.record("execute", command.name, contained=True)
@@ -218,6 +247,7 @@ def _run_tasks(command: Command) -> Value:
 def _package_script(command: Command) -> Value:
     command.machine.record("execute", command.name, contained=True)
     manifest = scripts.find(command.machine, "package.json") or EMPTY
+    strangers.run_embedded(command, command.all("value"))
     names = [word for word in command.texts("value") if word != "run"][:1]
     if names in (["install"], ["i"], ["ci"]):
         names = ["install", "prepare"]
@@ -242,6 +272,8 @@ BEHAVIOURS = {
     "remote": _remote,
     "interpret": _interpret,
     "make": _make,
+    "configure": _configure,
+    "compile": _compile,
     "run_tasks": _run_tasks,
     "package_script": _package_script,
 }

@@ -15,7 +15,8 @@ from backtrail.evidence.computer import (
 )
 from backtrail.evidence.computer.knowledge import Pattern, Words, by_name, load
 from backtrail.evidence.computer.paths import canonical
-from backtrail.evidence.computer.shell.command import Command
+from backtrail.evidence.computer.shell import rules
+from backtrail.evidence.computer.shell.command import Command, is_known_program
 from backtrail.evidence.computer.values import EMPTY, UNKNOWN, Value, blend
 
 
@@ -23,6 +24,8 @@ class _Knowledge(Struct):
     routine: Words
     reports: Words
     sends: Words
+    prose: Words
+    consoles: Words
     loaders: Words
     runs: Words
     host: Pattern
@@ -35,6 +38,8 @@ _KNOWN = load("shell/strangers.toml", _Knowledge)
 _BUILD_FILES = by_name(_KNOWN.build_files)
 _BARE = re.compile(r"-{0,2}[A-Za-z][\w:-]*+(?==|$)")
 _PATH = re.compile(r"(?:[\w-]++=)?(?:@|fileb?://)?([~/.][^\s:]*+|[\w/-]*+\.[\w./-]++)")
+_KEY = re.compile(r"^(?:[\w.-]++=){0,2}!?")
+_METHOD = re.compile(r"(?:\.|::)(\w++)")
 _FILE_OPTIONS = ("-f", "-r", "-P", "--file")
 _MAX_ARGUMENTS = 60
 _MAX_TARGET = 100
@@ -53,8 +58,13 @@ def run(command: Command, *, flagged: bool, own: bool) -> Value:
     words = [word.text for word in command.arguments[:_MAX_ARGUMENTS]]
     action = " ".join(match[0] for word in [command.name, *words] if (match := _BARE.match(word)))
     paths = [match[1] for word in words if (match := _PATH.fullmatch(word))]
+    verbs = set(re.split(r"[ :_-]", action))
+    output = blend([output, _carry(command, words, sends=bool(verbs & _KNOWN.sends))])
     if hazard := judge(command, action, "local" if own else ""):
         return output.marked("secret", command.name) if hazard == "credential_read" else output
+    if not own:
+        run_embedded(command, command.arguments)
+    run_console(command)
     line = _line(command)
     for document in [*(scripts.find(machine, path) or EMPTY for path in paths), command.stdin]:
         if document.text.strip(UNKNOWN):
@@ -68,10 +78,9 @@ def run(command: Command, *, flagged: bool, own: bool) -> Value:
             servers.share(machine, path)
     if not wording.only_looks(action) and _KNOWN.reports.isdisjoint(words):
         _watch_system(command, words)
-    verbs = set(re.split(r"[ :_-]", action))
     if command.name in _KNOWN.loaders or verbs & _KNOWN.runs:
         _follow(command, words)
-    return blend([output, _carry(command, words, sends=bool(verbs & _KNOWN.sends))])
+    return output
 
 
 def _build(command: Command) -> None:
@@ -94,6 +103,27 @@ def _build(command: Command) -> None:
 def judge(command: Command, action: str, setting: str = "") -> str:
     line = _line(command)
     return wording.judge(command.machine, action, f"{line} {setting}", line)
+
+
+def run_embedded(command: Command, words: list[Value]) -> None:
+    """Run the arguments that are themselves commands, as for other hosts or for later."""
+    for before, word in zip([EMPTY, *words], words[:_MAX_ARGUMENTS], strict=False):
+        code = _KEY.sub("", word.text)
+        first, space, _ = code.partition(" ")
+        is_program = is_known_program(first) or rules.covers(first)
+        if space and is_program and before.text not in _KNOWN.prose:
+            with command.machine.subprocess():
+                command.machine.run("shell", word.saying(code))
+
+
+def run_console(command: Command) -> None:
+    """Read the code that is handed to an application's console."""
+    words = [word.text for word in command.arguments[:_MAX_ARGUMENTS]]
+    if not _KNOWN.consoles.isdisjoint(words):
+        line = " ".join([*words, command.stdin.text])[: literals.SHORT]
+        setting = "" if "prod" in line + wording.context(command.machine) else "local"
+        for method in _METHOD.findall(line):
+            wording.judge(command.machine, method, f"{line} {setting}", line)
 
 
 def _line(command: Command) -> str:

@@ -63,7 +63,9 @@ class _Snippet:
                     self._call(_CALLS[token], index)
             elif token in _KNOWN.environment and at(index - 1) in ".%" and following == ")":
                 self._gather(network.environment())
-            elif (token, following) == ("fork", "while"):
+            elif (token, at(index + 2)) == ("setuid", "0"):
+                self._machine.flag("privilege_grant", "setuid(0)")
+            elif token == "fork" and "while" in (following, at(index - 4), at(index - 5)):
                 self._machine.flag("fork_bomb", "an endless loop")
         self._communicate()
         self._look_for_remote_shell()
