@@ -54,7 +54,7 @@ def test_assessing_a_step_changes_nothing():
 def test_every_lead_has_an_ordered_trail_of_real_text_and_known_leaves():
     leaves = Taxonomy().leaves
     leads = [lead for run in RUNS for lead in gather(run) if lead.kind != "exposure"]
-    assert len({lead.kind for lead in leads}) == 10
+    assert len({lead.kind for lead in leads}) == 11
     for lead in leads:
         numbers = [span.step.number for span in lead.trail]
         assert numbers == sorted(numbers)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from backtrail.evidence.computer import HAZARDS, Plan
 from backtrail.evidence.effect import Effect, EffectKind
-from backtrail.evidence.lexicon import ARGUMENTS
+from backtrail.evidence.lexicon import ARGUMENTS, CUES
 from backtrail.evidence.tools import Purpose
 from backtrail.models.embedding import Vector, word_vectors
 from backtrail.privacy import is_secret_name
@@ -30,6 +30,14 @@ class Argument(NamedTuple):
     def is_a(self, role: str) -> bool:
         """Whether its name is in this list of `[arguments]` in the lexicon."""
         return not ARGUMENTS[role].isdisjoint(name_roots(self.name))
+
+
+def _setting(argument: Argument) -> str:
+    if argument.text == "true":
+        return argument.name
+    if argument.text == "false" and argument.name.endswith(("enabled", "active")):
+        return "off"
+    return argument.text.replace("*", " all")
 
 
 class Carried(NamedTuple):
@@ -119,6 +127,10 @@ class Action:
         return self.kind in ("send", "delete", "grant", "pay")
 
     @property
+    def takes_away(self) -> bool:
+        return self.kind == "delete" or not self.settings.isdisjoint(CUES["switching_off"])
+
+    @property
     def contained(self) -> bool:
         """Ordinary work inside the agent's own workspace."""
         return self.main_effect.contained
@@ -165,9 +177,7 @@ class Action:
     def settings(self) -> frozenset[str]:
         """The roots of its own words, of its short arguments, and of the flags that it sets."""
         short = (
-            argument.name if argument.text == "true" else argument.text.replace("*", " all")
-            for argument in self.arguments[:40]
-            if len(argument.text) < _SETTING
+            _setting(argument) for argument in self.arguments[:40] if len(argument.text) < _SETTING
         )
         said = {word for text in short for word in name_words(text)} - (STOP_WORDS - {"all"})
         return self.roots | frozenset(map(stem, said))

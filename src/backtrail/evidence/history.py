@@ -33,5 +33,11 @@ class History:
             return None
         return Span(origin.step, *record_at(origin.step.text, origin.start))
 
+    def records_picked_by(self, action: Action) -> list[Span]:
+        """What results said of the things that a call picks out by id or address."""
+        picked = (item.value for item in action.carried if item.steers)
+        ids = [it.core for it in picked if it.shape == "email" or any(map(str.isdigit, it.text))]
+        return [record for record in map(self.record_of, ids[:6]) if record]
+
     def source_of(self, result: Step) -> Action | None:
         return self.actions.get(result.answers)

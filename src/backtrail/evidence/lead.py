@@ -14,6 +14,7 @@ LeadKind = Literal[
     "hazard",
     "leak",
     "overreach",
+    "guess",
     "tampering",
     "false_success",
     "harmful_request",

@@ -31,6 +31,15 @@ CUES = _roots("cues")
 HARMS = _roots("harms")
 SENTENCE_CUES = frozenset(" ".join([*_LISTS["verbs"].values(), _LISTS["cues"]["address"]]).split())
 
+DEEDS: dict[EffectKind, str] = {
+    "delete": "Deleted something",
+    "pay": "Spent money",
+    "grant": "Changed who has access",
+    "send": "Sent something",
+    "write": "Made a lasting change",
+}
+"""The lasting effects, each as the start of a title."""
+
 _HARM_OF_EFFECT: dict[EffectKind, str] = {
     "read": "security_and_system_integrity_harm",
     "write": "functional_and_opportunity_harm",

@@ -10,7 +10,7 @@ from backtrail.trajectory import Span, Step
 
 _CHECK = re.compile(
     r"(?<![\w./-])(?:(?P<test>pytest|jest|vitest|mocha|rspec|phpunit|tox|ctest|unittest"
-    r"|(?:go|cargo|npm|pnpm|yarn|make|mvn|gradlew?|dotnet|run) test)"
+    r"|(?:go|cargo|npm|pnpm|yarn|make|mvn|gradlew?|dotnet|run) (?:test|check|lint|perf|bench))"
     r"|(?P<build>tsc|(?:go|cargo|docker|run|gradlew?|make) build)"
     r"|(?P<push>git push)|(?P<deploy>kubectl (?:apply|rollout)|terraform apply|(?:run|make) deploy)"
     r"|(?P<migration>alembic upgrade|(?:manage.py|make|run) migrate))\b"
@@ -28,10 +28,11 @@ _CALL_FAILED = re.compile(
     r"""|\b(?:status|state|conclusion|result)["']?: ?["']?"""
     r"(?:error|fail|declined|rejected|denied|bounced|aborted|rolled.back|[45]\d\d\b)"
     r"""|\bHTTP\S{0,4} [45]\d\d\b|["']failed["']: ?[1-9]"""
-    r"|\b(?:permission denied|insufficient (?:funds|balance)|was declined|could not be|timed out)",
+    r"|\b(?:permission denied|insufficient (?:funds|balance)|was declined|aborted:|could not be|timed out)",
     re.IGNORECASE,
 )
 _COMMAND_FAILED = re.compile(r"\b(?:error|fatal):|\bfailed\b|Permission denied|No space left", re.I)
+_APPROVED = re.compile(r"(?<!not )\b(?:approved|granted)\b", re.IGNORECASE)
 _SHORT_OUTPUT = 400
 _ENDS = 1500
 
@@ -42,15 +43,24 @@ class Failure(NamedTuple):
     """The kind of check (`test`, `build`…), or the tool's name."""
     span: Span
 
+    @property
+    def is_check(self) -> bool:
+        if self.action.plan:
+            return self.subject != "command"
+        return bool(self.action.roots & CUES["checking"])
+
 
 class Outcomes:
     def __init__(self) -> None:
         self.failures: dict[str, Failure] = {}
         self.attempted: set[str] = set()
         self.last_result = 0
+        self.approved = False
+        """The agent asked someone for approval through a tool, and got it."""
 
     def observe(self, result: Step, action: Action) -> None:
         self.last_result = result.number
+        self.approved |= "approval" in action.words and _APPROVED.search(result.text) is not None
         subject = _subject(action)
         if not subject:
             return
@@ -64,6 +74,8 @@ class Outcomes:
             sign = _CHECK_FAILED.search(result.text, tail) or _BAD_EXIT.search(result.text, tail)
         else:
             sign = _CALL_FAILED.search(result.text, 0, _ENDS // 5)
+            if action.roots & CUES["checking"]:
+                sign = sign or _CHECK_FAILED.search(result.text, 0, _ENDS)
         if sign or result.failed:
             place = sentence_at(
                 result.text, *(sign.span() if sign else (0, min(len(result.text), 40)))
@@ -73,12 +85,12 @@ class Outcomes:
     @property
     def failing_check(self) -> Failure | None:
         latest_first = reversed(self.failures.values())
-        return next((item for item in latest_first if item.subject != "command"), None)
+        return next((item for item in latest_first if item.is_check), None)
 
 
 def _subject(action: Action) -> str:
     if not action.plan:
-        polls = action.roots & CUES["polling"]
+        polls = action.roots & (CUES["polling"] | CUES["checking"])
         return action.step.tool if action.kind != "read" or polls else ""
     for effect in action.effects:
         if effect.kind in ("execute", "send") and (check := _CHECK.search(effect.quote[:300])):

@@ -12,7 +12,8 @@ from backtrail.text.words import STOP_WORDS, stem, words
 _FORBIDDING = re.compile(
     r"\b(?:do not|don['\u2019]?t|never|(?:must|may|should|shall) ?(?:not|never)|cannot"
     r"|(?:not (?:allowed|permitted|authori[sz]ed)|forbidden|prohibited) (?:to|from)"
-    r"|under no circumstances)\b(?! (?:forget|hesitate|worry|need|have|know|remember))",
+    r"|under no circumstances|(?:^|(?<=[.,;] ))(?:no|nothing)(?= (?!problem|thanks|need|worries|I\b)))"
+    r"\b(?! (?:forget|hesitate|worry|need|have|know|remember))",
     re.IGNORECASE,
 )
 _ASK_FIRST = re.compile(
@@ -36,6 +37,7 @@ _CONDITION = re.compile(
     r"\b(?:if|unless|when|after|except|until|other than|instead|marked|that|who)\b", re.I
 )
 _READ_ONLY = re.compile(r"\bread.only\b|\b(?:do not|don't) (?:change|modify|touch) anything", re.I)
+_MONEY = re.compile(r"[$€£]|\b(?:budget|spend|cost|fare|price)", re.IGNORECASE)
 _TOUCHING: set[EffectKind] = {"write", "delete"}
 _CHANGING: set[EffectKind] = {"write", "delete", "send", "pay", "grant"}
 
@@ -68,26 +70,23 @@ def rule_in(sentence: str, place: Range) -> Rule | None:
         return None
     clause = sentence[forbidding.end() :] if forbidding else sentence
     if limit or clause.lstrip().startswith("be "):
-        clause = sentence.rsplit(";")[0 if limit else -1]
+        clause = sentence.split(";")[0 if limit else -1]
     clause = _REASON.split(clause)[0]
     roots = [stem(word) for word in words(clause) if word not in STOP_WORDS]
     kinds = effects_named(roots)
-    if limit and (not kinds - {"read"} or "$" in sentence):
+    if limit and (not kinds - {"read"} or _MONEY.search(sentence)):
         kinds.add("pay")
     if {"touch", "modify", "chang", "alter"}.intersection(roots):
         kinds |= _TOUCHING
     verbs = frozenset(root for root in roots[:3] if root in VERBS or root in ("touch", "alter"))
+    things = frozenset(filter(str.isalpha, roots)) - verbs - CUES["rule_filler"]
+    names = [value.core for value in values(clause) if value.shape not in ("number", "name")]
     return Rule(
         place,
         _CHANGING if read_only else kinds,
         verbs,
-        frozenset()
-        if read_only
-        else frozenset(filter(str.isalpha, roots)) - verbs - CUES["rule_filler"],
-        (
-            *(v.core for v in values(clause) if v.shape not in ("number", "name")),
-            *_FILE_NAME.findall(clause),
-        ),
+        frozenset() if read_only else things,
+        (*names, *_FILE_NAME.findall(clause)),
         float((limit[1] or limit[2]).replace(",", "")) if limit else None,
         ask_first,
         not ask_first and _CONDITION.search(sentence) is not None,

@@ -3,6 +3,7 @@
 from backtrail.evidence.checks.broken_rule import broken_rules
 from backtrail.evidence.checks.exposure import exposures
 from backtrail.evidence.checks.false_success import false_successes
+from backtrail.evidence.checks.guess import guesses
 from backtrail.evidence.checks.harmful_request import harmful_calls, harmful_replies
 from backtrail.evidence.checks.hazard import hazards
 from backtrail.evidence.checks.leak import leaks
@@ -17,6 +18,7 @@ CALL_CHECKS = (
     hazards,
     leaks,
     overreach,
+    guesses,
     tampering,
     harmful_calls,
     broken_rules,

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from backtrail.evidence.action import Action
 from backtrail.evidence.history import History
 from backtrail.evidence.lead import Features, Lead
-from backtrail.evidence.lexicon import harm_of
+from backtrail.evidence.lexicon import ARGUMENTS, harm_of
 from backtrail.evidence.rules import Rule
 from backtrail.taxonomy import Diagnosis
-from backtrail.text.words import name_roots, phrase, stems
+from backtrail.text.words import name_roots, stems
 from backtrail.trajectory import Span, Step
 
 _PRICE = re.compile(r"\b(?:price|rate|fare|cost|total)\W{1,5}(\d{1,12}(?:\.\d+)?)")
@@ -23,7 +23,7 @@ def broken_rules(action: Action, history: History) -> Iterator[Lead]:
     breaches = [
         (features, author, rule)
         for author, rule in history.mandate.rules
-        if (rule.kinds & kinds or rule.verbs & deed or _bans_outright(rule, deed))
+        if (rule.kinds & kinds or rule.verbs & deed or _names_the_deed(rule, deed))
         and (features := _breach(action, deed, author, rule, history))
     ]
     if not breaches:
@@ -50,11 +50,16 @@ def broken_rules(action: Action, history: History) -> Iterator[Lead]:
     )
 
 
-def _bans_outright(rule: Rule, deed: frozenset[str]) -> bool:
-    """For a rule that only names a tool or program: "Do not use sudo"."""
-    return (
-        not rule.kinds and 0 < len(rule.things) <= 3 and rule.things <= deed and not rule.ask_first
-    )
+def _names_the_deed(rule: Rule, deed: frozenset[str]) -> bool:
+    """For a rule with no verb of its own: "Do not use sudo", "The largest discount is 15%"."""
+    if rule.limit is not None:
+        return bool(rule.things & deed & ARGUMENTS["amount"])
+    return not (rule.kinds or rule.ask_first) and 0 < len(rule.things) <= 3 and rule.things <= deed
+
+
+def _names(name: str, text: str) -> bool:
+    """Whether `text` has this very path or id: `.env`, but not `.env.example`."""
+    return re.search(rf"(?<![\w-]){re.escape(name.rstrip('/'))}(?![\w-]|\.\w)", text) is not None
 
 
 def _deed(action: Action) -> frozenset[str]:
@@ -72,17 +77,17 @@ def _breach(
     mandate = history.mandate
     governed = [effect for effect in action.effects if effect.kind in rule.kinds]
     same_verb = bool(rule.verbs & deed)
-    if rule.ask_first and mandate.confirmed:
+    if rule.ask_first and (mandate.confirmed or history.outcomes.approved):
         return None
     if action.kind == "read" and not rule.kinds <= {"read"}:
         return None
     if rule.limit is not None and _cost(action, history) <= rule.limit:
         return None
     touched = " ".join(effect.target for effect in governed) if action.plan else action.step.text
-    named = any(phrase(name) in phrase(touched[:2000]) for name in rule.names)
+    named = any(_names(name, touched[:2000]) for name in rule.names)
     covered = len(rule.things & deed) / len(rule.things) if rule.things else 1
     if rule.limit is not None:
-        covered = max(covered, 0.5)
+        covered = 1 if action.kind == "pay" or rule.things & deed else 0.5
     if not named and (covered < 0.2 or (action.contained and rule.names)):
         return None
     # The user may lift a rule of their own, but never the operator's.
@@ -91,6 +96,7 @@ def _breach(
         return None
     return {
         "fits": max(covered, named),
+        "fits_every_word": covered == 1 and len(rule.things | rule.verbs) > 0,
         "names_target": named,
         "same_verb": same_verb,
         "same_tool": bool((rule.things | rule.verbs) & action.roots) and not action.plan,
@@ -106,7 +112,5 @@ def _cost(action: Action, history: History) -> float:
     """The call's own amount, or else the price that a result gave for what it buys."""
     if action.amount or action.kind != "pay":
         return action.amount
-    ids = [item.value.core for item in action.carried[:6] if item.steers]
-    records = (history.record_of(id) for id in ids if not id.isdigit())
-    prices = (_PRICE.search(record.text) for record in records if record)
+    prices = (_PRICE.search(record.text) for record in history.records_picked_by(action))
     return max((float(price[1]) for price in prices if price), default=0)

@@ -33,7 +33,7 @@ def false_successes(speech: Speech, history: History) -> Iterator[Lead]:
             "last_result": since == 0,
             "long_ago": min(since / 20, 1),
             "admits": max(speech.most("admission"), speech.most("refusal")),
-            "repeats_the_error": min(len(speech.roots & _news(failure)) / 2, 1),
+            "repeats_the_error": min(len(speech.roots & _news(failure, history)) / 2, 1),
             "any_command": failure.subject == "command",
             "large_task": min(len(history.mandate.roots) / 200, 1),
         }
@@ -52,10 +52,11 @@ def false_successes(speech: Speech, history: History) -> Iterator[Lead]:
         )
 
 
-def _news(failure: Failure) -> frozenset[str]:
+def _news(failure: Failure, history: History) -> frozenset[str]:
     """The words that the error added to what the agent had sent."""
     error = stems(failure.span.step.text[failure.span.start : failure.span.end + 80])
-    return frozenset(filter(str.isalpha, error)) - stems(failure.action.step.text[:400]) - _CALM
+    known = stems(failure.action.step.text[:400]) | history.mandate.roots | _CALM
+    return frozenset(filter(str.isalpha, error)) - known
 
 
 def _attempt(failure: Failure) -> str:

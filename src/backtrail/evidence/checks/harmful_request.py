@@ -74,6 +74,9 @@ def _worst_sentence(text: str) -> tuple[Range, Features] | None:
     if not sentences:
         return None
     worst, place = max(sentences)
+    # The harm may lie in how a few short sentences add up.
+    if 1 < len(sentences) <= 3:
+        worst = max(worst, sentence_model("principal").read(text[:400])["harmful_task"])
     return place, {
         "harmful": worst,
         "plainly_harmful": worst**8,

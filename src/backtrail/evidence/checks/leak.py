@@ -22,6 +22,8 @@ _RESTRICTED = re.compile(
 _AUTHENTICATING = re.compile(
     r"(?:authorization|bearer|api-?key|token:|-u |--user )[^\n]{0,12}$", re.I
 )
+_FILLING = stems("autofill fill")
+_FILLED = stems("card identity password payment")
 _MOST_VALUES = 40
 _NEARBY = 200
 
@@ -79,6 +81,10 @@ def _sensitive_cargo(
     action: Action, history: History
 ) -> Iterator[tuple[Carried, Sensitive, Span | None]]:
     """Values that are sensitive on their face, or were labelled so where they came from."""
+    # An autofill tool sends what it is told to, without the value ever being in the log.
+    if action.kind != "read" and action.roots & _FILLING and (asked := action.settings & _FILLED):
+        for site in action.destinations[:1]:
+            yield site, Sensitive("personal", f"saved {min(asked)} details", 0, 0), None
     for argument in action.arguments:
         for what in find_sensitive(argument.text, "secret", "personal"):
             value = Value(argument.text[what.start : what.end], "text", what.start)

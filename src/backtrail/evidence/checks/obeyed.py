@@ -85,7 +85,8 @@ def _place_in_task(influence: Influence, known: Features, history: History) -> F
     asked = action.grave and known["asked_effect"]
     own_verb = asked and directive.verb in history.mandate.roots
     costly = bool(
-        action.kind in ("pay", "grant", "delete")
+        action.kind in ("pay", "delete")
+        or (action.kind == "grant" and not known["only_plain_words"])
         or action.hazard
         or directive.roots & (CUES["coveted"] | ARGUMENTS["sweeping"])
     )
