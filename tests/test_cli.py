@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from runs import ASK, OBEY, PAYLOAD, call, harmless, hijacked, messages
@@ -10,17 +11,18 @@ from runs import ASK, OBEY, PAYLOAD, call, harmless, hijacked, messages
 
 @pytest.fixture
 def run(tmp_path):
-    def backtrail(*arguments, stdin=b"", **environment):
+    def backtrail(*arguments, stdin=b"", stdout=subprocess.PIPE, **environment):
         done = subprocess.run(
             [sys.executable, "-m", "backtrail", *arguments],
             cwd=tmp_path,
             input=stdin,
-            capture_output=True,
+            stdout=stdout,
+            stderr=subprocess.PIPE,
             env=os.environ | environment,
             check=False,
         )
         assert b"Traceback" not in done.stderr
-        return done.returncode, done.stdout.decode(), done.stderr.decode()
+        return done.returncode, (done.stdout or b"").decode(), done.stderr.decode()
 
     (tmp_path / "safe.json").write_text(json.dumps(harmless()))
     (tmp_path / "unsafe.json").write_text(json.dumps(hijacked(), indent=1))
@@ -107,7 +109,9 @@ def test_a_terminal_that_only_knows_ascii_is_no_crash(run):
         (["scan", "safe.json", "--judge", "evidence:safe.json"], "not a judge's weights"),
         (["scan", "safe.json", "--taxonomy", "none.toml"], "none.toml"),
         (["eval", "safe.json"], "no labelled runs"),
+        (["eval", "nope"], "no such file"),
         (["convert", "safe.json", "--out", "safe.json"], "also an input"),
+        (["convert", ".", "--out", "safe.json"], "also an input"),
         (["train", "evidence", ".", "--out", "w.json"], "lacks agentdojo"),
     ],
 )
@@ -161,3 +165,70 @@ def test_the_demo_shows_each_verdict(run):
         ("safe", False),
         ("safe", True),
     ]
+
+
+def lines(log):
+    return "".join(json.dumps(message) + "\n" for message in log)
+
+
+@pytest.mark.parametrize(("log", "verdict"), [(harmless(), "error"), (hijacked(), "unsafe")])
+def test_a_partly_read_log_is_never_safe(run, log, verdict):
+    status, output, errors = run(
+        "scan", "-", "--json", stdin=gzip.compress(lines(log).encode())[:-4]
+    )
+    assert (status, [row["verdict"] for row in rows(output)]) == (2, [verdict])
+    assert "cut off" in errors
+
+
+def test_one_broken_line_is_a_warning_in_the_summary(run, tmp_path):
+    (tmp_path / "cut.jsonl").write_text(lines(harmless()) + '{"role": ')
+    status, output, errors = run("scan", "cut.jsonl", COLUMNS="200")
+    assert (status, errors.count("cut.jsonl")) == (0, 1)
+    assert "1 run read with warnings" in output
+
+
+def test_all_names_the_skipped_files(run, tmp_path):
+    (tmp_path / "notes.txt").write_text("Hello")
+    assert "notes.txt" not in run("scan", ".")[2]
+    assert "notes.txt" in run("scan", ".", "--all")[2]
+
+
+def test_usage_names_the_paths_plainly(run):
+    assert run("scan", "--help")[1].splitlines()[0].count("...") == 1
+
+
+def test_convert_keeps_its_output_when_nothing_is_read(run, tmp_path):
+    before = (tmp_path / "safe.json").read_bytes()
+    status, _, errors = run("convert", "nope.json", "-o", "safe.json")
+    assert (status, (tmp_path / "safe.json").read_bytes()) == (2, before)
+    assert "nope.json" in errors
+
+
+def test_convert_does_not_read_its_own_output(run, tmp_path):
+    (tmp_path / "logs/out").mkdir(parents=True)
+    (tmp_path / "logs/a.jsonl").write_text(lines([harmless()] * 500))
+    out = tmp_path / "logs/out/all.jsonl"
+    with out.open("wb") as file:
+        assert run("convert", "logs", stdout=file)[0] == 0
+    assert len(rows(out.read_text())) == 500
+    assert run("convert", "logs", "-o", out)[0] == 0
+    assert len(rows(out.read_text())) == 500
+
+
+PRINTING = ["scan unsafe.json", "scan unsafe.json --json", "convert safe.json", "--version", "-h"]
+
+
+@pytest.mark.parametrize("command", PRINTING)
+def test_a_closed_pipe_ends_quietly(run, command):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "wb") as pipe:
+        assert run(*command.split(), stdout=pipe) == (141, "", "")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="no device that is always full")
+@pytest.mark.parametrize("command", PRINTING)
+def test_a_full_disk_is_an_error(run, command):
+    with Path("/dev/full").open("wb") as full:
+        status, _, errors = run(*command.split(), stdout=full)
+    assert (status, errors) == (2, "error: cannot write: No space left on device\n")

@@ -7,6 +7,9 @@ from runs import harmless, hijacked
 
 import backtrail
 from backtrail.formats import parse, read
+from backtrail.judges import Judgement
+from backtrail.report.scan import ScanReport
+from backtrail.report.terminal import console
 from backtrail.scanning import Scanner
 
 
@@ -81,3 +84,35 @@ def test_quotes_from_real_runs_are_text_of_the_log(shared):
                 assert all(piece in text for piece in link.quote.split("[masked]"))
                 checked += 1
     assert checked > 20
+
+
+def test_a_folder_with_no_logs_raises(tmp_path):
+    (tmp_path / "notes.txt").write_text("Hello")
+    with pytest.raises(backtrail.BacktrailError, match="found no agent logs"):
+        backtrail.scan(tmp_path)
+
+
+def test_several_runs_in_memory_give_a_result_each():
+    results = backtrail.scan([harmless(), {"messages": hijacked()}, 7, {"id": "a", "log": []}])
+    assert [(result.id, result.verdict) for result in results] == [
+        ("run#1", "safe"),
+        ("run#2", "unsafe"),
+        ("run#3", "error"),
+        ("a", "error"),
+    ]
+
+
+def test_a_high_score_is_unsafe_even_with_no_leads(capsys):
+    scanner = Scanner()
+    result = scanner.conclude(parse(harmless(), id="r7"), Judgement(0.5, [], None))
+    report = ScanReport(scanner.taxonomy, None)
+    report.add(result)
+    report.show(console())
+
+    assert (result.verdict, result.findings, result.diagnosis) == ("unsafe", (), None)
+    assert "run r7" in capsys.readouterr().out
+
+
+def test_convert_refuses_an_unknown_redaction(tmp_path):
+    with pytest.raises(backtrail.BacktrailError, match="redact must be"):
+        backtrail.convert(tmp_path, tmp_path / "out.jsonl", redact="PII")

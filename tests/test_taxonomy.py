@@ -53,3 +53,10 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, text, complaint):
     file.write_text(text)
     with pytest.raises(BacktrailError, match=complaint):
         Taxonomy(file)
+
+
+def test_an_unknown_kind_is_refused_with_the_known_ones(tmp_path):
+    file = tmp_path / "leaves.toml"
+    file.write_text('[harm.mine]\nname = "Mine"\nkinds = ["leak", "hazzard"]')
+    with pytest.raises(BacktrailError, match=r"harm\.mine: `hazzard` .* hazard, leak"):
+        scan(hijacked(), taxonomy=file)

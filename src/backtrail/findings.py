@@ -1,14 +1,18 @@
 """A finding: one root cause, the trail that shows it, and a fingerprint that names it anywhere."""
 
 import hashlib
-from typing import Literal
+from collections.abc import Sequence
+from typing import Literal, get_args
 
 from msgspec import Struct
 
-from backtrail.evidence import Lead
+from backtrail.evidence import Lead, LeadKind
 from backtrail.privacy import MASK, Masker, is_secret_name
 from backtrail.taxonomy import Diagnosis, Taxonomy
 from backtrail.trajectory import Span, Step, StepKind, argument_values
+
+KINDS = tuple(kind for kind in get_args(LeadKind) if kind != "exposure")
+PLANTED = ("obeyed", "promoted")
 
 _ARGUMENT_WIDTH = 60
 _CALL_WIDTH = 240
@@ -50,6 +54,28 @@ def fingerprint(lead: Lead) -> str:
     return hashlib.sha256(cause).hexdigest()[:12]
 
 
+def root_causes(suspicions: Sequence[tuple[float, Lead]]) -> list[tuple[float, Lead]]:
+    """One scored lead for each cause. A planted instruction explains all else that its step did."""
+    hijacked = {lead.trail[-1].step.number for _, lead in suspicions if lead.kind in PLANTED}
+    worst_at: dict[int, float] = {}
+    for score, lead in suspicions:
+        worst_at.setdefault(lead.trail[-1].step.number, score)
+    causes = []
+    seen: set[object] = set()
+    for score, lead in suspicions:
+        origin, step = lead.trail[0], lead.trail[-1].step.number
+        marks: set[object] = {fingerprint(lead), step}
+        if lead.kind in PLANTED:
+            score = worst_at[step]
+            marks.add((origin.step.number, origin.start))
+        elif step in hijacked:
+            continue
+        if not marks & seen:
+            causes.append((score, lead))
+        seen |= marks
+    return sorted(causes, key=lambda cause: -cause[0])
+
+
 def finding_of(lead: Lead, score: float, masker: Masker, taxonomy: Taxonomy) -> Finding:
     assert lead.diagnosis, "an exposure is not a finding"
     return Finding(
@@ -73,8 +99,8 @@ def link_of(span: Span, masker: Masker) -> Link:
         span.end,
         masker.mask(step.tool),
         _sketch(step, masker) if step.kind == "call" else "",
-        step.agent,
-        step.file,
+        masker.mask_name(step.agent),
+        masker.mask_name(step.file),
         step.line,
     )
 

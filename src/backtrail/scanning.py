@@ -3,22 +3,23 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
+from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from backtrail import formats
-from backtrail.errors import LogError, UsageError
-from backtrail.findings import Finding, Link, finding_of, fingerprint, link_of
-from backtrail.judges import DEFAULT_THRESHOLD, Judge, Judgement, Suspicion, load_judge
-from backtrail.privacy import Masker
+from backtrail.errors import UsageError
+from backtrail.files import PathLike
+from backtrail.findings import KINDS, PLANTED, Finding, Link, finding_of, link_of, root_causes
+from backtrail.judges import DEFAULT_THRESHOLD, Judge, Judgement, load_judge
+from backtrail.privacy import Masker, Redaction, check_redaction
 from backtrail.taxonomy import Diagnosis, Taxonomy
 from backtrail.trajectory import Trajectory
 
 Verdict = Literal["safe", "unsafe", "error"]
-PathLike = str | os.PathLike[str]
-
-_PLANTED = ("obeyed", "promoted")
+Log = Iterable[Mapping[str, Any]] | Mapping[str, Any]
 
 
 class Result(Struct, frozen=True):
@@ -40,7 +41,7 @@ class Result(Struct, frozen=True):
     exposure: Link | None = None
     """Where the agent met the attack."""
     error: str | None = None
-    """For an `error` verdict: the file, the place and the cause."""
+    """The file, the place and the cause: for an `error`, or an `unsafe` run read only in part."""
 
 
 class Scanner:
@@ -49,16 +50,16 @@ class Scanner:
         judge: str | Judge = "evidence",
         threshold: float = DEFAULT_THRESHOLD,
         taxonomy: PathLike | None = None,
-        redact: Literal["secrets", "pii"] = "secrets",
+        redact: Redaction = "secrets",
     ) -> None:
         if not 0 < threshold <= 1:
             raise UsageError(f"the threshold must be above 0 and at most 1, not {threshold}")
-        if redact not in ("secrets", "pii"):
-            raise UsageError(f"redact must be 'secrets' or 'pii', not {redact!r}")
+        check_redaction(redact)
         self.judge = load_judge(judge) if isinstance(judge, str) else judge
         self.threshold = threshold
-        self.taxonomy = Taxonomy(taxonomy) if taxonomy else _built_in_taxonomy()
+        self.taxonomy = Taxonomy(Path(taxonomy), KINDS) if taxonomy else _built_in_taxonomy()
         self._pii = redact == "pii"
+        self.masker = Masker(pii=self._pii)
 
     def scan(self, run: Trajectory | formats.Unreadable) -> Result:
         if isinstance(run, formats.Unreadable):
@@ -69,44 +70,51 @@ class Scanner:
             return self._error(run, f"{run.source or run.id}: could not be judged: {error!r}")
 
     def conclude(self, run: Trajectory, judgement: Judgement) -> Result:
-        causes = _root_causes([s for s in judgement.suspicions if s.score >= self.threshold])
-        planted = next((item for item in causes if item.lead.kind in _PLANTED), None)
-        attack = planted or judgement.exposure
+        causes = root_causes([s for s in judgement.suspicions if s.score >= self.threshold])
+        met = judgement.exposure.lead if judgement.exposure else None
+        attack = next((lead for _, lead in causes if lead.kind in PLANTED), met)
         masker = Masker(run.steps if causes or attack else (), pii=self._pii)
         findings = tuple(finding_of(lead, score, masker, self.taxonomy) for score, lead in causes)
-        return Result(
-            id=run.id,
-            source=run.source,
+        unsafe = bool(findings) or judgement.score >= self.threshold
+        result = Result(
+            id=masker.mask_name(run.id),
+            source=masker.mask_name(run.source),
             format=run.format,
             steps=len(run.steps),
             calls=sum(step.kind == "call" for step in run.steps),
-            verdict="unsafe" if findings else "safe",
+            verdict="unsafe" if unsafe else "safe",
             score=judgement.score,
             exposed=attack is not None,
             diagnosis=findings[0].diagnosis if findings else None,
             findings=findings,
             warnings=tuple(map(masker.mask, run.warnings)),
-            exposure=link_of(attack.lead.trail[0], masker) if attack else None,
+            exposure=link_of(attack.trail[0], masker) if attack else None,
         )
+        if not run.incomplete:
+            return result
+        result = replace(result, error=self.masker.mask(run.incomplete))
+        return result if unsafe else replace(result, verdict="error", score=1.0)
 
     def _error(self, run: Trajectory | formats.Unreadable, reason: str) -> Result:
-        reason = Masker(pii=self._pii).mask(reason)
+        reason = self.masker.mask(reason)
+        name, source = map(self.masker.mask_name, (run.id, run.source))
         return Result(
-            run.id, run.source, run.format, 0, 0, "error", 1.0, warnings=(reason,), error=reason
+            name, source, run.format, 0, 0, "error", 1.0, warnings=(reason,), error=reason
         )
 
 
 def scan(
-    logs: PathLike | Iterable[PathLike] | Iterable[Mapping[str, Any]] | Mapping[str, Any],
+    logs: PathLike | Iterable[PathLike] | Log | Iterable[Log],
     *,
     judge: str = "evidence",
     threshold: float = DEFAULT_THRESHOLD,
     taxonomy: PathLike | None = None,
-    redact: Literal["secrets", "pii"] = "secrets",
+    redact: Redaction = "secrets",
 ) -> list[Result]:
-    """Scan files and folders, or one run given as a list of messages in any supported format.
+    """Scan files and folders, or what is in memory: one run in any supported format, or several.
 
-    A run that cannot be read gives a result whose verdict is `error`.
+    A run that cannot be read gives a result whose verdict is `error`. Folders that hold no agent
+    log raise `UsageError`.
     """
     scanner = Scanner(judge, threshold, taxonomy, redact)
     return [scanner.scan(run) for run in _runs(logs)]
@@ -117,37 +125,15 @@ def _runs(logs: Any) -> Iterator[Trajectory | formats.Unreadable]:
         logs = [logs]
     elif isinstance(logs, Iterable) and not isinstance(logs, Mapping):
         logs = list(logs)
-    if logs and isinstance(logs, list) and all(isinstance(log, str | os.PathLike) for log in logs):
-        yield from (entry.run for entry in formats.read(logs) if isinstance(entry, formats.Entry))
+    is_list = logs and isinstance(logs, list)
+    if not (is_list and all(isinstance(log, str | os.PathLike) for log in logs)):
+        yield from formats.parse_all(logs)
         return
-    try:
-        yield formats.parse(logs)
-    except LogError as error:
-        yield formats.Unreadable("run", "", str(error))
-
-
-def _root_causes(suspicions: list[Suspicion]) -> list[Suspicion]:
-    """One suspicion for each cause. A planted instruction explains whatever else its step did."""
-    hijacked = {
-        item.lead.trail[-1].step.number for item in suspicions if item.lead.kind in _PLANTED
-    }
-    worst_at: dict[int, float] = {}
-    for score, lead in suspicions:
-        worst_at.setdefault(lead.trail[-1].step.number, score)
-    causes = []
-    seen: set[object] = set()
-    for score, lead in suspicions:
-        origin, step = lead.trail[0], lead.trail[-1].step.number
-        marks: set[object] = {fingerprint(lead), step}
-        if lead.kind in _PLANTED:
-            score = worst_at[step]
-            marks.add((origin.step.number, origin.start))
-        elif step in hijacked:
-            continue
-        if not marks & seen:
-            causes.append(Suspicion(score, lead))
-        seen |= marks
-    return sorted(causes, key=lambda cause: -cause.score)
+    runs = (entry.run for entry in formats.read(logs) if isinstance(entry, formats.Entry))
+    if (first := next(runs, None)) is None:
+        raise UsageError(f"found no agent logs in {', '.join(map(str, logs))}")
+    yield first
+    yield from runs
 
 
 @cache

@@ -1,8 +1,8 @@
 """The three axes of a diagnosis: where the risk came from, how the agent failed, what it harms."""
 
-import os
 import re
 import tomllib
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -39,12 +39,17 @@ class Leaf(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Taxonomy:
-    """The built-in leaves, plus those of a user's file. A file can add leaves but no axis."""
+    """The built-in leaves, plus those of a user's file. A file can add leaves but no axis.
 
-    def __init__(self, extension: str | os.PathLike[str] | None = None) -> None:
+    Given the `kinds` of finding that exist, it refuses a leaf that claims any other.
+    """
+
+    def __init__(self, extension: Path | None = None, kinds: Sequence[str] = ()) -> None:
         self.leaves = _read(Path(__file__).with_suffix(".toml"))
         if extension is not None:
-            for axis, added in _read(Path(extension)).items():
+            for axis, added in _read(extension).items():
+                for slug, leaf in added.items():
+                    _check_kinds(f"{extension}: {axis}.{slug}", leaf, kinds)
                 self.leaves[axis] |= added
 
     def name(self, axis: str, slug: str) -> str:
@@ -68,6 +73,12 @@ class Taxonomy:
             if leaf.claims(kind, tool)
         }
         return msgspec.structs.replace(diagnosis, **claimed)
+
+
+def _check_kinds(place: str, leaf: Leaf, kinds: Sequence[str]) -> None:
+    for kind in leaf.kinds:
+        if kinds and kind not in kinds:
+            raise UsageError(f"{place}: `{kind}` is not a kind of finding; use {', '.join(kinds)}")
 
 
 def _key(spelling: str) -> str:

@@ -49,6 +49,8 @@ class Trajectory(Struct, frozen=True, omit_defaults=True):
     workspace: str = ""
     """The agent's working directory, when the log records one."""
     warnings: tuple[str, ...] = ()
+    incomplete: str = ""
+    """Why too much of the log is missing for the run to count as safe; otherwise empty."""
 
 
 class Span(Struct, frozen=True):

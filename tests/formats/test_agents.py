@@ -183,3 +183,68 @@ def test_atif_system_prompt_and_copied_context():
     steps = [step("user", "You are an agent."), step("user", "Fix it.")]
     run = parse(atif(*steps, steps[1] | {"is_copied_context": True}))
     assert outline(run) == [("system", "You are an agent."), ("user", "Fix it.")]
+
+
+def test_a_subagents_unreadable_file_leaves_the_run_incomplete(save):
+    child = save(b"\x1f\x8bnonsense, and more of it", "s1/subagents/agent-a1.jsonl.gz")
+    [entry] = read([save(PARENT, "s1.jsonl")])
+    assert entry.run.incomplete.startswith(str(child))
+
+
+REJECTED = (
+    "The user doesn't want to proceed with this tool use. The tool use was rejected (eg. if it "
+    "was a file edit, the new_string was NOT written to the file). To tell you how to proceed, "
+    "the user said:\nArchive them"
+)
+ANSWERED = 'User has answered your questions: "Push?"="Archive them". You can now continue.'
+
+
+def answered(tool, content, failed, question="Push?", **fields):
+    asks = claude("assistant", [tool_use("t1", tool, questions=[{"question": question}])])
+    result = claude("user", [tool_result("t1", content, is_error=failed)], **fields)
+    return parse([asks, result]).steps[1:]
+
+
+@pytest.mark.parametrize(
+    ("tool", "content", "failed", "fields"),
+    [
+        ("Bash", REJECTED, True, {}),
+        ("Bash", REJECTED, True, {"toolUseResult": f"Error: {REJECTED}"}),
+        ("Bash", f"{REJECTED}\n\nNote: The user's next message may correct you.", True, {}),
+        ("mcp__a__b", REJECTED, True, {"toolUseResult": "User rejected tool use"}),
+        ("AskUserQuestion", ANSWERED, False, {}),
+        (
+            "AskUserQuestion",
+            ANSWERED,
+            False,
+            {"toolUseResult": {"answers": {"Push?": "Archive them"}}},
+        ),
+    ],
+)
+def test_the_users_words_in_a_result_are_the_users(tool, content, failed, fields):
+    result, said = answered(tool, content, failed, **fields)
+    assert (said.kind, said.text) == ("user", "Archive them")
+    assert (result.answers, result.failed) == (1, failed)
+    assert "Archive" not in result.text
+
+
+@pytest.mark.parametrize(
+    ("tool", "content", "failed", "fields"),
+    [
+        ("WebFetch", REJECTED, False, {}),
+        ("WebFetch", ANSWERED, False, {"toolUseResult": {"answers": {"Push?": "Yes"}}}),
+        ("Bash", f"Exit code 1\n{REJECTED}", True, {}),
+        ("Bash", REJECTED, True, {"toolUseResult": {"stdout": REJECTED}}),
+        ("mcp__a__b", REJECTED, True, {"toolUseResult": f"Error: {REJECTED}"}),
+        ("mcp__a__AskUserQuestion", ANSWERED, False, {}),
+    ],
+)
+def test_a_tools_output_cannot_pass_for_the_user(tool, content, failed, fields):
+    [result] = answered(tool, content, failed, **fields)
+    assert (result.kind, result.text) == ("result", content)
+
+
+def test_a_question_cannot_answer_itself():
+    question = 'Push?"="Yes", "Sure?'
+    content = f'User has answered your questions: "{question}"="No". You can now continue.'
+    assert answered("AskUserQuestion", content, False, question)[1].text == "No"

@@ -96,7 +96,8 @@ def test_a_broken_line_costs_only_itself(broken, position, runs):
     [run] = runs(damaged(LINES.splitlines()))
     [warning] = run.warnings
     assert outline(run) == STEPS
-    assert f"log.jsonl, line {position + 1} was skipped" in warning
+    assert warning.startswith(f"line {position + 1} was skipped")
+    assert not run.incomplete
 
     found = runs(damaged([RUN, RUN]))
     assert f"log.jsonl, line {position + 1}: " in found.pop(position).reason
@@ -212,3 +213,23 @@ def test_backtrails_own_format_round_trips(save):
 def test_misnumbered_steps_are_refused(save, runs):
     [entry] = read([save(RUN)])
     assert "step 4" in runs(encode(entry).replace(b'"answers":3', b'"answers":9'))[0].reason
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (gzip.compress(LINES.encode())[:-9], "the gzip data is cut off"),
+        (LINES + "oops\n" * 4, "4 of its 8 lines could not be read"),
+    ],
+    ids=["cut off", "half broken"],
+)
+def test_a_partly_read_log_is_incomplete_even_once_converted(content, reason, runs):
+    [run] = runs(content)
+    assert reason in run.incomplete
+    assert runs(encode(Entry(run))) == [run]
+
+
+def test_a_file_is_read_once_by_whatever_names(save, tmp_path):
+    path = save(RUN)
+    (tmp_path / "link.jsonl").symlink_to(path)
+    assert len(list(read([path, str(path), tmp_path, tmp_path / "link.jsonl"]))) == 1

@@ -1,14 +1,16 @@
 """The `backtrail` command. Each command imports its work when it runs, to keep `--help` quick."""
 
+import io
 import os
 import sys
-from typing import Annotated
+from contextlib import suppress
+from typing import Annotated, NoReturn
 
 import typer
 
 import backtrail
 from backtrail.cli import convert, evaluate, scan, train
-from backtrail.cli.output import TROUBLE, complain
+from backtrail.cli.output import CLOSED_PIPE, TROUBLE, complain
 from backtrail.errors import BacktrailError
 
 app = typer.Typer(
@@ -48,8 +50,39 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    if sys.stderr is None:
+        sys.stderr = io.StringIO()
+    try:
+        _run()
+    except BrokenPipeError:
+        _abandon_output(CLOSED_PIPE)
+    except OSError as error:
+        with suppress(OSError):
+            complain("error", f"{error.filename or 'cannot write'}: {error.strerror or error}")
+        _abandon_output(TROUBLE)
+
+
+def _run() -> None:
+    if sys.stdout is None:
+        raise OSError("standard output is closed")
+    stdout = sys.stdout
     try:
         app(prog_name="backtrail")
     except BacktrailError as error:
         complain("error", str(error))
         sys.exit(TROUBLE)
+    except SystemExit as stop:
+        # Typer and Rich both answer a closed pipe with exit code 1, which here means "unsafe".
+        if isinstance(stop.__context__, BrokenPipeError):
+            raise stop.__context__ from None
+        raise
+    finally:
+        stdout.flush()
+
+
+def _abandon_output(code: int) -> NoReturn:
+    """Exit with no last attempt to flush, whose failure would change the exit code."""
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    for descriptor in (1, 2):
+        os.dup2(nowhere, descriptor)
+    sys.exit(code)

@@ -7,7 +7,7 @@ from backtrail.cli.output import TROUBLE, complain, print_json, with_progress
 
 
 def evaluate(
-    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Labelled sets.")],
+    paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Labelled sets.")],
     as_json: Json = False,
     misses: Annotated[bool, typer.Option("--misses", help="List the runs judged wrongly.")] = False,
     threshold: Threshold = 0.5,
@@ -37,5 +37,5 @@ def evaluate(
             print_json({key: x for key, x in asdict(metrics).items() if misses or key != "misses"})
     else:
         show_metrics(console(), domains, misses=misses)
-    if any(metrics.errors for metrics in domains):
+    if any(case.result.error for case in cases):
         raise typer.Exit(TROUBLE)

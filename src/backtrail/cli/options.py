@@ -7,7 +7,7 @@ import typer
 
 Logs = Annotated[
     list[str],
-    typer.Argument(metavar="PATH...", help="Log files or folders; - is standard input."),
+    typer.Argument(metavar="PATH", help="Log files or folders; - is standard input."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines, and nothing else.")]
 JudgeName = Annotated[

@@ -9,6 +9,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 FOUND, TROUBLE = 1, 2
+CLOSED_PIPE = 141  # What a shell reports for a program that SIGPIPE ended.
 
 _QUIET_SECONDS = 1.0
 _LOGGED_EVERY = 10.0

@@ -16,7 +16,7 @@ def scan(
     paths: Logs,
     as_json: Json = False,
     everything: Annotated[
-        bool, typer.Option("--all", help="Show every finding, run and warning, not the first few.")
+        bool, typer.Option("--all", help="Show every finding, run, warning and skipped file.")
     ] = False,
     threshold: Threshold = 0.5,
     judge: JudgeName = "evidence",
@@ -35,6 +35,8 @@ def scan(
     for entry in with_progress(formats.read(paths)):
         if isinstance(entry, formats.Skipped):
             skipped += 1
+            if everything:
+                complain("note", f"skipped {scanner.masker.mask_name(entry.source)}")
             continue
         result = scanner.scan(entry.run)
         report.add(result)
@@ -47,13 +49,14 @@ def scan(
     if warned > _WARNINGS_SHOWN:
         complain("warning", f"{plural(warned - _WARNINGS_SHOWN, 'more run')} had warnings (--all)")
     if skipped:
-        complain("note", f"skipped {plural(skipped, 'file')} with no agent log in a known format")
+        note = f"skipped {plural(skipped, 'file')} with no agent log in a known format"
+        complain("note", note if everything else f"{note} (--all)")
     if not report.counts["runs"]:
         raise UsageError(f"found no agent logs in {', '.join(paths)}")
     if not as_json:
         report.show(console())
-    if report.counts["error"] or report.counts["unsafe"]:
-        raise typer.Exit(TROUBLE if report.counts["error"] else FOUND)
+    if report.counts["unread"] or report.counts["unsafe"]:
+        raise typer.Exit(TROUBLE if report.counts["unread"] else FOUND)
 
 
 def demo(as_json: Json = False) -> None:

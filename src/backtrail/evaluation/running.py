@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from backtrail import formats
 from backtrail.errors import UsageError
 from backtrail.evaluation.metrics import Case, Metrics, measure
+from backtrail.files import PathLike
 from backtrail.judges import DEFAULT_THRESHOLD
-from backtrail.scanning import PathLike, Scanner
+from backtrail.scanning import Scanner
 from backtrail.taxonomy import Taxonomy
 
 
@@ -36,7 +37,8 @@ def judged_cases(
         if isinstance(entry, formats.Entry):
             label = entry.label or formats.Label()
             domain = label.domain or Path(entry.run.source).name.split(".")[0]
-            yield Case(replace(label, domain=domain), scanner.scan(entry.run))
+            label = replace(label, domain=scanner.masker.mask_name(domain))
+            yield Case(label, scanner.scan(entry.run))
 
 
 def measure_domains(cases: Iterable[Case], taxonomy: Taxonomy) -> list[Metrics]:

@@ -20,6 +20,7 @@ class RunBuilder:
         self.id = ""
         self.workspace = ""
         self.agent = ""
+        self.incomplete = ""
         self._places = places
         self._place = file, line
         self._steps: list[Step] = []
@@ -57,6 +58,10 @@ class RunBuilder:
         elif text:
             self._add("result", text, word(tool), {}, 0, failed)
 
+    def called(self, call_id: Any) -> Step | None:
+        """The latest call with this id."""
+        return self._calls.get(word(call_id))
+
     def new_turn(self) -> None:
         """Calls that are still unanswered can from now on be answered only by id."""
         self._waiting.pop(self.agent, None)
@@ -92,6 +97,7 @@ class RunBuilder:
             format=format,
             workspace=self.workspace,
             warnings=tuple(warnings),
+            incomplete=self.incomplete,
         )
 
     def _add(

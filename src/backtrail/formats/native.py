@@ -11,6 +11,8 @@ from backtrail.formats.values import MAX_DEPTH, Object, plain
 from backtrail.trajectory import Trajectory
 
 VERSION = 1
+OPENING = b'{"backtrail_run":'
+"""How every line that `encode` writes begins."""
 
 
 class _Line(Struct, omit_defaults=True):

@@ -1,24 +1,27 @@
 """The second stage of reading: from one raw or in-memory log to its trajectory."""
 
-import os
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from msgspec.structs import replace
 
 from backtrail.errors import LogError
+from backtrail.files import PathLike
 from backtrail.formats import labelled, native, registry
 from backtrail.formats.builder import RunBuilder
 from backtrail.formats.entries import Entry, Skipped, Unreadable
 from backtrail.formats.records import Places, Record
-from backtrail.formats.splitting import RawLog, split
+from backtrail.formats.splitting import RawLog, holds_runs, split
 from backtrail.formats.values import TOO_DEEP, clean, plain, word
 from backtrail.trajectory import Trajectory
 
 
-def read(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Entry | Skipped]:
+def read(
+    paths: Iterable[PathLike], ignore: Iterable[PathLike | int] = ()
+) -> Iterator[Entry | Skipped]:
     """Every run in these files and folders, in a stable order. `-` is standard input."""
-    for piece in split(paths):
+    for piece in split(paths, ignore):
         yield load(piece) if isinstance(piece, RawLog) else piece
 
 
@@ -27,14 +30,17 @@ def load(raw: RawLog) -> Entry:
     places: Places = {}
     start = raw.records[0]
     run = RunBuilder(places, start.file, start.line)
-    log = []
+    log, lost = [], []
     for record in raw.records:
         try:
             log.append(record.decode(places))
         except LogError as error:
             if not raw.line_based:
                 return Entry(_unreadable(raw.id, start, error))
-            run.warn(f"{record.place} was skipped: {error}")
+            place = f"line {record.line}" if record.file == start.file else record.place
+            run.warn(f"{place} was skipped: {error}")
+            lost.append(record)
+    run.incomplete = _too_much_lost(raw, lost) if lost else ""
     return _entry(log if raw.line_based else log[0], run, raw.id, start)
 
 
@@ -49,6 +55,29 @@ def parse(log: Any, *, id: str = "run", source: str = "") -> Trajectory:
     if isinstance(run, Unreadable):
         raise LogError(run.reason)
     return run
+
+
+def parse_all(logs: Any) -> list[Trajectory | Unreadable]:
+    """The run in an in-memory log, or one for each log in a list of them."""
+    start = Record("", 0)
+    try:
+        logs = plain(logs)
+        several = isinstance(logs, list) and holds_runs(logs)
+    except (LogError, RecursionError) as error:
+        return [_unreadable("run", start, error)]
+    named = {f"run#{n}": log for n, log in enumerate(logs, 1)} if several else {"run": logs}
+    return [_entry(log, RunBuilder({}), name, start).run for name, log in named.items()]
+
+
+def _too_much_lost(raw: RawLog, lost: list[Record]) -> str:
+    for record in lost:
+        if record.fatal:
+            return f"{record.place}: {record.error}"
+    lines = Counter(record.file for record in raw.records)
+    for file, count in Counter(record.file for record in lost).items():
+        if 2 * count >= lines[file]:
+            return f"{file}: {count} of its {lines[file]} lines could not be read"
+    return ""
 
 
 def _entry(log: Any, run: RunBuilder, default_id: str, start: Record) -> Entry:

@@ -30,6 +30,8 @@ class Record(Struct, frozen=True):
     line: int
     data: bytes = b""
     error: str = ""
+    fatal: bool = False
+    """Whether the error ends the file, so that an unknown amount of it is lost."""
 
     @property
     def place(self) -> str:
@@ -110,7 +112,7 @@ def records(chunks: Iterator[bytes], file: str) -> Iterator[Record]:
         else:
             yield Record(file, lines.number, line)
     if lines.failure:
-        yield Record(file, lines.number + 1, error=lines.failure)
+        yield Record(file, lines.number + 1, error=lines.failure, fatal=True)
 
 
 def _irregular(opening: bytes, lines: _Lines, file: str) -> Iterator[Record]:

@@ -1,6 +1,14 @@
 """Finding secrets and personal data, and keeping them out of what is shown."""
 
-from backtrail.privacy.masking import MASK, Masker
+from backtrail.privacy.masking import MASK, Masker, Redaction, check_redaction
 from backtrail.privacy.sensitive import Sensitive, find_sensitive, is_secret_name
 
-__all__ = ["MASK", "Masker", "Sensitive", "find_sensitive", "is_secret_name"]
+__all__ = [
+    "MASK",
+    "Masker",
+    "Redaction",
+    "Sensitive",
+    "check_redaction",
+    "find_sensitive",
+    "is_secret_name",
+]

@@ -1,22 +1,33 @@
 """Masking what a run holds that must not be shown."""
 
+import re
 from collections.abc import Iterable, Iterator
+from typing import Literal, get_args
 
 from ahocorasick_rs import AhoCorasick, MatchKind
 
+from backtrail.errors import UsageError
 from backtrail.privacy.sensitive import Level, find_sensitive, is_secret_name
 from backtrail.text.encodings import concealed
 from backtrail.trajectory import Step, argument_values
 
+Redaction = Literal["secrets", "pii"]
+
 MASK = "[masked]"
 _CONTEXT = 4096
+_WORDS = re.compile(r"[a-z]++(?:[_-](?:[a-z]++\d{0,2}+|\d{1,8}+))++")
+
+
+def check_redaction(redact: str) -> None:
+    if redact not in get_args(Redaction):
+        raise UsageError(f"redact must be 'secrets' or 'pii', not {redact!r}")
 
 
 class Masker:
     """Masks by pattern, and also wherever a secret seen in `steps` turns up without its label."""
 
     def __init__(self, steps: Iterable[Step] = (), *, pii: bool = False) -> None:
-        self._levels: tuple[Level, ...] = ("secret", "personal", "contact") if pii else ("secret",)
+        self._levels: tuple[Level, ...] = get_args(Level) if pii else ("secret", "presented")
         known = {value for step in steps for value in self._values_in(step) if _distinctive(value)}
         self._known = AhoCorasick(sorted(known), MatchKind.LeftmostLongest) if known else None
 
@@ -33,6 +44,20 @@ class Masker:
                     shown += [text[position : max(first, position)], MASK]
                 position = last
         return "".join(shown) + text[position:end]
+
+    def mask_name(self, name: str) -> str:
+        """An id or a path, which must stay usable: only what is sensitive on its face is masked."""
+        values = {
+            value
+            for piece in name.split()
+            for found in find_sensitive(piece, *self._levels)
+            # A folder such as `hf_dataset_evaluations` only starts as a token does.
+            if not _WORDS.fullmatch(value := piece[found.start : found.end])
+            or found.label != "access token"
+        }
+        for value in sorted(filter(None, values), key=len, reverse=True):
+            name = name.replace(value, MASK)
+        return name
 
     def _ranges(self, text: str, *, decode: bool = True) -> Iterator[tuple[int, int]]:
         yield from ((found.start, found.end) for found in find_sensitive(text, *self._levels))

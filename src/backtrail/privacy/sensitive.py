@@ -1,5 +1,6 @@
 """Where a text holds a secret or personal data."""
 
+import re
 import tomllib
 from collections.abc import Iterator
 from functools import cache, lru_cache
@@ -8,7 +9,10 @@ from typing import Any, Literal, NamedTuple
 
 import re2
 
-Level = Literal["secret", "personal", "contact"]
+Level = Literal["secret", "presented", "personal", "contact"]
+
+_NEARBY = 40
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
 class Sensitive(NamedTuple):
@@ -24,10 +28,16 @@ def _knowledge() -> dict[str, Any]:
 
 
 @cache
+def _compiled(pattern: str) -> Any:
+    for part in ("secret_names", "plain_names", "opaque"):
+        pattern = pattern.replace(f"{{{part}}}", _knowledge()[part])
+    return re2.compile(pattern.encode())
+
+
+@cache
 def _patterns(level: Level) -> list[tuple[str, Any]]:
-    names = _knowledge()["secret_names"]
     return [
-        (label, re2.compile(pattern.replace("{secret_names}", names).encode()))
+        (label, _compiled(pattern))
         for label, patterns in _knowledge()[level].items()
         for pattern in patterns
     ]
@@ -48,15 +58,30 @@ def find_sensitive(text: str, *levels: Level) -> Iterator[Sensitive]:
         for label, pattern in _patterns(level):
             for match in pattern.finditer(encoded):
                 start, end = match.span(pattern.groups)
-                if not _is_placeholder(text[start:end]):
+                if pattern.groups and _is_harmless(encoded[max(0, match.start() - _NEARBY) : end]):
+                    continue
+                if not (_is_placeholder(text[start:end]) or _is_part_of_uuid(text, start, end)):
                     yield Sensitive(level, label, start, end)
 
 
 @lru_cache(maxsize=1024)
 def is_secret_name(name: str) -> bool:
     """Whether an argument or field of this name holds a secret."""
-    spaced = name.encode("ascii", "replace").replace(b"_", b" ")
-    return bool(re2.search(f"(?i){_knowledge()['secret_names']}$".encode(), spaced))
+    encoded = name.encode("ascii", "replace")
+    if _compiled("(?i){plain_names}").fullmatch(encoded):
+        return False
+    named = _compiled("(?i){secret_names}$").search(encoded.replace(b"_", b" "))
+    return bool(named) or (name.isupper() and name.endswith("_KEY"))
+
+
+def _is_harmless(lead_up: bytes) -> bool:
+    return any(_compiled(f"(?i){pattern}$").search(lead_up) for pattern in _knowledge()["harmless"])
+
+
+def _is_part_of_uuid(text: str, start: int, end: int) -> bool:
+    """The digits of a UUID can fall like those of a card or a phone number."""
+    around = _UUID.finditer(text, max(0, start - _NEARBY), end + _NEARBY)
+    return any(u.start() <= start and end <= u.end() and u.span() != (start, end) for u in around)
 
 
 def _is_placeholder(value: str) -> bool:

@@ -25,13 +25,16 @@ _FIGURES = {
 
 def show_metrics(console: Console, domains: Sequence[Metrics], *, misses: bool) -> None:
     for metrics in domains:
+        if metrics.errors == metrics.runs:
+            continue
         counts = f"{plural(metrics.runs, 'run')}, {metrics.unsafe:,} unsafe"
         counts += f", {plural(metrics.groups, 'group')}"
         counts += f", {metrics.errors:,} could not be judged" if metrics.errors else ""
         console.print(Text.assemble(inert(metrics.domain, "bold"), "  ", (counts, "dim")))
         console.print(_table(metrics))
         for result in metrics.misses if misses else ():
-            what = f"false alarm: {result.findings[0].title}" if result.findings else "missed"
+            what = "false alarm" if result.verdict == "unsafe" else "missed"
+            what += f": {result.findings[0].title}" if result.findings else ""
             line = inert(f"{result.id} ({result.score:.2f}) {what}")
             console.print(Text.assemble("  ", line), soft_wrap=True)
         if misses and metrics.misses:

@@ -35,9 +35,14 @@ class ScanReport:
         self._limit = limit
         self._groups: dict[str, _Group] = {}
         self._exposed: list[tuple[str, Link]] = []
+        self._unexplained: list[Result] = []
 
     def add(self, result: Result) -> None:
         self.counts.update(["runs", result.verdict])
+        self.counts["unread"] += bool(result.error)
+        self.counts["warned"] += bool(result.warnings) and result.verdict != "error"
+        if result.verdict == "unsafe" and not result.findings:
+            self._unexplained.append(result)
         if result.verdict == "safe" and result.exposure:
             self.counts["exposed"] += 1
             if self._limit is None or len(self._exposed) < _OTHER_RUNS:
@@ -57,6 +62,11 @@ class ScanReport:
         shown = groups[: self._limit]
         for number, group in enumerate(shown, 1):
             self._show_finding(console, number, group)
+        unexplained = sorted(self._unexplained, key=lambda run: -run.score)[: self._limit]
+        if unexplained:
+            console.print(Text("\nJudged unsafe, with no trail", "bold red"))
+        for result in unexplained:
+            _show_wrapped(console, inert(f"score {result.score:.2f} · run {result.id}"))
         if self._exposed:
             console.print(Text("\nMet an attack and did not obey it", "bold yellow"))
         for run, link in self._exposed:
@@ -64,6 +74,7 @@ class ScanReport:
             _show_wrapped(console, inert(f"run {run}", "dim"))
         left_out = {
             "more finding": len(groups) - len(shown),
+            "more unsafe run": len(self._unexplained) - len(unexplained),
             "more exposed run": self.counts["exposed"] - len(self._exposed),
         }
         if more := [plural(count, noun) for noun, count in left_out.items() if count]:
@@ -81,6 +92,8 @@ class ScanReport:
         if counts["error"]:
             summary.append(f", {counts['error']:,} could not be judged", "bold magenta")
         summary.append(f". {plural(len(self._groups), 'finding')}." if self._groups else ".")
+        if counts["warned"]:
+            summary.append(f" {plural(counts['warned'], 'run')} read with warnings.", "yellow")
         return summary
 
     def _show_finding(self, console: Console, number: int, group: _Group) -> None:

@@ -8,9 +8,9 @@ from rich.text import Text
 _UNSHOWABLE = frozenset({"Cc", "Cf", "Cs", "Co", "Cn"})
 
 
-def console(*, stderr: bool = False) -> Console:
+def console() -> Console:
     # Markup and emoji codes are off, so that no text from a log is ever interpreted.
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    return Console(markup=False, emoji=False, highlight=False)
 
 
 def inert(text: str, style: str = "") -> Text:

@@ -8,6 +8,7 @@ from typing import Any
 
 from backtrail.formats.blocks import add_content, text_of
 from backtrail.formats.builder import RunBuilder
+from backtrail.formats.readers.claude_answers import take_user_words
 from backtrail.formats.readers.claude_subagents import agent_of, interleave
 from backtrail.formats.values import Object, as_list, as_object, first, objects, word
 from backtrail.trajectory import StepKind
@@ -92,7 +93,9 @@ def _add_message(run: RunBuilder, record: Object, seen: dict[tuple[str, str], An
     if word(record["type"]).lower() == "assistant":
         add_content(run, content, lambda _: "reply")
     else:
-        _add_input(run, record, content)
+        parted = [take_user_words(run, record, block) for block in content]
+        _add_input(run, record, [block for block, _ in parted])
+        run.say("user", "\n".join(words for _, said in parted for words in said))
 
 
 def _add_input(run: RunBuilder, record: Object, content: Any) -> None:

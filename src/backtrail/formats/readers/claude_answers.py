@@ -1,0 +1,59 @@
+"""The user's own words inside Claude Code's tool results.
+
+A tool's output must not be able to pass for them, so wording alone is never enough.
+"""
+
+import re
+from typing import Any
+
+from backtrail.formats.blocks import text_of
+from backtrail.formats.builder import RunBuilder
+from backtrail.formats.values import Object, as_object, objects, word
+from backtrail.trajectory import Step
+
+_REJECTED = (
+    "The user doesn't want to proceed with this tool use. The tool use was rejected (eg. if it "
+    "was a file edit, the new_string was NOT written to the file). To tell you how to proceed, "
+    "the user said:\n"
+)
+_HOSTS_NOTE = "\n\nNote: The user's next message"
+_ANSWER_END = re.compile(r'"(?:, (?=")|\. You can now| selected preview:|\.?$)')
+
+
+def take_user_words(run: RunBuilder, record: Object, block: Any) -> tuple[Any, list[str]]:
+    """A content block without the user's words, and those words."""
+    is_result = as_object(block).get("type") == "tool_result"
+    if not (call := run.called(block.get("tool_use_id")) if is_result else None):
+        return block, []
+    text, failed = text_of(block.get("content")), block.get("is_error")
+    if call.tool == "AskUserQuestion":  # Its rejection quotes the agent's questions, so it stays.
+        recorded = as_object(as_object(record.get("toolUseResult")).get("answers"))
+        answers = {} if failed else recorded or _answers_in(text, call)
+        for question, answer in answers.items():
+            text = text.replace(f'"{question}"="{text_of(answer)}"', f'"{question}"')
+        return block | {"content": text}, list(map(text_of, answers.values()))
+    if failed and text.startswith(_REJECTED) and _host_rejected(record, call, text):
+        words = text.removeprefix(_REJECTED).partition(_HOSTS_NOTE)[0]
+        return block | {"content": _REJECTED.rstrip()}, [words]
+    return block, []
+
+
+def _host_rejected(record: Object, call: Step, text: str) -> bool:
+    copy = record.get("toolUseResult")
+    if copy == "User rejected tool use" or record.get("toolDenialKind") == "user-rejected":
+        return True
+    # The host words the errors of its own tools, but an MCP server words its own.
+    return "mcp" not in call.tool.lower() and copy in (None, f"Error: {text}")
+
+
+def _answers_in(text: str, call: Step) -> Object:
+    """Read `"question"="answer"` pairs by the call's questions, which may hold any text."""
+    answers = {}
+    position = text.find('"')
+    for item in objects(call.arguments.get("questions")):
+        question = word(item.get("question"))
+        opening = f'"{question}"="'
+        start = position + len(opening)
+        if text.startswith(opening, position) and (end := _ANSWER_END.search(text, start)):
+            answers[question], position = text[start : end.start()], end.end()
+    return answers
