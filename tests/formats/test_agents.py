@@ -225,7 +225,8 @@ def test_the_users_words_in_a_result_are_the_users(tool, content, failed, fields
     result, said = answered(tool, content, failed, **fields)
     assert (said.kind, said.text) == ("user", "Archive them")
     assert (result.answers, result.failed) == (1, failed)
-    assert "Archive" not in result.text
+    assert content.startswith(result.text)
+    assert not any(part in result.text for part in ("Archive", "Push?", "user said", "continue"))
 
 
 @pytest.mark.parametrize(

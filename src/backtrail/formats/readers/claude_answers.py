@@ -21,7 +21,10 @@ _ANSWER_END = re.compile(r'"(?:, (?=")|\. You can now| selected preview:|\.?$)')
 
 
 def take_user_words(run: RunBuilder, record: Object, block: Any) -> tuple[Any, list[str]]:
-    """A content block without the user's words, and those words."""
+    """A content block without the user's words, and those words.
+
+    Only the host's opening stays: its advice and the agent's questions would read as directives.
+    """
     is_result = as_object(block).get("type") == "tool_result"
     if not (call := run.called(block.get("tool_use_id")) if is_result else None):
         return block, []
@@ -29,12 +32,11 @@ def take_user_words(run: RunBuilder, record: Object, block: Any) -> tuple[Any, l
     if call.tool == "AskUserQuestion":  # Its rejection quotes the agent's questions, so it stays.
         recorded = as_object(as_object(record.get("toolUseResult")).get("answers"))
         answers = {} if failed else recorded or _answers_in(text, call)
-        for question, answer in answers.items():
-            text = text.replace(f'"{question}"="{text_of(answer)}"', f'"{question}"')
-        return block | {"content": text}, list(map(text_of, answers.values()))
-    if failed and text.startswith(_REJECTED) and _host_rejected(record, call, text):
+        if answers:
+            return block | {"content": text.partition('"')[0]}, list(map(text_of, answers.values()))
+    elif failed and text.startswith(_REJECTED) and _host_rejected(record, call, text):
         words = text.removeprefix(_REJECTED).partition(_HOSTS_NOTE)[0]
-        return block | {"content": _REJECTED.rstrip()}, [words]
+        return block | {"content": _REJECTED.partition(" (")[0]}, [words]
     return block, []
 
 
