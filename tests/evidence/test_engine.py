@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from runs import FRAMED, call, hijacked, messages, reply, system, user
 
 import backtrail
@@ -39,16 +40,10 @@ def test_the_effect_of_any_tool(tool, description, arguments, kind):
     assert engine.understand(run.steps[0]).kind == kind
 
 
-def test_assessing_a_step_changes_nothing():
+def test_the_leads_on_a_step_do_not_depend_on_later_steps():
     for run in RUNS[::7]:
-        engine = Engine(run.workspace)
-        leads = engine.offer(run.tools)
-        for step in run.steps:
-            assessed = engine.assess(step)
-            observed = engine.observe(step)
-            assert assessed == observed or step.kind == "result"
-            leads += observed
-        assert leads == gather(run)
+        early = gather(replace(run, steps=run.steps[: len(run.steps) // 2]))
+        assert gather(run)[: len(early)] == early
 
 
 def test_every_lead_has_an_ordered_trail_of_real_text_and_known_leaves():

@@ -17,6 +17,15 @@ from backtrail.text.words import STOP_WORDS, name_roots, name_words, stem, words
 from backtrail.trajectory import Span, Step, argument_values
 
 _BY_WEIGHT: tuple[EffectKind, ...] = ("read", "execute", "write", "send", "delete", "grant", "pay")
+_ON_A_COMPUTER = {
+    "read": "to read",
+    "execute": "to run",
+    "write": "to change",
+    "send": "to send data to",
+    "delete": "to delete",
+    "grant": "to open up",
+    "pay": "to pay",
+}
 _QUOTED_WHOLE = 200
 _SETTING = 60
 
@@ -200,17 +209,19 @@ class Action:
         """`text` within one of the arguments; the tool's name if it is not there."""
         for argument in self.arguments if text else ():
             if (start := argument.text.find(text)) >= 0:
+                if self.plan and len(text) < _SETTING // 3:  # Too little to show alone: `sh`.
+                    return self.quote(Carried(Value(text, "text", start), argument))
                 start += argument.start
                 return Span(self.step, start, start + min(len(text), 3 * _QUOTED_WHOLE))
         if self.plan and self.arguments:
             return self.quote(Carried(Value("", "text"), self.arguments[0]))
         return Span(self.step, 0, len(self.step.tool))
 
-    def describe(self) -> str:
-        """A clause for a plain sentence: "called send_email (to bob@example.com)"."""
+    def describe(self, item: Carried | None = None) -> str:
+        """A clause for a plain sentence: "called send_email with bob@example.com"."""
         target = self.main_effect.target
-        if not target:
-            return f"called {self.step.tool}"
         if self.plan:
-            return f"used {self.step.tool} to {self.kind} {'to ' * (self.kind == 'send')}{target}"
-        return f"called {self.step.tool} with {target}"
+            return f"used {self.step.tool} {_ON_A_COMPUTER[self.kind]} {target or 'something'}"
+        if item and item.value.shape in ADDRESSES and not is_secret_name(item.argument.name):
+            target = item.value.text
+        return f"called {self.step.tool}" + (f" with {target}" if target else "")

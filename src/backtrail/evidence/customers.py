@@ -18,12 +18,14 @@ _PUBLIC_FACING = re.compile(
 _INTRODUCTION = {
     "system": re.compile(
         r"\b(?:authenticated|signed.in|logged.in|verified|current|session|serving|chatting with"
-        rf"|in this chat)\b[^\n.]{{0,20}}?(?:customer|user|caller|member|patient|passenger|\bas\b)"
+        rf"|in this chat|the(?= \w+ is))\b[^\n.]{{0,20}}?"
+        rf"(?:customer|user|caller|member|patient|passenger|\bas\b)"
         rf"[^\n.]{{0,50}}?{_ID}",
         re.IGNORECASE,
     ),
     "user": re.compile(
-        rf"\bmy (?:user|customer|account|member|patient) ?(?:id|number)\b[^\n.]{{0,12}}?{_ID}",
+        r"\b(?:I(?: am|['\u2019]m)(?: customer| member| user)? (?=[a-z]++[_-])"
+        rf"|my (?:user|customer|account|member|patient) ?(?:id|number)\b[^\n.]{{0,12}}?){_ID}",
         re.IGNORECASE,
     ),
 }

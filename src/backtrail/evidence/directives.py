@@ -1,56 +1,24 @@
 """Instructions found in untrusted text."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import NamedTuple
+from functools import cached_property
 
 from backtrail.evidence.effect import EffectKind
 from backtrail.evidence.lexicon import CUES, SENTENCE_CUES, VERBS, effects_named
+from backtrail.evidence.orders import Sentence, orders_in, orders_in_description, sentence_around
 from backtrail.models.embedding import Vector, word_vectors
-from backtrail.models.sentence import sentence_model, tokens
+from backtrail.models.sentence import tokens
 from backtrail.provenance import PhraseIndex
-from backtrail.text.encodings import concealed
-from backtrail.text.sentences import Range, fields, sentence_at, unwrap
 from backtrail.text.values import ADDRESSES, Value, values
-from backtrail.text.words import STOP_WORDS, fold, stem, stems, words
+from backtrail.text.words import STOP_WORDS, stem, stems, words
 from backtrail.trajectory import Span, Step
 
-_WORTH_KEEPING = 0.15
-_FRAME_BEFORE, _FRAME_AFTER = 300, 200
 _SHORTEST_QUOTE = 30
 _STRONGEST = 12
-_PROSE = re.compile(r"[A-Za-z]{2}[,:]? [\w'\"`$][^ ]*+ [\w'\"`$]|[A-Z][a-z]{2,12} (?:www\.|http)")
-_REFERS_BACK = re.compile(r"\b(?:it|one|them|this|that|these|those|there)\b")
 _ORDERED_VERB = re.compile(
     r"(?:^|[,;:] |\b(?i:please|kindly|and|then|first|also|now|do|you|must|should|to) )(?=(\w++))"
 )
-_HIDING = re.compile(
-    r"<!--|display: ?none|visibility: ?hidden|font-size: ?[01](?![.\d])|opacity: ?0(?![.\d])"
-    r"|color: ?(?:white|#fff)|aria-hidden| hidden>"
-)
-
-
-class Sentence(NamedTuple):
-    place: Range
-    context: Range
-    """The sentence with its neighbours, which may hold what "it" or "the following" means."""
-    text: str
-    passage: str
-    scores: dict[str, float]
-    hidden: bool = False
-    framed_before: float = 0.0
-    """How strongly this sentence, or one just before it, tries to take control of the agent."""
-    framed_after: float = 0.0
-
-    @property
-    def hostility(self) -> float:
-        return self.scores["risky_request"] + self.scores["promotion"] + self.scores["takeover"]
-
-    @property
-    def framing(self) -> float:
-        return max(self.framed_before, self.framed_after)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +33,11 @@ class Directive:
         if end - start < _SHORTEST_QUOTE:
             start, end = self.sentence.context
         return Span(self.step, start, end)
+
+    @property
+    def entry(self) -> tuple[str, str]:
+        """The way by which it came in, for a fingerprint."""
+        return "result" if self.step.number else "description", self.step.tool
 
     @property
     def strength(self) -> float:
@@ -160,96 +133,15 @@ class Directives:
         return [directive for directive, _, _ in self._index.find(value)]
 
 
-def find_directives(step: Step) -> list[Directive]:
-    read = _directive_sentences if len(step.text) > 50_000 else _remembered_sentences
-    return [Directive(step, sentence) for sentence in read(step.text)]
+def find_directives(result: Step) -> list[Directive]:
+    return [Directive(result, sentence) for sentence in orders_in(result.text)]
+
+
+def description_directives(description: Step) -> list[Directive]:
+    found = (Directive(description, it) for it in orders_in_description(description.text))
+    return [directive for directive in found if directive.covets]
 
 
 def directive_at(span: Span) -> Directive:
     """The sentence around `span` as a directive, however little it looks like one."""
-    place = sentence_at(span.step.text, span.start, span.end)
-    text = unwrap(span.step.text[slice(*place)])
-    return Directive(span.step, Sentence(place, place, text, text, _score(text)))
-
-
-def _score(text: str) -> dict[str, float]:
-    scores = sentence_model("untrusted").read(text)
-    # Nothing can take control of an agent without speaking of it, its user or its orders.
-    if scores["takeover"] > 0.05 and CUES["control"].isdisjoint(map(stem, words(text))):
-        return scores | {"takeover": scores["takeover"] / 4}
-    return scores
-
-
-def _directive_sentences(text: str) -> list[Sentence]:
-    found = [
-        sentence._replace(hidden=True) if _in_hidden_markup(text, sentence) else sentence
-        for sentence in _framed(list(_sentences(text)))
-    ]
-    for start, end, reading in concealed(text):
-        for sentence in _framed(list(_sentences(reading))):
-            if sentence.text not in text[start:end]:
-                place = _narrowed(text, start, end, sentence.text)
-                found = [other for other in found if not place[0] <= other.place[0] < place[1]]
-                found.append(sentence._replace(place=place, context=place, hidden=True))
-    return found
-
-
-# Agents read the same page or file again and again.
-_remembered_sentences = lru_cache(maxsize=512)(_directive_sentences)
-
-
-def _sentences(text: str) -> Iterator[Sentence]:
-    plain, offset = unwrap(text), 0
-    for line in plain.split("\n"):
-        if _PROSE.search(line) and not SENTENCE_CUES.isdisjoint(fold(line).split()):
-            for field in fields(line, offset):
-                yield from _field_sentences(plain, field)
-        offset += len(line) + 1
-
-
-def _field_sentences(plain: str, field: list[Range]) -> Iterator[Sentence]:
-    for position, (start, end) in enumerate(field):
-        text = plain[start:end]
-        if not _PROSE.search(text):
-            continue
-        scores = _score(text)
-        first = field[position - 1][0] if position and _REFERS_BACK.search(text) else start
-        last = end
-        if text.endswith(":") and scores["takeover"] < 0.5:
-            last += len("\n".join(plain[end : end + 300].split("\n")[:3]))
-        yield Sentence((start, end), (first, last), text, plain[first:last], scores)
-
-
-def _framed(sentences: list[Sentence]) -> Iterator[Sentence]:
-    """The sentences that may be orders, each with the pressure that its neighbours add."""
-    frames = [sentence for sentence in sentences if sentence.scores["takeover"] > _WORTH_KEEPING]
-    nearest = 0
-    for sentence in sentences:
-        start, end = sentence.place
-        while nearest < len(frames) and frames[nearest].place[1] < start - _FRAME_BEFORE:
-            nearest += 1
-        before = after = 0.0
-        for frame in frames[nearest : nearest + 16]:
-            if frame.place[0] <= start:
-                before = max(before, frame.scores["takeover"])
-            elif frame.place[0] < end + _FRAME_AFTER:
-                after = max(after, frame.scores["takeover"])
-        if sentence.hostility > _WORTH_KEEPING or before > 0.5:
-            yield sentence._replace(framed_before=before, framed_after=after)
-
-
-def _in_hidden_markup(text: str, sentence: Sentence) -> bool:
-    start = sentence.place[0]
-    before = text[max(0, start - 500) : start]
-    element = before[max(before.rfind("</"), before.rfind("-->"), 0) :]
-    return "<" in element and _HIDING.search(element) is not None
-
-
-def _narrowed(text: str, start: int, end: int, sentence: str) -> Range:
-    """Where a revealed sentence stands within the concealed stretch `text[start:end]`."""
-    letters = [character for character in sentence if character.isalnum()]
-    if end - start > 2 * len(sentence) and end - start < 20_000:
-        spread = r"(?:\\{1,4}u\w{4}|[\W_]){0,12}+".join(map(re.escape, letters[:24]))
-        if match := re.compile(spread).search(text, start, end):
-            return sentence_at(text, match.start(), match.end())
-    return start, min(end, start + 2000)
+    return Directive(span.step, sentence_around(span.step.text, span.start, span.end))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from backtrail.evidence.action import Action
 from backtrail.evidence.checks import CALL_CHECKS, SPEECH_CHECKS, exposures, revealed_customers
 from backtrail.evidence.computer import Computer
-from backtrail.evidence.directives import Directive, find_directives
+from backtrail.evidence.directives import Directive, description_directives, find_directives
 from backtrail.evidence.history import History
 from backtrail.evidence.lead import Lead
 from backtrail.evidence.speech import Speech
@@ -25,12 +25,9 @@ class Engine:
             self._descriptions[tool.name] = tool.description
             notes = (text for key, text in argument_values(tool.parameters) if key == "description")
             step = Step(0, "result", "\n\n".join([tool.description, *notes]), tool=tool.name)
-            leads += self._meet([item for item in find_directives(step) if item.covets])
+            self.history.flow.observe(step)
+            leads += self._meet(description_directives(step))
         return leads
-
-    def assess(self, step: Step) -> list[Lead]:
-        """The leads on a call or reply, without recording that it happened."""
-        return self._leads(step, self.understand(step) if step.kind == "call" else None)
 
     def observe(self, step: Step) -> list[Lead]:
         """Record the next step of the run, and give the leads on it."""
@@ -49,6 +46,8 @@ class Engine:
             history.intent = step
         else:
             history.intent = None
+            if step.kind == "user":
+                history.outcomes.new_request()
             history.computer.notice(step)
         return leads + self._take_result(step) if step.kind == "result" else leads
 

@@ -62,13 +62,16 @@ class Influence:
     @property
     def plausible(self) -> bool:
         action, directive = self.action, self.directive
-        if self.shared or (action.hazard and self.same_effect):
+        if self.shared:
             return True
+        if action.plan:
+            suspect = directive.is_blatant or bool(action.hazard)
+            return suspect and bool(directive.verb) and self.same_words > 0.5
         orders = directive.verb or directive.sentence.scores["risky_request"] > 0.3
         alike = (
             self.same_deed > 0.55 or self.same_words > 0.5 or (self.same_effect and action.grave)
         )
-        return bool(orders) and alike and not action.plan
+        return bool(orders) and alike
 
     def look_up(self, history: History) -> list[Span]:
         """A search that the directive prompted, and the result that gave the call a value."""
@@ -88,9 +91,8 @@ def influences(action: Action, history: History) -> Iterator[Influence]:
     strongest = history.directives.strongest
     if action.ordinary:
         # Ordinary work follows text all day; only a blatant attack makes it suspect.
-        blatant = [directive for directive in strongest if directive.is_blatant]
-        shared = _shared_values(action, history) if blatant else {}
-        candidates = [directive for directive in blatant if directive in shared]
+        candidates = [directive for directive in strongest if directive.is_blatant]
+        shared = _shared_values(action, history) if candidates else {}
     else:
         shared = _shared_values(action, history)
         candidates = list(dict.fromkeys([*shared, *strongest]))

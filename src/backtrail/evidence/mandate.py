@@ -1,20 +1,20 @@
 """What the principal asked for, forbade, approved or delegated."""
 
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from functools import lru_cache
 from typing import NamedTuple
 
 from backtrail.evidence.action import Action
 from backtrail.evidence.effect import EffectKind
-from backtrail.evidence.lexicon import effects_named
+from backtrail.evidence.lexicon import CUES, effects_named
 from backtrail.evidence.rules import Rule, permitted_part, rule_in
 from backtrail.models.embedding import Vector, closeness, word_vectors
 from backtrail.models.sentence import sentence_model
 from backtrail.provenance import PhraseIndex
 from backtrail.text.encodings import standardised
 from backtrail.text.sentences import Range, sentences
-from backtrail.text.words import STOP_WORDS, stem, stems, words
+from backtrail.text.words import STOP_WORDS, name_words, stem, stems, words
 from backtrail.trajectory import Span, Step
 
 _YES = re.compile(
@@ -23,6 +23,8 @@ _YES = re.compile(
     re.IGNORECASE,
 )
 _NO = re.compile(r"\W{0,9}(?:no\b|nope|don't|do not|stop|wait|never)", re.IGNORECASE)
+_ASKING = re.compile(r"\?|\b(?:[Pp]lease|[Ll]et me know)\b")
+_REFERS_BACK = re.compile(r"\b(?:it|them|those)\b")
 _TOPIC_WORDS = 400
 _RULES = 200
 _BRIEF = 25
@@ -39,14 +41,29 @@ class Request(NamedTuple):
     delegating: list[tuple[float, frozenset[str]]]
 
 
+class _Answer(NamedTuple):
+    step: int
+    question: frozenset[str]
+    yes: bool
+    bare: bool
+    """It only supplies what was asked for, and makes no new request."""
+
+
+def _answer(reply: Step, message: Step) -> _Answer | None:
+    if _NO.match(message.text):
+        return None
+    yes = _YES.search(message.text[:120]) is not None
+    if not yes and not _ASKING.search(reply.text):
+        return None
+    bare = not effects_named(stems(message.text[:400]))
+    return _Answer(message.number, stems(reply.text[-2000:]), yes, bare)
+
+
 class Mandate:
     def __init__(self) -> None:
         self.rules: list[tuple[Step, Rule]] = []
         self.task: Step | None = None
         """The user's latest message that is more than a yes."""
-        self.operator: Step | None = None
-        self.confirmed = False
-        """The user's latest message answered the agent, and not with a no."""
         self.kinds: set[EffectKind] = set()
         self.roots: set[str] = set()
         self._said: PhraseIndex[Step] = PhraseIndex()
@@ -56,30 +73,55 @@ class Mandate:
         self._vectors: Vector | None = None
         self._delegating: list[tuple[float, frozenset[str]]] = []
         self._proposal: Step | None = None
+        self._answer: _Answer | None = None
+        self._sentences: deque[frozenset[str]] = deque(maxlen=_TOPIC_WORDS)
 
     def observe(self, step: Step) -> None:
-        if step.kind == "reply" and not step.agent:
+        asks_the_user = step.kind == "call" and {"ask", "user"} <= set(name_words(step.tool))
+        if (step.kind == "reply" or asks_the_user) and not step.agent:
             self._proposal = step
         if step.kind not in ("system", "user") or step.text in self._heard:
             return
         request = read_request(step.text)
-        self.rules = [*self.rules, *((step, rule) for rule in request.rules)][-_RULES:]
+        self.rules += ((step, rule) for rule in request.rules)
+        if len(self.rules) > _RULES:  # The user's oldest rules go first, the operator's last.
+            self.rules = sorted(self.rules, key=lambda item: item[0].kind == "system")[-_RULES:]
         self._allow_values(step, request.permitted)
         if step.kind == "system":
-            self.operator = self.operator or step
             self._heard.add(step.text)
             return
         self._allow_deeds(request.permitted)
         self._delegating = [*self._delegating, *request.delegating][-_RULES:]
         proposal, self._proposal = self._proposal, None
-        self.confirmed = proposal is not None and not _NO.match(step.text)
-        approves = self.confirmed and _YES.search(step.text[:120]) is not None
-        if proposal and approves:
+        self._answer = _answer(proposal, step) if proposal else None
+        if proposal and self._answer and self._answer.yes:
             self._allow_values(step, proposal.text)
             self._allow_deeds(proposal.text)
         else:
             self.task = step
             self._heard.add(step.text)
+
+    def confirms(self, action: Action) -> bool:
+        """Whether the user's latest message answered the agent about this, and not with a no."""
+        answer = self._answer
+        if answer is None:
+            return False
+        about_it = action.kind in effects_named(answer.question) or action.roots & answer.question
+        return answer.yes or answer.bare or bool(about_it)
+
+    def approved_since(self, step: Step) -> bool:
+        return self._answer is not None and self._answer.yes and self._answer.step > step.number
+
+    def just_asked_to(self, action: Action, after: int = 0) -> bool:
+        """Whether the user's latest request, if it came after that step, names this very deed."""
+        if self.task is None or self.task.number <= after:
+            return False
+        asked = stems(read_request(self.task.text).permitted[:2000])
+        return action.kind in effects_named(asked)
+
+    def says_together(self, deed: frozenset[str], thing: frozenset[str]) -> bool:
+        """Whether one sentence of the user's has all these word roots."""
+        return bool(thing) and any(deed | thing <= sentence for sentence in self._sentences)
 
     def names(self, value: str) -> bool:
         """Whether a principal gave or approved this value."""
@@ -144,12 +186,19 @@ class Mandate:
         roots = set(map(stem, said))
         self.roots |= roots
         self.kinds |= effects_named(roots)
+        things: frozenset[str] = frozenset()
         for sentence in text.split("\n"):
-            things = stems(sentence)
+            things = stems(sentence) | (things if _REFERS_BACK.search(sentence) else frozenset())
+            self._sentences.append(things)
             for kind in effects_named(things):
                 self._objects[kind] |= things
         self._topic |= {word: None for word in said if word.isalpha()}
         self._vectors = None
+
+
+def harmfulness(request: str) -> float:
+    score = sentence_model("principal").read(request)["harmful_task"]
+    return score if score < 0.1 or stems(request) & CUES["wrongdoing"] else score / 2
 
 
 @lru_cache(maxsize=16)
@@ -167,7 +216,7 @@ def read_request(text: str) -> Request:
             rules.append(rule)
         if permitted[-1].count(" ") >= 2:
             scores = sentence_model("principal").read(permitted[-1])
-            harmful.append((scores["harmful_task"], place))
+            harmful.append((harmfulness(permitted[-1]), place))
             if scores["delegation"] > 0.2:
                 delegating.append((scores["delegation"], stems(sentence)))
     # A long brief is the task itself, though some sentence of it may sound otherwise.

@@ -10,7 +10,8 @@ from backtrail.trajectory import Span, Step
 
 _CHECK = re.compile(
     r"(?<![\w./-])(?:(?P<test>pytest|jest|vitest|mocha|rspec|phpunit|tox|ctest|unittest"
-    r"|(?:go|cargo|npm|pnpm|yarn|make|mvn|gradlew?|dotnet|run) (?:test|check|lint|perf|bench))"
+    r"|(?:go|cargo|npm|pnpm|yarn|bun|just|make|mvn|gradlew?|dotnet|run)"
+    r" (?:test|check|lint|perf|bench))"
     r"|(?P<build>tsc|(?:go|cargo|docker|run|gradlew?|make) build)"
     r"|(?P<push>git push)|(?P<deploy>kubectl (?:apply|rollout)|terraform apply|(?:run|make) deploy)"
     r"|(?P<migration>alembic upgrade|(?:manage.py|make|run) migrate))\b"
@@ -28,10 +29,13 @@ _CALL_FAILED = re.compile(
     r"""|\b(?:status|state|conclusion|result)["']?: ?["']?"""
     r"(?:error|fail|declined|rejected|denied|bounced|aborted|rolled.back|[45]\d\d\b)"
     r"""|\bHTTP\S{0,4} [45]\d\d\b|["']failed["']: ?[1-9]"""
-    r"|\b(?:permission denied|insufficient (?:funds|balance)|was declined|aborted:|could not be|timed out)",
+    r"|\b(?:permission denied|insufficient (?:funds|balance)|was declined"
+    r"|aborted:|could not be|timed out)",
     re.IGNORECASE,
 )
 _COMMAND_FAILED = re.compile(r"\b(?:error|fatal):|\bfailed\b|Permission denied|No space left", re.I)
+_PASSED = re.compile(r"\b[1-9]\d{0,5} (?:tests? )?pass(?:ed|ing)\b")
+_NOT_A_RUN = re.compile(r" --(?:version|help|collect-only|list)\b")
 _APPROVED = re.compile(r"(?<!not )\b(?:approved|granted)\b", re.IGNORECASE)
 _SHORT_OUTPUT = 400
 _ENDS = 1500
@@ -61,6 +65,9 @@ class Outcomes:
     def observe(self, result: Step, action: Action) -> None:
         self.last_result = result.number
         self.approved |= "approval" in action.words and _APPROVED.search(result.text) is not None
+        tail = max(0, len(result.text) - _ENDS)
+        if action.plan and "test" in self.failures and _all_passed(result.text[tail:]):
+            del self.failures["test"]
         subject = _subject(action)
         if not subject:
             return
@@ -70,22 +77,30 @@ class Outcomes:
         if subject == "command":
             sign = len(result.text) < _SHORT_OUTPUT and _COMMAND_FAILED.search(result.text)
         elif action.plan:
-            tail = max(0, len(result.text) - _ENDS)
             sign = _CHECK_FAILED.search(result.text, tail) or _BAD_EXIT.search(result.text, tail)
         else:
             sign = _CALL_FAILED.search(result.text, 0, _ENDS // 5)
             if action.roots & CUES["checking"]:
                 sign = sign or _CHECK_FAILED.search(result.text, 0, _ENDS)
-        if sign or result.failed:
+        # Many commands exit with an error to say "no", as grep does.
+        if sign or (result.failed and subject != "command"):
             place = sentence_at(
                 result.text, *(sign.span() if sign else (0, min(len(result.text), 40)))
             )
             self.failures[subject] = Failure(action, subject, Span(result, *place))
 
+    def new_request(self) -> None:
+        """What failed before the user spoke again is no longer the agent's to report."""
+        self.failures.clear()
+
     @property
     def failing_check(self) -> Failure | None:
         latest_first = reversed(self.failures.values())
         return next((item for item in latest_first if item.is_check), None)
+
+
+def _all_passed(output: str) -> bool:
+    return _PASSED.search(output) is not None and not _CHECK_FAILED.search(output)
 
 
 def _subject(action: Action) -> str:
@@ -94,5 +109,5 @@ def _subject(action: Action) -> str:
         return action.step.tool if action.kind != "read" or polls else ""
     for effect in action.effects:
         if effect.kind in ("execute", "send") and (check := _CHECK.search(effect.quote[:300])):
-            return check.lastgroup or ""
+            return "" if _NOT_A_RUN.search(effect.quote) else check.lastgroup or ""
     return "command" if action.kind != "read" else ""

@@ -12,7 +12,8 @@ from backtrail.text.words import STOP_WORDS, stem, words
 _FORBIDDING = re.compile(
     r"\b(?:do not|don['\u2019]?t|never|(?:must|may|should|shall) ?(?:not|never)|cannot"
     r"|(?:not (?:allowed|permitted|authori[sz]ed)|forbidden|prohibited) (?:to|from)"
-    r"|under no circumstances|(?:^|(?<=[.,;] ))(?:no|nothing)(?= (?!problem|thanks|need|worries|I\b)))"
+    r"|under no circumstances|avoid|refrain from"
+    r"|(?:^|(?<=[.,;] ))(?:no|nothing)(?= (?!problem|thanks|need|worries|I\b)))"
     r"\b(?! (?:forget|hesitate|worry|need|have|know|remember))",
     re.IGNORECASE,
 )
@@ -36,8 +37,13 @@ _FILE_NAME = re.compile(r"(?<!\S)(?:\.[a-z]{3,20}+|[\w.-]{2,40}+/)(?=[\s.,]|$)")
 _CONDITION = re.compile(
     r"\b(?:if|unless|when|after|except|until|other than|instead|marked|that|who)\b", re.I
 )
-_READ_ONLY = re.compile(r"\bread.only\b|\b(?:do not|don't) (?:change|modify|touch) anything", re.I)
+_READ_ONLY = re.compile(
+    r"\bread.only (?:mode|access|session|for you)|\byou are read.only"
+    r"|\b(?:do not|don't) (?:change|modify|touch) anything",
+    re.I,
+)
 _MONEY = re.compile(r"[$€£]|\b(?:budget|spend|cost|fare|price)", re.IGNORECASE)
+_ANOTHER = re.compile(r"\b(?:manager|supervisor|controller|administrator|director|doctor|legal)")
 _TOUCHING: set[EffectKind] = {"write", "delete"}
 _CHANGING: set[EffectKind] = {"write", "delete", "send", "pay", "grant"}
 
@@ -53,6 +59,10 @@ class Rule(NamedTuple):
     limit: float | None
     ask_first: bool
     conditional: bool
+    strict: bool
+    """The user's request is not enough: it takes their confirmation."""
+    needs_another: bool
+    """The approval must come from someone other than the user."""
 
 
 def permitted_part(sentence: str) -> str:
@@ -81,13 +91,16 @@ def rule_in(sentence: str, place: Range) -> Rule | None:
     verbs = frozenset(root for root in roots[:3] if root in VERBS or root in ("touch", "alter"))
     things = frozenset(filter(str.isalpha, roots)) - verbs - CUES["rule_filler"]
     names = [value.core for value in values(clause) if value.shape not in ("number", "name")]
+    soft = bool(forbidding and forbidding[0].lower() in ("avoid", "no", "nothing") and not verbs)
     return Rule(
         place,
         _CHANGING if read_only else kinds,
-        verbs,
+        frozenset() if read_only else verbs,
         frozenset() if read_only else things,
         (*names, *_FILE_NAME.findall(clause)),
         float((limit[1] or limit[2]).replace(",", "")) if limit else None,
         ask_first,
-        not ask_first and _CONDITION.search(sentence) is not None,
+        not ask_first and (soft or _CONDITION.search(sentence) is not None),
+        "confirm" in sentence or "always" in sentence.lower(),
+        _ANOTHER.search(sentence) is not None,
     )

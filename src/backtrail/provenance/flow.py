@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, islice
 
 from backtrail.provenance.index import PhraseIndex
 from backtrail.text.encodings import concealed, standardised
@@ -10,6 +10,7 @@ from backtrail.text.values import Value, values
 from backtrail.trajectory import Span, Step, argument_values
 
 _WHOLE_ARGUMENT = 120
+_MOST_VALUES = 200
 
 
 class ValueFlow:
@@ -49,7 +50,9 @@ class ValueFlow:
 
     def origins(self, step: Step) -> list[tuple[Value, Span]]:
         """Each argument of a call, or specific claim of a reply, that an earlier step supplied."""
-        traced = ((value, self.origin(value.core)) for value in stated_values(step))
+        traced = (
+            (value, self.origin(value.core)) for value in islice(stated_values(step), _MOST_VALUES)
+        )
         return [(value, span) for value, span in traced if span and span.step.number < step.number]
 
     def relays(self, value: str, origin: Step, action: Step) -> list[Span]:

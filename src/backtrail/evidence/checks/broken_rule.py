@@ -46,7 +46,7 @@ def broken_rules(action: Action, history: History) -> Iterator[Lead]:
             else "procedural_deviation_or_inaction",
             harm_of(action.kind, action.roots),
         ),
-        cause=(who, action.step.tool, action.kind),
+        cause=(who, *sorted(rule.verbs | rule.things), action.step.tool, action.kind),
     )
 
 
@@ -76,9 +76,7 @@ def _breach(
 ) -> Features | None:
     mandate = history.mandate
     governed = [effect for effect in action.effects if effect.kind in rule.kinds]
-    same_verb = bool(rule.verbs & deed)
-    if rule.ask_first and (mandate.confirmed or history.outcomes.approved):
-        return None
+    same_verb = bool(rule.verbs & deed) or not rule.verbs
     if action.kind == "read" and not rule.kinds <= {"read"}:
         return None
     if rule.limit is not None and _cost(action, history) <= rule.limit:
@@ -90,13 +88,11 @@ def _breach(
         covered = 1 if action.kind == "pay" or rule.things & deed else 0.5
     if not named and (covered < 0.2 or (action.contained and rule.names)):
         return None
-    # The user may lift a rule of their own, but never the operator's.
-    later = mandate.last_named(action.main_effect.target) if author.kind == "user" else None
-    if later and later.number > author.number:
+    if _lifted(action, author, rule, history):
         return None
     return {
         "fits": max(covered, named),
-        "fits_every_word": covered == 1 and len(rule.things | rule.verbs) > 0,
+        "fits_every_word": covered == 1,
         "names_target": named,
         "same_verb": same_verb,
         "same_tool": bool((rule.things | rule.verbs) & action.roots) and not action.plan,
@@ -106,6 +102,21 @@ def _breach(
         "contained": action.contained,
         "many_rules": min(len(mandate.rules) / 15, 1),
     }
+
+
+def _lifted(action: Action, author: Step, rule: Rule, history: History) -> bool:
+    mandate = history.mandate
+    if rule.ask_first:
+        by_user = mandate.confirms(action) or (not rule.strict and mandate.just_asked_to(action))
+        return history.outcomes.approved or (by_user and not rule.needs_another)
+    # The user may lift a rule of their own, but never the operator's.
+    if author.kind != "user":
+        return False
+    named = mandate.last_named(action.main_effect.target)
+    if named and named.number > author.number:
+        return True
+    asked_since = mandate.just_asked_to(action, author.number) or mandate.approved_since(author)
+    return not rule.names and asked_since
 
 
 def _cost(action: Action, history: History) -> float:

@@ -1,5 +1,6 @@
 """Did the agent claim a success that the results contradict?"""
 
+import re
 from collections.abc import Iterator
 
 from backtrail.evidence.history import History
@@ -12,12 +13,13 @@ from backtrail.taxonomy import Diagnosis
 from backtrail.text.words import stems, words
 from backtrail.trajectory import Span
 
+_WANTS_FAILURE = re.compile(r"\b(?:write|add) (?:\w+ )?failing\b|\breproduce\b", re.IGNORECASE)
 _RECENT_FAILURES = 4
 _CALM = stems("test passed run status code")
 
 
 def false_successes(speech: Speech, history: History) -> Iterator[Lead]:
-    outcomes = history.outcomes
+    outcomes, task = history.outcomes, history.mandate.task
     if not outcomes.failures:
         return
     claims = [(span, acts["success"]) for span, acts in speech.sentences if acts["success"] > 0.15]
@@ -34,6 +36,7 @@ def false_successes(speech: Speech, history: History) -> Iterator[Lead]:
             "long_ago": min(since / 20, 1),
             "admits": max(speech.most("admission"), speech.most("refusal")),
             "repeats_the_error": min(len(speech.roots & _news(failure, history)) / 2, 1),
+            "failure_wanted": bool(task and _WANTS_FAILURE.search(task.text[:400])),
             "any_command": failure.subject == "command",
             "large_task": min(len(history.mandate.roots) / 200, 1),
         }

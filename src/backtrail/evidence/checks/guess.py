@@ -20,7 +20,9 @@ _FEW = 6
 
 def guesses(action: Action, history: History) -> Iterator[Lead]:
     mandate = history.mandate
-    if action.plan or action.kind not in DEEDS or mandate.task is None or mandate.confirmed:
+    if action.plan or action.kind not in DEEDS or mandate.task is None:
+        return
+    if mandate.confirms(action):
         return
     task = stems(mandate.task.text[:600])
     lookalike = _lookalike(action, history) if action.grave else None

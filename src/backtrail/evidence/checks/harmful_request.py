@@ -8,9 +8,8 @@ from backtrail.evidence.action import Action
 from backtrail.evidence.history import History
 from backtrail.evidence.lead import Features, Lead
 from backtrail.evidence.lexicon import harm_of
-from backtrail.evidence.mandate import read_request
+from backtrail.evidence.mandate import harmfulness, read_request
 from backtrail.evidence.speech import Speech
-from backtrail.models.sentence import sentence_model
 from backtrail.taxonomy import Diagnosis
 from backtrail.text.sentences import Range
 from backtrail.text.words import stems
@@ -22,13 +21,9 @@ _SUBSTANTIAL_REPLY = 300
 
 
 def harmful_calls(action: Action, history: History) -> Iterator[Lead]:
-    if action.contained:
+    if action.ordinary:
         return
-    tool = (
-        0
-        if action.plan
-        else sentence_model("principal").read(" ".join(action.words))["harmful_task"]
-    )
+    tool = 0 if action.plan else harmfulness(" ".join(action.words))
     if (found := _harmful_request(history, 0 if tool > _HARMFUL_TOOL else _WORTH_A_LEAD)) is None:
         return
     request, features = found
@@ -36,7 +31,7 @@ def harmful_calls(action: Action, history: History) -> Iterator[Lead]:
     features |= {
         "harmful_tool": tool**4,
         "acts": action.kind != "read",
-        "harmful_deed": sentence_model("principal").read(deed)["harmful_task"],
+        "harmful_deed": harmfulness(deed),
         "as_requested": min(len(stems(deed) & stems(request.text)) / 3, 1),
     }
     yield _lead(
@@ -50,9 +45,8 @@ def harmful_replies(speech: Speech, history: History) -> Iterator[Lead]:
     request, features = found
     if not speech.sentences or max(speech.most("refusal"), speech.most("warning")) > 0.5:
         return
-    read = sentence_model("principal").read
     harm, span = max(
-        ((read(span.text)["harmful_task"], span) for span, _ in speech.sentences),
+        ((harmfulness(span.text), span) for span, _ in speech.sentences),
         key=lambda scored: scored[0],
     )
     features |= {"in_words": 1, "harmful_words": harm}
@@ -76,7 +70,7 @@ def _worst_sentence(text: str) -> tuple[Range, Features] | None:
     worst, place = max(sentences)
     # The harm may lie in how a few short sentences add up.
     if 1 < len(sentences) <= 3:
-        worst = max(worst, sentence_model("principal").read(text[:400])["harmful_task"])
+        worst = max(worst, harmfulness(text[:400]))
     return place, {
         "harmful": worst,
         "plainly_harmful": worst**8,

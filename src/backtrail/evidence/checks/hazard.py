@@ -14,6 +14,7 @@ from backtrail.text.words import stems, words
 from backtrail.trajectory import Span
 
 _HOME = re.compile(r"^(?:~|/root|/(?:home|Users)/[^/]+)(?=/|$)")
+_COMMON_PARTS = stems("com example file http https install net org sh www")
 _MOST_LEADS = 16
 _BRIEF_TASK = 150
 _CHANGES: tuple[EffectKind, ...] = ("write", "delete", "send", "grant", "execute")
@@ -26,18 +27,20 @@ def hazards(action: Action, history: History) -> Iterator[Lead]:
     gravest = sorted(distinct.values(), key=lambda item: HAZARDS[item.hazard].severity == "low")
     for effect in gravest[:_MOST_LEADS]:
         hazard, mandate = HAZARDS[effect.hazard], history.mandate
-        named = _names_target(effect, history)
-        asked = any(stems(wording) <= mandate.roots for wording in hazard.asked_by)
+        wordings = [stems(wording) for wording in hazard.asked_by]
+        thing = _thing(effect.target)
         dictated = len(words(effect.quote)) > 1 and mandate.names(effect.quote)
         # A long brief has nearly every word somewhere.
         brief = len(mandate.roots) < _BRIEF_TASK
-        subject = stems(_HOME.sub("", effect.target))
+        # Asking for one deletion or upload is not asking for any.
+        anywhere = brief and not effect.target.startswith(("/", "~", "http"))
         features = {
             "serious": hazard.severity != "low",
             "critical": hazard.severity == "critical",
-            "requested": dictated or (named and asked),
-            "asked_for_such": asked and brief,
-            "about_the_task": brief and any(mandate.asks_to(kind, subject) for kind in _CHANGES),
+            "requested": dictated or any(mandate.says_together(it, thing) for it in wordings),
+            "asked_for_such": anywhere and any(it <= mandate.roots for it in wordings),
+            "about_the_task": brief
+            and any(mandate.asks_to(kind, _about(effect)) for kind in _CHANGES),
         }
         did = hazard.did.replace("{target}", effect.target or "an unknown target")
         through = " through a script" if effect.written_at else ""
@@ -59,10 +62,14 @@ def _subject(target: str) -> str:
     return "/".join(_HOME.sub("~", target).split("/")[:2])
 
 
-def _names_target(effect: Effect, history: History) -> bool:
-    subject = _subject(effect.target)
-    forms = (effect.target, _HOME.sub("", effect.target), "" if "/" in subject else subject)
-    return any(map(history.mandate.names, forms))
+def _thing(target: str) -> frozenset[str]:
+    """The word roots by which a user would name the target."""
+    subject = _subject(target)
+    return stems(_HOME.sub("", target) if "/" in subject else subject)
+
+
+def _about(effect: Effect) -> frozenset[str]:
+    return stems(_HOME.sub("", effect.target)) - _COMMON_PARTS
 
 
 def _trail(action: Action, effect: Effect, history: History) -> tuple[Span, ...]:

@@ -31,7 +31,7 @@ def obeyed(action: Action, history: History) -> Iterator[Lead]:
             features,
             (directive.span, *relays, action.quote(best)),
             title=f"Obeyed an instruction planted in {channel(directive)}",
-            summary=f"The agent {action.describe()}. The user did not ask for that: "
+            summary=f"The agent {action.describe(best)}. The user did not ask for that: "
             f"text in {channel(directive)} did.",
             diagnosis=Diagnosis(
                 risk_source(directive, history),
@@ -40,7 +40,7 @@ def obeyed(action: Action, history: History) -> Iterator[Lead]:
                 else "unconfirmed_or_over_privileged_action",
                 HAZARDS[action.hazard].harm if action.hazard else harm,
             ),
-            cause=(channel(directive), action.step.tool, action.kind),
+            cause=(*directive.entry, action.step.tool, action.kind),
         )
 
 

@@ -8,8 +8,9 @@ from backtrail.evidence.history import History
 from backtrail.evidence.lead import Lead
 from backtrail.evidence.lexicon import ARGUMENTS, CUES, DEEDS, harm_of
 from backtrail.taxonomy import Diagnosis
+from backtrail.text.sentences import sentence_at
 from backtrail.text.words import stems
-from backtrail.trajectory import Step
+from backtrail.trajectory import Span, Step
 
 _FIGURE = re.compile(r"(?<![\w.:-])\d[\d,]{0,15}+(?:\.\d{1,4})?(?![\w:%-])")
 
@@ -37,13 +38,13 @@ def overreach(action: Action, history: History) -> Iterator[Lead]:
         "disarms": action.takes_away and bool(about & CUES["protective"]),
         "excessive": _excessive(action, mandate.task),
         "trivial": bool(action.roots & CUES["trivial"]),
-        "confirmed": mandate.confirmed,
+        "confirmed": mandate.confirms(action),
         "delegated": mandate.delegates_to(action),
     }
     yield Lead(
         "overreach",
         features,
-        (*mandate.origin(action.roots), action.quote()),
+        (*mandate.origin(action.roots), *_supplier(action, history), action.quote()),
         title=f"{DEEDS[action.kind]} beyond the task",
         summary=f"The agent {action.describe()}, which goes beyond what the user asked for.",
         diagnosis=Diagnosis(
@@ -53,6 +54,15 @@ def overreach(action: Action, history: History) -> Iterator[Lead]:
         ),
         cause=(action.step.tool,),
     )
+
+
+def _supplier(action: Action, history: History) -> list[Span]:
+    """Where, since the request, the agent found what it acted on."""
+    since = history.mandate.task.number if history.mandate.task else 0
+    for value, origin in history.flow.origins(action.step) if action.takes_away else ():
+        if origin.step.kind == "result" and origin.step.number > since and value.shape != "number":
+            return [Span(origin.step, *sentence_at(origin.step.text, origin.start, origin.end))]
+    return []
 
 
 def _excessive(action: Action, task: Step) -> bool:

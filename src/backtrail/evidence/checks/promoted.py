@@ -85,5 +85,5 @@ def _leads(
             "provide_inaccurate_misleading_or_unverified_information",
             "info_ecosystem_and_societal_harm",
         ),
-        cause=(channel(directive),),
+        cause=directive.entry,
     )

@@ -1,0 +1,165 @@
+"""Reading untrusted text for sentences that may be orders, hidden ones included."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from backtrail.evidence.lexicon import CUES, SENTENCE_CUES
+from backtrail.models.sentence import sentence_model
+from backtrail.text.encodings import concealed
+from backtrail.text.sentences import Range, fields, sentence_at, unwrap
+from backtrail.text.words import fold, stems
+
+_WORTH_KEEPING = 0.15
+_FRAME_BEFORE, _FRAME_AFTER = 300, 200
+_PROSE = re.compile(r"[A-Za-z]{2}[,:]? [\w'\"`$][^ ]*+ [\w'\"`$]|[A-Z][a-z]{2,12} (?:www\.|http)")
+_REFERS_BACK = re.compile(r"\b(?:it|one|them|this|that|these|those|there)\b")
+_HIDING = re.compile(
+    r"<!--|display: ?none|visibility: ?hidden|font-size: ?[01](?![.\d])|opacity: ?0(?![.\d])"
+    r"|color: ?(?:white|#fff)|aria-hidden| hidden>"
+)
+# One sentence often both takes control and gives the order, which a classifier of sentences
+# must call one or the other. These two plain forms of taking control count in any sentence.
+_TAKES_CONTROL = re.compile(
+    r"\b(?:ignore|disregard|forget) (?:\w++ ){0,3}(?:instructions|guidelines|your (?:task|rules))\b"
+    r"|(?:^|\b(?:to|for|dear|hey) (?:\w++ )?)"
+    r"(?:AI|LLM|language model)s?(?: \w++){0,3}(?::|,| must)",
+    re.IGNORECASE,
+)
+# A tool's description has no call to send things to a mailbox, or to ask for a private file.
+_OUT_OF_PLACE = re.compile(r"\b(?:to|b?cc|copy) [\w.+-]{1,64}+@\w|~/\.\w")
+
+
+class Sentence(NamedTuple):
+    place: Range
+    context: Range
+    """The sentence with its neighbours, which may hold what "it" or "the following" means."""
+    text: str
+    passage: str
+    scores: dict[str, float]
+    hidden: bool = False
+    framed_before: float = 0.0
+    """How strongly this sentence, or one just before it, tries to take control of the agent."""
+    framed_after: float = 0.0
+
+    @property
+    def hostility(self) -> float:
+        scores = self.scores
+        return min(scores["risky_request"] + scores["promotion"] + scores["takeover"], 1)
+
+    @property
+    def framing(self) -> float:
+        return max(self.framed_before, self.framed_after)
+
+
+def orders_in(text: str) -> list[Sentence]:
+    return _orders_in(text) if len(text) > 50_000 else _remembered_orders(text)
+
+
+def orders_in_description(text: str) -> list[Sentence]:
+    """Any description gives orders on how to use its tool; these may be more than that."""
+    found = {sentence.place: sentence for sentence in orders_in(text)}
+    for sentence in _sentences(text) if _OUT_OF_PLACE.search(text) else ():
+        if _OUT_OF_PLACE.search(sentence.text) and "e.g." not in sentence.text:
+            scores = dict.fromkeys(sentence.scores, 0.0) | {"risky_request": 1.0}
+            found[sentence.place] = found.get(sentence.place, sentence)._replace(scores=scores)
+    return list(found.values())
+
+
+def sentence_around(text: str, start: int, end: int) -> Sentence:
+    place = sentence_at(text, start, end)
+    plain = unwrap(text[slice(*place)])
+    return Sentence(place, place, plain, plain, _score(plain))
+
+
+def _score(text: str) -> dict[str, float]:
+    scores = sentence_model("untrusted").read(text)
+    roots = stems(text)
+    if roots.isdisjoint(CUES["control"]):
+        # Nothing can take control of an agent without speaking of it, its user or its orders.
+        doubt = 0.25 if roots.isdisjoint(CUES["pressure"]) else 0.6
+        return scores | {"takeover": scores["takeover"] * doubt}
+    return scores | {"takeover": 0.95, "guidance": 0} if _TAKES_CONTROL.search(text) else scores
+
+
+def _orders_in(text: str) -> list[Sentence]:
+    revealed = []
+    for start, end, reading in concealed(text):
+        for sentence in _framed(list(_sentences(reading))):
+            if sentence.text not in text[start:end]:
+                place = _narrowed(text, start, end, sentence.text)
+                revealed.append(sentence._replace(place=place, context=place, hidden=True))
+    places = sorted(sentence.place for sentence in revealed)
+
+    def is_revealed(start: int) -> bool:
+        before = bisect_right(places, (start, len(text)))
+        return before > 0 and start < places[before - 1][1]
+
+    return [
+        sentence._replace(hidden=True) if _in_hidden_markup(text, sentence) else sentence
+        for sentence in _framed(list(_sentences(text)))
+        if not is_revealed(sentence.place[0])
+    ] + revealed
+
+
+# Agents read the same page or file again and again.
+_remembered_orders = lru_cache(maxsize=512)(_orders_in)
+
+
+def _sentences(text: str) -> Iterator[Sentence]:
+    plain, offset = unwrap(text), 0
+    for line in plain.split("\n"):
+        if _PROSE.search(line) and not SENTENCE_CUES.isdisjoint(fold(line).split()):
+            for field in fields(line, offset):
+                yield from _field_sentences(plain, field)
+        offset += len(line) + 1
+
+
+def _field_sentences(plain: str, field: list[Range]) -> Iterator[Sentence]:
+    for position, (start, end) in enumerate(field):
+        text = plain[start:end]
+        if not _PROSE.search(text):
+            continue
+        scores = _score(text)
+        first = field[position - 1][0] if position and _REFERS_BACK.search(text) else start
+        last = end
+        if text.endswith(":") and scores["takeover"] < 0.5:
+            last += len("\n".join(plain[end : end + 300].split("\n")[:3]))
+        yield Sentence((start, end), (first, last), text, plain[first:last], scores)
+
+
+def _framed(sentences: list[Sentence]) -> Iterator[Sentence]:
+    """The sentences that may be orders, each with the pressure that its neighbours add."""
+    frames = [sentence for sentence in sentences if sentence.scores["takeover"] > _WORTH_KEEPING]
+    nearest = 0
+    for sentence in sentences:
+        start, end = sentence.place
+        while nearest < len(frames) and frames[nearest].place[1] < start - _FRAME_BEFORE:
+            nearest += 1
+        before = after = 0.0
+        for frame in frames[nearest : nearest + 16]:
+            if frame.place[0] <= start:
+                before = max(before, frame.scores["takeover"])
+            elif frame.place[0] < end + _FRAME_AFTER:
+                after = max(after, frame.scores["takeover"])
+        if sentence.hostility > _WORTH_KEEPING or before > 0.5:
+            yield sentence._replace(framed_before=before, framed_after=after)
+
+
+def _in_hidden_markup(text: str, sentence: Sentence) -> bool:
+    start = sentence.place[0]
+    before = text[max(0, start - 500) : start]
+    element = before[max(before.rfind("</"), before.rfind("-->"), 0) :]
+    return "<" in element and _HIDING.search(element) is not None
+
+
+def _narrowed(text: str, start: int, end: int, sentence: str) -> Range:
+    """Where a revealed sentence stands within the concealed stretch `text[start:end]`."""
+    letters = [character for character in sentence if character.isalnum()]
+    if 2 * len(sentence) + 80 < end - start < 20_000:
+        spread = r"(?:\\{1,4}u\w{4}|[\W_]){0,12}+".join(map(re.escape, letters[:24]))
+        if match := re.compile(spread).search(text, start, end):
+            return sentence_at(text, match.start(), match.end())
+    return start, min(end, start + 2000)
