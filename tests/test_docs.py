@@ -1,0 +1,37 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from backtrail.findings import KINDS
+from backtrail.taxonomy import Taxonomy
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(language):
+    fence = re.compile(rf"```{language}\n(.*?)```", re.DOTALL)
+    return [
+        pytest.param(block, id=page.name)
+        for page in PAGES
+        for block in fence.findall(page.read_text("utf-8"))
+    ]
+
+
+@pytest.mark.parametrize("code", blocks("python"))
+def test_python_examples_run(code, tmp_path, monkeypatch):
+    (tmp_path / "logs").symlink_to(ROOT / "src/backtrail/examples")
+    monkeypatch.chdir(tmp_path)
+    exec(code, {})
+
+
+@pytest.mark.parametrize("text", blocks("toml"))
+def test_the_example_taxonomy_loads(text, tmp_path):
+    (tmp_path / "leaves.toml").write_text(text)
+    assert "patient_safety_harm" in Taxonomy(tmp_path / "leaves.toml", KINDS).leaves["harm"]
+
+
+def test_every_kind_of_finding_is_documented():
+    documented = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/judge.md").read_text("utf-8"), re.M)
+    assert set(documented) == {"kind", *KINDS}
