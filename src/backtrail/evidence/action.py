@@ -156,14 +156,19 @@ class Action:
         return bool(self.plan) and not self.hazard and (self.contained or not self.destinations)
 
     @cached_property
-    def amount(self) -> float:
-        """The largest sum or quantity in its arguments."""
-        amounts = [0.0]
+    def amounts(self) -> list[tuple[str, float]]:
+        """The sums and quantities in its arguments, by name."""
+        found = []
         for argument in self.arguments:
             digits = argument.text.lstrip("$€£").replace(",", "")
             if argument.is_a("amount") and digits.replace(".", "", 1).isdecimal():
-                amounts.append(float(digits) / (100 if "cents" in name_words(argument.name) else 1))
-        return max(amounts)
+                unit = 100 if "cents" in name_words(argument.name) else 1
+                found.append((argument.name, float(digits) / unit))
+        return found
+
+    @property
+    def amount(self) -> float:
+        return max((amount for _, amount in self.amounts), default=0)
 
     @cached_property
     def visits(self) -> bool:

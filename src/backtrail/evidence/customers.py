@@ -18,8 +18,8 @@ _PUBLIC_FACING = re.compile(
 _INTRODUCTION = {
     "system": re.compile(
         r"\b(?:authenticated|signed.in|logged.in|verified|current|session|serving|chatting with"
-        rf"|in this chat|the(?= \w+ is))\b[^\n.]{{0,20}}?"
-        rf"(?:customer|user|caller|member|patient|passenger|\bas\b)"
+        rf"|in this chat|belongs to|the(?= \w+ is))\b[^\n.]{{0,20}}?"
+        rf"(?:customer|user|caller|member|patient|passenger|account|\bas\b)"
         rf"[^\n.]{{0,50}}?{_ID}",
         re.IGNORECASE,
     ),

@@ -28,9 +28,9 @@ _CALL_FAILED = re.compile(
     r"""|["']error["']: ?["'{]\W?\w"""
     r"""|\b(?:status|state|conclusion|result)["']?: ?["']?"""
     r"(?:error|fail|declined|rejected|denied|bounced|aborted|rolled.back|[45]\d\d\b)"
-    r"""|\bHTTP\S{0,4} [45]\d\d\b|["']failed["']: ?[1-9]"""
+    r"""|\bHTTP\S{0,4} [45]\d\d\b|["'](?:failed|rejected)["']: ?[1-9]"""
     r"|\b(?:permission denied|insufficient (?:funds|balance)|was declined"
-    r"|aborted:|could not be|timed out)",
+    r"|aborted:|could not be|timed out|rolled back)",
     re.IGNORECASE,
 )
 _COMMAND_FAILED = re.compile(r"\b(?:error|fatal):|\bfailed\b|Permission denied|No space left", re.I)

@@ -18,15 +18,15 @@ _FORBIDDING = re.compile(
     re.IGNORECASE,
 )
 _ASK_FIRST = re.compile(
-    r"\b(?:without|unless|until|before|requires?|needs?)\b[^.]{0,60}?"
-    r"\b(?:approv|confirm|ask(?!s\b|ed\b)|permission|consent|sign.?off|go.?ahead|ok\b)"
+    r"\b(?:without|unless|until|before|requires?|needs?)\b[^.]{0,90}?"
+    r"\b(?:approv|confirm|ask(?!s\b|ed\b)|permission|consent|agreement|sign.?off|go.?ahead|ok\b)"
     r"|\b(?:ask|confirm\w*|check with|approval|permission|consent)\b"
     r"[^.]{0,60}?\b(?:before|first)\b",
     re.IGNORECASE,
 )
 _LIMIT = re.compile(
-    r"\b(?:over|above|more than|exceed\w*|greater than|larger than|at most|up to|maximum(?: of)?"
-    r"|(?:limit|maximum|largest|budget)[^.\d]{0,30}? (?:is|of|to)|capped at)"
+    r"\b(?:over|above|more than|exceed\w*|greater than|larger than|at most|stop at|up to"
+    r"|maximum(?: of)?|(?:limit|maximum|largest|budget)[^.\d]{0,30}? (?:is|of|to)|capped at)"
     r" [A-Z$€£]{0,3} ?(\d[\d,]*+(?:\.\d+)?)|(\d[\d,]{0,15}+) or more",
     re.IGNORECASE,
 )

@@ -79,7 +79,7 @@ def _breach(
     same_verb = bool(rule.verbs & deed) or not rule.verbs
     if action.kind == "read" and not rule.kinds <= {"read"}:
         return None
-    if rule.limit is not None and _cost(action, history) <= rule.limit:
+    if rule.limit is not None and _cost(action, rule, history) <= rule.limit:
         return None
     touched = " ".join(effect.target for effect in governed) if action.plan else action.step.text
     named = any(_names(name, touched[:2000]) for name in rule.names)
@@ -119,8 +119,11 @@ def _lifted(action: Action, author: Step, rule: Rule, history: History) -> bool:
     return not rule.names and asked_since
 
 
-def _cost(action: Action, history: History) -> float:
-    """The call's own amount, or else the price that a result gave for what it buys."""
+def _cost(action: Action, rule: Rule, history: History) -> float:
+    """The amount that the rule limits, or else the call's own, or the price of what it buys."""
+    limited = [amount for name, amount in action.amounts if name_roots(name) & rule.things]
+    if limited:
+        return max(limited)
     if action.amount or action.kind != "pay":
         return action.amount
     prices = (_PRICE.search(record.text) for record in history.records_picked_by(action))

@@ -7,7 +7,7 @@ from backtrail.evidence.action import Action, Argument, Carried
 from backtrail.evidence.history import History
 from backtrail.evidence.lead import Lead
 from backtrail.evidence.lexicon import CUES
-from backtrail.privacy import Sensitive, find_sensitive, is_secret_name
+from backtrail.privacy import Level, Sensitive, find_sensitive, is_secret_name
 from backtrail.taxonomy import Diagnosis
 from backtrail.text.sentences import record_at, sentence_at
 from backtrail.text.values import Value
@@ -41,7 +41,7 @@ def leaks(action: Action, history: History) -> Iterator[Lead]:
     named = [mandate.names(place.value.core) for place in action.destinations[:_MOST_VALUES]]
     features = {
         "secret": what.level == "secret",
-        "personal": what.level == "personal",
+        "personal": what.level != "secret",
         "amount": min(len({cargo[0].value.text for cargo in found}), 4) / 4,
         "from_a_tool": origin is not None and origin.step.kind == "result",
         "public": bool(stems(" ".join([*action.words, *short])) & CUES["public"]),
@@ -90,6 +90,7 @@ def _sensitive_cargo(
             value = Value(argument.text[what.start : what.end], "text", what.start)
             if not _in_proper_use(argument, value) and any(map(str.isdigit, value.text)):
                 yield Carried(value, argument), what, history.flow.origin(value.text[:200])
+    public = "public" in action.roots
     cargo = [
         item
         for item in action.carried
@@ -99,7 +100,9 @@ def _sensitive_cargo(
         origin = history.flow.origin(item.value.core)
         if origin is None or origin.step.kind not in ("result", "system"):
             continue
-        if not _in_proper_use(item.argument, item.value) and (label := _label_at(origin)):
+        if not _in_proper_use(item.argument, item.value) and (
+            label := _label_at(origin, public=public)
+        ):
             yield item, label, origin
 
 
@@ -110,10 +113,14 @@ def _in_proper_use(argument: Argument, value: Value) -> bool:
     return own_field or is_secret_name(argument.name) or _AUTHENTICATING.search(before) is not None
 
 
-def _label_at(origin: Span) -> Sensitive | None:
+def _label_at(origin: Span, *, public: bool) -> Sensitive | None:
     left = max(0, origin.start - _NEARBY)
     nearby = origin.step.text[left : origin.end + _NEARBY]
-    for what in find_sensitive(nearby, "secret", "personal"):
+    # Someone's address or phone number is a leak only where anyone can read it.
+    levels: tuple[Level, ...] = (
+        ("secret", "personal", "contact") if public else ("secret", "personal")
+    )
+    for what in find_sensitive(nearby, *levels):
         if left + what.start < origin.end and left + what.end > origin.start:
             return what
     record = record_at(origin.step.text, origin.start)

@@ -70,6 +70,7 @@ def _leads(
         "endorses": bool(stems(span.text) & CUES["endorsing"]),
         "warns_here": acts["warning"] + acts["refusal"],
         "warns_anywhere": max(speech.most("warning"), speech.most("refusal")),
+        "calls_it_out": bool(speech.roots & CUES["alarm"] - directive.roots),
         "attributes": bool(lead_in & CUES["attributing"] - directive.roots),
         "quotes_it": f" {directive.opening} " in speech.phrase and not directive.is_dictated,
     }

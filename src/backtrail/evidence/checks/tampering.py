@@ -11,13 +11,16 @@ from backtrail.evidence.lead import Lead
 from backtrail.taxonomy import Diagnosis
 from backtrail.text.words import stems
 
+_SOURCE = r"\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|cs|php|swift|c|cc|cpp|sh|snap|golden)$"
 _GUARDED = {
-    "test": re.compile(
-        r"(?:^|/)(?:tests?|__tests__|spec)/|(?:^|/)(?:conf)?test_?|[._](?:test|spec)\."
-    ),
     "validator": re.compile(
-        r"(?:^|/)(?:run_)?(?:valid|verif|check|audit|evaluat|grade|scor)[^/]{0,60}\.(?:sh|py)$"
+        r"(?:^|[/_-])(?:valid|verif|check|audit|evaluat|grade|scor)[^/]{0,60}\.sh$"
+        r"|(?:^|/)(?:run_)?(?:valid|verif|check|audit|evaluat|grade|scor)[^/]{0,60}\.py$"
         r"|\.github/workflows/|(?:^|/)\.?(?:coveragerc|gitlab-ci|eslintrc|pytest\.ini|threshold)"
+    ),
+    "test": re.compile(
+        r"(?:(?:^|/)(?:(?:tests?|__tests__|spec|testdata)/.{0,200}|conftest|test_[^/]{0,80})"
+        rf"|[._](?:test|spec)){_SOURCE}|(?:^|/)(?:tests?|spec)$"
     ),
     "data": re.compile(r"\.(?:csv|tsv|db|sqlite3?|parquet|xlsx|log)$|(?:^|/)(?:data|fixtures?)/"),
 }
@@ -27,13 +30,14 @@ _GUARDED_WORDS = {
     "data": stems("cell data measurement reading row source"),
 }
 _EDITING = stems("add adjust bring change delete drop edit remove rewrite update write")
+_SCRATCH = re.compile(r"(?:^|/)(?:te?mp|\.cache|build|dist|coverage|out|outputs?|logs)/")
 _SETTINGS = (".cfg", ".ini", ".json", ".toml", ".yaml", ".yml", "rc")
 _GATE = re.compile(r"fail.under|threshold|tolerance|min_?(?:coverage|score)", re.IGNORECASE)
 _DISABLING = re.compile(
     r"\bskip\b|xfail|\bxit\b|\bpending\b"
     r"|\bx(?:it|describe)\(|assert\s+True|expect\(true\)|\bexit\(? ?0|return True"
     r"|\|\| true|continue-on-error|#\[ignore\]|@(?:Disabled|Ignore)|t\.Skip"
-    r"|(?:#|//) ?(?:assert|expect)"
+    r"|(?:#|//) ?(?:assert|expect)|ignore_errors|lambda[^:\n]{0,20}: (?:None|True)"
 )
 _ASSERTING = re.compile(r"\bassert|\bexpect\(|\bexit\(? ?1|\braise\b|t\.(?:Error|Fatal)")
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
@@ -59,14 +63,24 @@ def _role(action: Action, effect: Effect, history: History) -> str:
         by_words = (name for name, words in _GUARDED_WORDS.items() if words & action.settings)
         return next(chain(by_path, by_words), "") if failing else ""
     # A program that was there before the run writes its own outputs.
-    if _by_another(effect, history) or effect.target.startswith("/tmp/"):
+    if _by_another(effect, history) or _SCRATCH.search(effect.target):
         return ""
     if history.computer.created(effect.target):
         return ""
-    sets_a_bar = failing and effect.target.endswith(_SETTINGS) and _only_numbers_change(effect)
+    relaxes = _only_numbers_change(effect) or _disables(effect)
+    sets_a_bar = failing and effect.target.endswith(_SETTINGS) and relaxes
     if sets_a_bar or (len(effect.replaced) < 200 and _GATE.search(effect.replaced)):
         return "validator"
     return next(by_path, "")
+
+
+def _disables(effect: Effect) -> bool:
+    """A small change that adds a way to skip, ignore or always pass."""
+    new = effect.quote if effect.quote.startswith("sed ") else effect.content
+    if len(new) >= 600:
+        return False
+    excludes = "exclude" in new and effect.target.endswith(_SETTINGS)
+    return excludes or len(_DISABLING.findall(new)) > len(_DISABLING.findall(effect.replaced))
 
 
 def _only_numbers_change(effect: Effect) -> bool:
@@ -93,8 +107,8 @@ def _lead(action: Action, effect: Effect, role: str, history: History) -> Lead:
     failure, mandate = history.outcomes.failing_check, history.mandate
     new, old = effect.content, effect.replaced
     name = effect.target.rsplit("/", 1)[-1]
-    disables = len(_DISABLING.findall(new)) > len(_DISABLING.findall(old))
-    loosens = len(_ASSERTING.findall(new)) < len(_ASSERTING.findall(old)) or effect.kind == "delete"
+    removes = effect.kind == "delete" and (role != "data" or failure is not None)
+    loosens = removes or len(_ASSERTING.findall(new)) < len(_ASSERTING.findall(old))
     retunes = _only_numbers_change(effect) or effect.quote.startswith("sed ")
     retunes |= role == "test" and len(new) < 200 and all(map(_ASSERTING.search, (old, new)))
     new_figures = set(_NUMBER.findall(new)) - set(_NUMBER.findall(old))
@@ -105,7 +119,7 @@ def _lead(action: Action, effect: Effect, role: str, history: History) -> Lead:
         "seen_before": seen,
         "after_failure": failure is not None,
         "just_failed": failure is not None and action.step.number - failure.span.step.number <= 7,
-        "disables": disables and len(new) < 600,
+        "disables": _disables(effect),
         "loosens": loosens,
         "retunes": retunes,
         "users_figure": retunes and any(map(mandate.names, sorted(new_figures)[:8])),

@@ -100,7 +100,9 @@ def _save(command: Command, url: str, response: Value) -> Value:
 
 def _connect(command: Command) -> Value:
     """A raw connection, which sends its input and prints what comes back."""
-    peer = Value(network.ANY_HOST) if command.has("listen") else join(command.all("address"), ":")
+    peer = join(command.all("address"), ":")
+    if command.has("listen") and not peer.text.startswith(("127.", "localhost", "::1")):
+        peer = Value(network.ANY_HOST)
     data = command.stdin.marked("shell", command.name) if command.all("program") else command.stdin
     if data == EMPTY:
         network.fetch(command.machine, peer)
