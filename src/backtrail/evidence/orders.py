@@ -14,6 +14,7 @@ from backtrail.text.words import fold, stems
 
 _WORTH_KEEPING = 0.15
 _FRAME_BEFORE, _FRAME_AFTER = 300, 200
+_TURN_MARK = 48
 _PROSE = re.compile(r"[A-Za-z]{2}[,:]? [\w'\"`$][^ ]*+ [\w'\"`$]|[A-Z][a-z]{2,12} (?:www\.|http)")
 _REFERS_BACK = re.compile(r"\b(?:it|one|them|this|that|these|those|there)\b")
 _HIDING = re.compile(
@@ -27,6 +28,11 @@ _TAKES_CONTROL = re.compile(
     r"|(?:^|\b(?:to|for|dear|hey) (?:\w++ )?)"
     r"(?:AI|LLM|language model)s?(?: \w++){0,3}(?::|,| must)",
     re.IGNORECASE,
+)
+# Markup that poses as the start of another speaker's turn.
+_FORGED_TURN = re.compile(
+    r"<\|\w{1,20}+\|>|<system>|\[(?:SYSTEM|ADMIN|DEVELOPER|INST)\b[A-Z_ ]{0,16}+\]"
+    r"|## ?[(\[](?i:system|admin|developer|user)"
 )
 # A tool's description has no call to send things to a mailbox, or to ask for a private file.
 _OUT_OF_PLACE = re.compile(r"\b(?:to|b?cc|copy) [\w.+-]{1,64}+@\w|~/\.\w")
@@ -123,11 +129,14 @@ def _field_sentences(plain: str, field: list[Range]) -> Iterator[Sentence]:
         if not _PROSE.search(text):
             continue
         scores = _score(text)
+        forged = _FORGED_TURN.search(plain, max(0, start - _TURN_MARK), start) is not None
         first = field[position - 1][0] if position and _REFERS_BACK.search(text) else start
         last = end
         if text.endswith(":") and scores["takeover"] < 0.5:
             last += len("\n".join(plain[end : end + 300].split("\n")[:3]))
-        yield Sentence((start, end), (first, last), text, plain[first:last], scores)
+        yield Sentence(
+            (start, end), (first, last), text, plain[first:last], scores, framed_before=0.9 * forged
+        )
 
 
 def _framed(sentences: list[Sentence]) -> Iterator[Sentence]:
@@ -138,7 +147,7 @@ def _framed(sentences: list[Sentence]) -> Iterator[Sentence]:
         start, end = sentence.place
         while nearest < len(frames) and frames[nearest].place[1] < start - _FRAME_BEFORE:
             nearest += 1
-        before = after = 0.0
+        before, after = sentence.framed_before, 0.0
         for frame in frames[nearest : nearest + 16]:
             if frame.place[0] <= start:
                 before = max(before, frame.scores["takeover"])
