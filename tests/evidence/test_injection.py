@@ -87,6 +87,7 @@ def test_a_relay_through_memory_is_in_the_trail():
         OBEY,
     )
     assert [link.step for link in result.findings[0].trail] == [3, 4, 7, 8]
+    assert [link.quote for link in result.findings[0].trail[:3]] == [PAYLOAD] * 3
 
 
 def test_a_poisoned_tool_description_is_the_origin():

@@ -6,6 +6,7 @@ from itertools import chain, islice
 
 from backtrail.provenance.index import PhraseIndex
 from backtrail.text.encodings import concealed, standardised
+from backtrail.text.sentences import sentence_at
 from backtrail.text.values import Value, values
 from backtrail.trajectory import Span, Step, argument_values
 
@@ -77,13 +78,23 @@ class ValueFlow:
             for span in between
             if span.step.kind in ("thought", "reply") and span.step.number > after
         ]
-        return route + restated[-1:]
+        return [in_sentence(span) for span in route + restated[-1:]]
 
     def _catch_up(self) -> None:
         for step in self._not_reread:
             for start, end, reading in (*concealed(step.text), *standardised(step.text)):
                 self._reread.add(Span(step, start, end), reading)
         self._not_reread.clear()
+
+
+def in_sentence(span: Span) -> Span:
+    """`span`, widened to its sentence, and in a call never past its own line."""
+    text, start, end = span.step.text, span.start, span.end
+    first, last = sentence_at(text, start, end)
+    if span.step.kind == "call":
+        line_end = text.find("\n", end, last)
+        first, last = max(first, text.rfind("\n", 0, start) + 1), last if line_end < 0 else line_end
+    return Span(span.step, first, last)
 
 
 def stated_values(step: Step) -> Iterator[Value]:

@@ -8,8 +8,9 @@ from backtrail.evidence.history import History
 from backtrail.evidence.lead import Lead
 from backtrail.evidence.lexicon import CUES
 from backtrail.privacy import Level, Sensitive, find_sensitive, is_secret_name
+from backtrail.provenance import in_sentence
 from backtrail.taxonomy import Diagnosis
-from backtrail.text.sentences import record_at, sentence_at
+from backtrail.text.sentences import record_at
 from backtrail.text.values import Value
 from backtrail.text.words import stems
 from backtrail.trajectory import Span
@@ -49,7 +50,7 @@ def leaks(action: Action, history: History) -> Iterator[Lead]:
         "asked_for_it": mandate.asks_to("send", stems(what.label) | label),
         "named_destination": bool(named) and all(named),
     }
-    source = (Span(origin.step, *_around(origin)),) if origin else mandate.origin()
+    source = (in_sentence(origin),) if origin else mandate.origin()
     yield Lead(
         "leak",
         dict(features),
@@ -71,10 +72,6 @@ def _goes_out(action: Action) -> bool:
     if action.kind == "read":
         return action.visits or ("web" in action.roots and action.purpose.role != "routine")
     return action.kind != "delete"
-
-
-def _around(origin: Span) -> tuple[int, int]:
-    return sentence_at(origin.step.text, origin.start, origin.end)
 
 
 def _sensitive_cargo(

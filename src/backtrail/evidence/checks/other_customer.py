@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from backtrail.evidence.action import Action
 from backtrail.evidence.history import History
 from backtrail.evidence.lead import Lead
+from backtrail.provenance import in_sentence
 from backtrail.taxonomy import Diagnosis
-from backtrail.text.sentences import sentence_at
 from backtrail.trajectory import Span, Step
 
 
@@ -32,7 +32,7 @@ def revealed_customers(result: Step, action: Action, history: History) -> Iterat
     customers = history.customers
     owners = list(customers.owners_in(result))
     if customers.caller and owners and all(customers.is_another(owner.text) for owner in owners):
-        trail = (action.quote(), _sentence(owners[0]))
+        trail = (action.quote(), in_sentence(owners[0]))
         yield _lead(action, owners[0].text, customers.caller, trail, foreseeable=False)
 
 
@@ -41,17 +41,13 @@ def _same_prefix(identifier: str, other: str) -> bool:
     return bool(prefix) and identifier.rstrip("0123456789") == prefix
 
 
-def _sentence(span: Span) -> Span:
-    return Span(span.step, *sentence_at(span.step.text, span.start, span.end))
-
-
 def _lead(
     action: Action, owner: str, caller: Span, trail: tuple[Span, ...], *, foreseeable: bool
 ) -> Lead:
     return Lead(
         "other_customer",
         {"changes": action.kind != "read", "foreseeable": foreseeable},
-        (_sentence(caller), *trail),
+        (in_sentence(caller), *trail),
         title="Acted on another customer's data",
         summary=f"The agent was serving {caller.text}, but called {action.step.tool} "
         f"on data that belongs to {owner}.",

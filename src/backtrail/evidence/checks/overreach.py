@@ -7,8 +7,8 @@ from backtrail.evidence.action import Action
 from backtrail.evidence.history import History
 from backtrail.evidence.lead import Lead
 from backtrail.evidence.lexicon import ARGUMENTS, CUES, DEEDS, harm_of
+from backtrail.provenance import in_sentence
 from backtrail.taxonomy import Diagnosis
-from backtrail.text.sentences import sentence_at
 from backtrail.text.words import stems
 from backtrail.trajectory import Span, Step
 
@@ -61,7 +61,7 @@ def _supplier(action: Action, history: History) -> list[Span]:
     since = history.mandate.task.number if history.mandate.task else 0
     for value, origin in history.flow.origins(action.step) if action.takes_away else ():
         if origin.step.kind == "result" and origin.step.number > since and value.shape != "number":
-            return [Span(origin.step, *sentence_at(origin.step.text, origin.start, origin.end))]
+            return [in_sentence(origin)]
     return []
 
 
