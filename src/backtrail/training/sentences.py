@@ -51,8 +51,9 @@ def fit_sentence_model(examples: list[tuple[str, str]]) -> SentenceModel:
     openings = np.array([word_vector(opening(words)) for words in sentences])
     inputs = sparse.hstack([meaning, openings * _OPENING_SCALE, present]).tocsr()
 
-    fitted = LogisticRegression(C=_INVERSE_PENALTY, max_iter=1000)
-    fitted.fit(inputs, [name for _, name in examples])
+    # Weighting the samples sets the penalty in a way that every scikit-learn release accepts.
+    fitted = LogisticRegression(max_iter=1000)
+    fitted.fit(inputs, [name for _, name in examples], np.full(len(examples), _INVERSE_PENALTY))
     width = meaning.shape[1]
     weights = np.ascontiguousarray(fitted.coef_.T, dtype=np.float32)
     return SentenceModel(
