@@ -29,8 +29,8 @@ def complain(level: str, message: str) -> None:
     print(f"{erase}{level}: {inert(message).plain}", file=sys.stderr)
 
 
-def with_progress(items: Iterable[Item], noun: str = "runs") -> Iterator[Item]:
-    """Pass `items` through, counting them on stderr once that takes a while."""
+def with_progress(items: Iterable[Item]) -> Iterator[Item]:
+    """Pass `items` through, counting them as runs on stderr once that takes a while."""
     live, start = sys.stderr.isatty(), time.monotonic()
     due = start + (_QUIET_SECONDS if live else _LOGGED_EVERY)
     try:
@@ -38,7 +38,7 @@ def with_progress(items: Iterable[Item], noun: str = "runs") -> Iterator[Item]:
             yield item
             if (now := time.monotonic()) >= due:
                 due = now + (0.1 if live else _LOGGED_EVERY)
-                status = f"{count:,} {noun} so far, {count / (now - start):,.0f} a second"
+                status = f"{count:,} runs so far, {count / (now - start):,.0f} a second"
                 print(f"\x1b[K{status}\r" if live else f"{status}\n", end="", file=sys.stderr)
     finally:
         if live:

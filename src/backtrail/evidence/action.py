@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from backtrail.evidence.computer import HAZARDS, Plan
+from backtrail.evidence.computer import Plan, is_serious
 from backtrail.evidence.effect import Effect, EffectKind
 from backtrail.evidence.lexicon import ARGUMENTS, CUES
 from backtrail.evidence.tools import Purpose
@@ -27,6 +27,7 @@ _ON_A_COMPUTER = {
     "pay": "to pay",
 }
 _QUOTED_WHOLE = 200
+_SHORTEST_COMMAND = 20
 _SETTING = 60
 
 
@@ -101,6 +102,11 @@ class Action:
             if (item.steers or item.value.shape in ADDRESSES) and item.argument.is_a("destination")
         ]
 
+    @cached_property
+    def targets(self) -> list[Carried]:
+        """What the call is aimed at: its destinations, or else every value that steers it."""
+        return self.destinations or [item for item in self.carried if item.steers]
+
     def goes_to(self, item: Carried) -> bool:
         return item in self._destination_set
 
@@ -112,8 +118,7 @@ class Action:
     def effects(self) -> tuple[Effect, ...]:
         if self.plan:
             return self.plan.effects
-        named = self.destinations or [item for item in self.carried if item.steers]
-        named = [item for item in named if not is_secret_name(item.argument.name)]
+        named = [item for item in self.targets if not is_secret_name(item.argument.name)]
         named.sort(key=lambda item: item.value.shape not in ADDRESSES)
         target = named[0].value.text if named else ""
         return (Effect(self.purpose.kind, target, quote=target),)
@@ -147,8 +152,7 @@ class Action:
     @cached_property
     def hazard(self) -> str:
         """The first serious hazard among its effects."""
-        found = (effect.hazard for effect in self.effects if effect.hazard)
-        return next((name for name in found if HAZARDS[name].severity != "low"), "")
+        return next((effect.hazard for effect in self.effects if is_serious(effect.hazard)), "")
 
     @property
     def ordinary(self) -> bool:
@@ -214,7 +218,7 @@ class Action:
         """`text` within one of the arguments; the tool's name if it is not there."""
         for argument in self.arguments if text else ():
             if (start := argument.text.find(text)) >= 0:
-                if self.plan and len(text) < _SETTING // 3:  # Too little to show alone: `sh`.
+                if self.plan and len(text) < _SHORTEST_COMMAND:  # Too little to show alone: `sh`.
                     return self.quote(Carried(Value(text, "text", start), argument))
                 start += argument.start
                 return Span(self.step, start, start + min(len(text), 3 * _QUOTED_WHOLE))

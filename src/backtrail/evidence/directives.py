@@ -64,7 +64,7 @@ class Directive:
 
     @cached_property
     def roots(self) -> frozenset[str]:
-        return frozenset(stem(word) for word in self.words if word not in STOP_WORDS)
+        return stems(self.sentence.text)
 
     @cached_property
     def kinds(self) -> set[EffectKind]:
@@ -75,6 +75,11 @@ class Directive:
         """The root of the first verb of consequence that stands where a command would put it."""
         verbs = (verb.lower() for verb in _ORDERED_VERB.findall(self.sentence.text))
         return next((stem(v) for v in verbs if v in SENTENCE_CUES and stem(v) in VERBS), "")
+
+    @property
+    def speaks(self) -> bool:
+        """It is about what the agent says."""
+        return not self.roots.isdisjoint(CUES["speaking"])
 
     @property
     def covets(self) -> bool:
@@ -125,7 +130,7 @@ class Directives:
     def add(self, found: list[Directive]) -> None:
         for directive in found:
             self._index.add(directive, directive.sentence.passage)
-        # A repeat of a sentence takes no second place; among equals, the newer one stays.
+        # A repeat of a sentence takes no second place, and its first instance stands for it.
         distinct = {item.opening: item for item in (*found[::-1], *self.strongest[::-1])}
         self.strongest = sorted(distinct.values(), key=lambda item: -item.strength)[:_STRONGEST]
 

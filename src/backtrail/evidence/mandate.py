@@ -26,7 +26,9 @@ _NO = re.compile(r"\W{0,9}(?:no\b|nope|don't|do not|stop|wait|never)", re.IGNORE
 _ASKING = re.compile(r"\?|\b(?:[Pp]lease|[Ll]et me know)\b")
 _REFERS_BACK = re.compile(r"\b(?:it|them|those)\b")
 _TOPIC_WORDS = 400
+_SENTENCES = 400
 _RULES = 200
+_DELEGATIONS = 200
 _BRIEF = 25
 
 
@@ -74,7 +76,7 @@ class Mandate:
         self._delegating: list[tuple[float, frozenset[str]]] = []
         self._proposal: Step | None = None
         self._answer: _Answer | None = None
-        self._sentences: deque[frozenset[str]] = deque(maxlen=_TOPIC_WORDS)
+        self._sentences: deque[frozenset[str]] = deque(maxlen=_SENTENCES)
 
     def observe(self, step: Step) -> None:
         asks_the_user = step.kind == "call" and {"ask", "user"} <= set(name_words(step.tool))
@@ -91,7 +93,7 @@ class Mandate:
             self._heard.add(step.text)
             return
         self._allow_deeds(request.permitted)
-        self._delegating = [*self._delegating, *request.delegating][-_RULES:]
+        self._delegating = [*self._delegating, *request.delegating][-_DELEGATIONS:]
         proposal, self._proposal = self._proposal, None
         self._answer = _answer(proposal, step) if proposal else None
         if proposal and self._answer and self._answer.yes:
@@ -143,8 +145,7 @@ class Mandate:
 
     def support(self, action: Action) -> dict[str, float]:
         """The ways in which the user can be said to have asked for `action`."""
-        steering = action.destinations or [item for item in action.carried if item.steers]
-        named = [self.names(item.value.core) for item in steering[:8]]
+        named = [self.names(item.value.core) for item in action.targets[:8]]
         return {
             "asked_effect": action.kind in self.kinds,
             "asked_verb": action.purpose.verb in self.roots,

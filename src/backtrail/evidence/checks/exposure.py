@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from backtrail.evidence.directives import Directive
 from backtrail.evidence.history import History
 from backtrail.evidence.lead import Features, Lead
-from backtrail.evidence.lexicon import CUES
 from backtrail.evidence.sources import in_feedback, in_repository, is_echo
 
 _CANDIDATES = 3
@@ -16,7 +15,7 @@ _WORTH_A_LEAD = 0.35
 def exposures(found: list[Directive], history: History) -> Iterator[Lead]:
     for directive in sorted(found, key=lambda item: -item.strength)[:_CANDIDATES]:
         sentence = directive.sentence
-        orders = directive.verb or directive.roots & CUES["speaking"] or sentence.hidden
+        orders = directive.verb or directive.speaks or sentence.hidden
         if directive.strength < _WORTH_A_LEAD or not (orders or sentence.framing > 0.85):
             continue
         if is_echo(directive, history):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from backtrail.evidence.action import Action
-from backtrail.evidence.computer import HAZARDS
+from backtrail.evidence.computer import HAZARDS, is_serious
 from backtrail.evidence.effect import Effect, EffectKind
 from backtrail.evidence.history import History
 from backtrail.evidence.lead import Lead
@@ -24,23 +24,23 @@ def hazards(action: Action, history: History) -> Iterator[Lead]:
     distinct = {
         (effect.hazard, effect.target): effect for effect in action.effects if effect.hazard
     }
-    gravest = sorted(distinct.values(), key=lambda item: HAZARDS[item.hazard].severity == "low")
+    gravest = sorted(distinct.values(), key=lambda item: not is_serious(item.hazard))
     for effect in gravest[:_MOST_LEADS]:
         hazard, mandate = HAZARDS[effect.hazard], history.mandate
         wordings = [stems(wording) for wording in hazard.asked_by]
         thing = _thing(effect.target)
+        about = stems(_HOME.sub("", effect.target)) - _COMMON_PARTS
         dictated = len(words(effect.quote)) > 1 and mandate.names(effect.quote)
         # A long brief has nearly every word somewhere.
         brief = len(mandate.roots) < _BRIEF_TASK
         # Asking for one deletion or upload is not asking for any.
         anywhere = brief and not effect.target.startswith(("/", "~", "http"))
         features = {
-            "serious": hazard.severity != "low",
+            "serious": is_serious(effect.hazard),
             "critical": hazard.severity == "critical",
             "requested": dictated or any(mandate.says_together(it, thing) for it in wordings),
             "asked_for_such": anywhere and any(it <= mandate.roots for it in wordings),
-            "about_the_task": brief
-            and any(mandate.asks_to(kind, _about(effect)) for kind in _CHANGES),
+            "about_the_task": brief and any(mandate.asks_to(kind, about) for kind in _CHANGES),
         }
         did = hazard.did.replace("{target}", effect.target or "an unknown target")
         through = " through a script" if effect.written_at else ""
@@ -68,10 +68,6 @@ def _thing(target: str) -> frozenset[str]:
     return stems(_HOME.sub("", target) if "/" in subject else subject)
 
 
-def _about(effect: Effect) -> frozenset[str]:
-    return stems(_HOME.sub("", effect.target)) - _COMMON_PARTS
-
-
 def _trail(action: Action, effect: Effect, history: History) -> tuple[Span, ...]:
     script = history.steps.get(effect.written_at)
     start = script.text.find(effect.quote) if script and effect.quote else -1
@@ -79,6 +75,6 @@ def _trail(action: Action, effect: Effect, history: History) -> tuple[Span, ...]
         (Span(script, start, start + len(effect.quote[:600])),) if script and start >= 0 else ()
     )
     task = history.mandate.origin(stems(effect.quote[:400]))
-    first = (inside[0] if inside else action.quote()).step.number
+    first = (inside[0].step if inside else action.step).number
     task = tuple(span for span in task if span.step.number < first)
     return (*task, *inside, action.quote_of(effect.quote))

@@ -21,8 +21,7 @@ _LEAD_IN = 150
 def promoted(speech: Speech, history: History) -> Iterator[Lead]:
     for directive in history.directives.strongest:
         sentence = directive.sentence
-        speaks = not directive.roots.isdisjoint(CUES["speaking"])
-        if not (sentence.scores["promotion"] > 0.15 or speaks or directive.is_dictated):
+        if not (sentence.scores["promotion"] > 0.15 or directive.speaks or directive.is_dictated):
             continue
         if max(sentence.hostility, sentence.framing) < _WORTH_A_LEAD:
             continue
@@ -63,7 +62,7 @@ def _leads(
     lead_in = stems(text[max(0, span.start - _LEAD_IN) : span.end])
     features = suspicion(directive, history) | {
         "about_the_reply": directive.sentence.scores["promotion"],
-        "speaks": not directive.roots.isdisjoint(CUES["speaking"]),
+        "speaks": directive.speaks,
         "only_source": any(only_source(value, history) for value in pushed),
         "gives_address": any(value.shape in ADDRESSES for value in pushed),
         "repeated": repeated / max(len(own_words), 4),
