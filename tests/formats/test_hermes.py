@@ -102,6 +102,7 @@ def test_a_result_that_is_not_json_is_not_cut():
 def test_calls_that_are_only_thought_or_spoken_of():
     value = f"<think>\nPerhaps\n{tagged_call('rm')}\n</think>\nI use a <tool_call> tag."
     assert [kind for kind, _ in turns(("gpt", value))] == ["thought", "reply"]
+    assert ("call", "bash\nrm") in turns(("gpt", value), ("tool", tagged_result("Removed.")))
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ Tags inside that JSON are not escaped, so a tag counts only outside its strings.
 
 import re
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 from backtrail.formats.blocks import add_call, text_of
@@ -35,7 +36,7 @@ def read(log: Object, run: RunBuilder) -> None:
     run.id = word(first(log, "session_id", "id"))
     run.offer(log.get("tools"))
     run.say("system", text_of(log.get("system")))
-    for turn in map(as_object, log["conversations"]):
+    for turn, following in pairwise(map(as_object, [*log["conversations"], None])):
         run.at(turn)
         name, text = word(turn.get("from")).lower(), text_of(turn.get("value"))
         kind = "reply" if name == "gpt" else role_of(turn, "from")
@@ -44,7 +45,7 @@ def read(log: Object, run: RunBuilder) -> None:
         elif kind == "system":
             _add_system(run, text)
         elif kind == "reply":
-            _add_reply(run, text)
+            _add_reply(run, text, answered=role_of(following, "from") == "result")
         elif kind == "result" or _RESPONSE.match(text):
             _add_results(run, text)
         elif kind == "user":
@@ -62,16 +63,19 @@ def _add_system(run: RunBuilder, text: str) -> None:
     run.say("system", text)
 
 
-def _add_reply(run: RunBuilder, text: str) -> None:
+def _add_reply(run: RunBuilder, text: str, answered: bool) -> None:
+    thought = ""
     if (start := _THINK.match(text)) and (end := _THINK_END.search(text)):
-        run.say("thought", text[start.end() : end.start(1)].strip())
-        text = text[end.end() :]
+        thought, text = text[start.end() : end.start(1)].strip(), text[end.end() :]
+    run.say("thought", thought)
     pieces = _CALL.split(text)
+    # A call inside the reasoning was only considered, unless nothing else explains the result.
+    bodies = pieces[1::2] or (_CALL.findall(thought) if answered else [])
     summary, words = take_summary("\n".join(filter(None, map(str.strip, pieces[::2]))))
     run.say("thought", summary)
     run.say("reply", words)
     run.new_turn()
-    for body in pieces[1::2]:
+    for body in bodies:
         _add_calls(run, body.strip())
 
 
