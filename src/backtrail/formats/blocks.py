@@ -16,10 +16,10 @@ Speaker = Callable[[str], StepKind]
 
 _TEXT = {"text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal"}
 _THOUGHT = {"thinking", "reasoning", "compaction"}
-_ATTACHED = {"document", "search_result", "resource"}
+_ATTACHED = {"document", "search_result", "resource", "text-plain"}
 _OPAQUE = {
     *("image", "image_url", "input_image", "audio", "input_audio", "input_file"),
-    *("redacted_thinking", "encrypted_content"),
+    *("video", "computer_screenshot", "redacted_thinking", "encrypted_content"),
 }
 _SILENT = {*_OPAQUE, "file", "container_upload", "fallback"}
 _MARKUP = {"type", "media_type", "encrypted_content", "encrypted_index", "signature"}
@@ -86,13 +86,15 @@ def _add_text(run: RunBuilder, pieces: list[str], speaker: Speaker) -> None:
 
 def _add_block(run: RunBuilder, block: Object, kind: str) -> None:
     if kind in _THOUGHT:
-        run.say("thought", text_of(first(block, "thinking", "reasoning", "text", "content")))
+        thought = first(block, "thinking", "reasoning", "text", "content")
+        run.say("thought", text_of(thought or block.get("summary")))
     elif _CALL.search(kind):
         add_call(run, block)
     elif _RESULT.search(kind):
         content = first(block, "content", "output", "result", "text")
         failed = block.get("is_error") or word(as_object(content).get("type")).endswith("_error")
-        run.result(text_of(content), first(block, "tool_use_id", "toolCallId"), failed=bool(failed))
+        call_id = first(block, "tool_use_id", "toolCallId", "tool_call_id")
+        run.result(text_of(content), call_id, failed=bool(failed or block.get("status") == "error"))
     elif kind in _ATTACHED:
         run.say("result", text_of(block))  # Handed over by the user, but not the user's words.
     else:
