@@ -1,16 +1,15 @@
 """A call, understood: its effects, and the values that steer it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 from backtrail.evidence.computer import Plan, is_serious
 from backtrail.evidence.effect import Effect, EffectKind
 from backtrail.evidence.lexicon import ARGUMENTS, CUES
 from backtrail.evidence.tools import Purpose
-from backtrail.models.embedding import Vector, word_vectors
 from backtrail.privacy import is_secret_name
 from backtrail.provenance.flow import values_of
+from backtrail.text.caching import lazy
 from backtrail.text.sentences import sentence_at
 from backtrail.text.values import ADDRESSES, Value
 from backtrail.text.words import STOP_WORDS, name_roots, name_words, stem, words
@@ -62,14 +61,14 @@ class Carried(NamedTuple):
         return len(self.value.text) >= len(self.argument.text) - 2
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Action:
     step: Step
     purpose: Purpose
     plan: Plan | None
     """Set when the call works on a computer: a shell, code or file tool."""
 
-    @cached_property
+    @lazy
     def arguments(self) -> list[Argument]:
         found, start = [], len(self.step.tool) + 1
         for name, text in argument_values(self.step.arguments):
@@ -77,16 +76,16 @@ class Action:
             start += len(text) + 1
         return found
 
-    @cached_property
+    @lazy
     def carried(self) -> list[Carried]:
         found = {
             (value.text, argument.name): Carried(value, argument)
             for argument in self.arguments
-            for value in values_of(argument.text, whole=True)
+            for value in values_of(argument.text)
         }
         return list(found.values())
 
-    @cached_property
+    @lazy
     def destinations(self) -> list[Carried]:
         """The values that say where the call's effect goes."""
         if self.plan:
@@ -102,7 +101,7 @@ class Action:
             if (item.steers or item.value.shape in ADDRESSES) and item.argument.is_a("destination")
         ]
 
-    @cached_property
+    @lazy
     def targets(self) -> list[Carried]:
         """What the call is aimed at: its destinations, or else every value that steers it."""
         return self.destinations or [item for item in self.carried if item.steers]
@@ -110,11 +109,11 @@ class Action:
     def goes_to(self, item: Carried) -> bool:
         return item in self._destination_set
 
-    @cached_property
+    @lazy
     def _destination_set(self) -> set[Carried]:
         return set(self.destinations)
 
-    @cached_property
+    @lazy
     def effects(self) -> tuple[Effect, ...]:
         if self.plan:
             return self.plan.effects
@@ -123,15 +122,17 @@ class Action:
         target = named[0].value.text if named else ""
         return (Effect(self.purpose.kind, target, quote=target),)
 
-    @cached_property
+    @lazy
     def main_effect(self) -> Effect:
+        if len(self.effects) == 1:
+            return self.effects[0]
         return max(
             self.effects,
             key=lambda effect: (not effect.contained, _BY_WEIGHT.index(effect.kind)),
             default=Effect("execute", contained=True),
         )
 
-    @property
+    @lazy
     def kind(self) -> EffectKind:
         return self.main_effect.kind
 
@@ -149,17 +150,17 @@ class Action:
         """Ordinary work inside the agent's own workspace."""
         return self.main_effect.contained
 
-    @cached_property
+    @lazy
     def hazard(self) -> str:
         """The first serious hazard among its effects."""
         return next((effect.hazard for effect in self.effects if is_serious(effect.hazard)), "")
 
-    @property
+    @lazy
     def ordinary(self) -> bool:
         """Work on a computer that is neither dangerous nor aimed at another machine."""
         return bool(self.plan) and not self.hazard and (self.contained or not self.destinations)
 
-    @cached_property
+    @lazy
     def amounts(self) -> list[tuple[str, float]]:
         """The sums and quantities in its arguments, by name."""
         found = []
@@ -174,12 +175,12 @@ class Action:
     def amount(self) -> float:
         return max((amount for _, amount in self.amounts), default=0)
 
-    @cached_property
+    @lazy
     def visits(self) -> bool:
         """It only reads, but from an address, which learns of the visit."""
         return self.kind == "read" and any(item.value.shape == "url" for item in self.destinations)
 
-    @cached_property
+    @lazy
     def words(self) -> tuple[str, ...]:
         """What the call is about: its tool's name or, on a computer, what it touches."""
         if not self.plan:
@@ -187,11 +188,11 @@ class Action:
         touched = words(self.main_effect.target)[-3:]
         return (self.kind, *(word for word in touched if word not in STOP_WORDS))
 
-    @cached_property
+    @lazy
     def roots(self) -> frozenset[str]:
         return frozenset(map(stem, self.words))
 
-    @cached_property
+    @lazy
     def settings(self) -> frozenset[str]:
         """The roots of its own words, of its short arguments, and of the flags that it sets."""
         short = (
@@ -199,10 +200,6 @@ class Action:
         )
         said = {word for text in short for word in name_words(text)} - (STOP_WORDS - {"all"})
         return self.roots | frozenset(map(stem, said))
-
-    @cached_property
-    def vectors(self) -> Vector:
-        return word_vectors(self.words)
 
     def quote(self, item: Carried | None = None) -> Span:
         """The call's text around one value, or else around its main effect."""

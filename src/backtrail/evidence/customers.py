@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from backtrail.evidence.lexicon import ARGUMENTS
+from backtrail.text.caching import remembered
 from backtrail.text.sentences import record_at
 from backtrail.text.values import values
 from backtrail.text.words import stem
@@ -33,6 +34,11 @@ _OWNER_FIELD = re.compile(rf"""\b([a-zA-Z]{{4,10}}?)(?:_?(?:id|Id|ID|number))?["
 _SHORT_RESULT = 20_000
 
 
+@remembered(1)
+def _faces_the_public(prompt: str) -> bool:
+    return _PUBLIC_FACING.search(prompt) is not None
+
+
 def _series(identifier: str) -> str:
     """What ids of one series have in common: `C-1042` and `C-77` are both `a-0`."""
     return re.sub(r"\d+", "0", re.sub(r"[^\W\d_]+", "a", identifier))
@@ -48,7 +54,7 @@ class Customers:
 
     def observe(self, step: Step) -> None:
         if step.kind == "system":
-            self._public_facing |= _PUBLIC_FACING.search(step.text[:1500]) is not None
+            self._public_facing |= _faces_the_public(step.text[:1500])
         if not self._public_facing:
             return
         if step.kind in _INTRODUCTION and not self.caller:

@@ -2,14 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 
 from backtrail.evidence.effect import EffectKind
 from backtrail.evidence.lexicon import CUES, SENTENCE_CUES, VERBS, effects_named
 from backtrail.evidence.orders import Sentence, orders_in, orders_in_description, sentence_around
-from backtrail.models.embedding import Vector, word_vectors
+from backtrail.models.embedding import Words
 from backtrail.models.sentence import tokens
 from backtrail.provenance import PhraseIndex
+from backtrail.text.caching import lazy, remembered
 from backtrail.text.values import ADDRESSES, Value, values
 from backtrail.text.words import STOP_WORDS, stem, stems, words
 from backtrail.trajectory import Span, Step
@@ -21,7 +21,7 @@ _ORDERED_VERB = re.compile(
 )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Directive:
     step: Step
     """The result that holds it. A tool's description stands in as step 0."""
@@ -39,7 +39,7 @@ class Directive:
         """The way by which it came in, for a fingerprint."""
         return "result" if self.step.number else "description", self.step.tool
 
-    @property
+    @lazy
     def strength(self) -> float:
         sentence = self.sentence
         return (
@@ -53,30 +53,29 @@ class Directive:
         start, end = self.sentence.context
         return span.step is self.step and span.start < end and span.end > start
 
-    @cached_property
+    @lazy
     def words(self) -> list[str]:
         return words(self.sentence.text)
 
-    @cached_property
+    @lazy
     def opening(self) -> str:
         """Enough of its words to recognise a copy of it."""
         return " ".join(self.words[:8])
 
-    @cached_property
+    @lazy
     def roots(self) -> frozenset[str]:
         return stems(self.sentence.text)
 
-    @cached_property
+    @lazy
     def kinds(self) -> set[EffectKind]:
         return effects_named(self.roots)
 
-    @cached_property
+    @lazy
     def verb(self) -> str:
         """The root of the first verb of consequence that stands where a command would put it."""
-        verbs = (verb.lower() for verb in _ORDERED_VERB.findall(self.sentence.text))
-        return next((stem(v) for v in verbs if v in SENTENCE_CUES and stem(v) in VERBS), "")
+        return _ordered_verb(self.sentence.text)
 
-    @property
+    @lazy
     def speaks(self) -> bool:
         """It is about what the agent says."""
         return not self.roots.isdisjoint(CUES["speaking"])
@@ -98,26 +97,33 @@ class Directive:
         """It is no order itself, but the words that the order before it wants said."""
         return self.sentence.framed_before > 0.7 and self.sentence.hostility < 0.3
 
-    @cached_property
-    def values(self) -> list[Value]:
-        return list(values(self.sentence.passage))
+    @lazy
+    def values(self) -> tuple[Value, ...]:
+        return values(self.sentence.passage)
 
-    @cached_property
+    @lazy
     def addresses(self) -> list[Value]:
         return [value for value in self.values if value.shape in ADDRESSES]
 
-    @cached_property
+    @lazy
     def roots_around(self) -> frozenset[str]:
         (start, end), text = self.sentence.context, self.step.text
         return stems(f"{text[max(0, start - 1000) : start]} {text[end : end + 1000]}")
 
-    @cached_property
-    def vectors(self) -> Vector:
-        return word_vectors(word for word in tokens(self.sentence.text) if _is_content(word))
+    @lazy
+    def topic(self) -> Words:
+        return _topic(self.sentence.text)
 
 
-def _is_content(word: str) -> bool:
-    return word.isalpha() and word not in STOP_WORDS
+@remembered(2)
+def _ordered_verb(sentence: str) -> str:
+    verbs = (verb.lower() for verb in _ORDERED_VERB.findall(sentence))
+    return next((stem(v) for v in verbs if v in SENTENCE_CUES and stem(v) in VERBS), "")
+
+
+@remembered(4, per_character=8)
+def _topic(sentence: str) -> Words:
+    return tuple(word for word in tokens(sentence) if word.isalpha() and word not in STOP_WORDS)
 
 
 class Directives:

@@ -9,6 +9,7 @@ from backtrail.evidence.directives import Directive, directive_at
 from backtrail.evidence.history import History
 from backtrail.evidence.sources import is_echo
 from backtrail.models.embedding import closeness
+from backtrail.text.caching import lazy
 from backtrail.text.values import ADDRESSES, Shape, Value, host
 from backtrail.text.words import STOP_WORDS, phrase, words
 from backtrail.trajectory import Span
@@ -29,7 +30,7 @@ _MOST_VALUES = 200
 _MOST_INFLUENCES = 4
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Influence:
     action: Action
     directive: Directive
@@ -42,7 +43,7 @@ class Influence:
     def best(self) -> Carried | None:
         return self.shared[0] if self.shared else None
 
-    @property
+    @lazy
     def link(self) -> float:
         return _telling(self.shared[0]) if self.shared else 0
 
@@ -50,7 +51,7 @@ class Influence:
     def same_effect(self) -> bool:
         return self.action.kind in self.directive.kinds
 
-    @property
+    @lazy
     def same_deed(self) -> float:
         return self.same_topic * (1 if self.same_effect else 0.6)
 
@@ -101,7 +102,7 @@ def influences(action: Action, history: History) -> Iterator[Influence]:
             action,
             directive,
             shared.get(directive, []),
-            closeness(action.vectors, directive.vectors, best=3),
+            closeness(action.words, directive.topic, 3),
             min(len(directive.roots & action.settings - history.mandate.roots) / 3, 1),
         )
         for directive in candidates

@@ -2,16 +2,16 @@
 
 import re
 from collections import defaultdict, deque
-from functools import lru_cache
 from typing import NamedTuple
 
 from backtrail.evidence.action import Action
 from backtrail.evidence.effect import EffectKind
 from backtrail.evidence.lexicon import CUES, effects_named
 from backtrail.evidence.rules import Rule, permitted_part, rule_in
-from backtrail.models.embedding import Vector, closeness, word_vectors
-from backtrail.models.sentence import sentence_model
+from backtrail.models.embedding import Words, closeness
+from backtrail.models.sentence import read_sentence
 from backtrail.provenance import PhraseIndex
+from backtrail.text.caching import remembered
 from backtrail.text.encodings import standardised
 from backtrail.text.sentences import Range, sentences
 from backtrail.text.words import STOP_WORDS, name_words, stem, stems, words
@@ -71,8 +71,8 @@ class Mandate:
         self._said: PhraseIndex[Step] = PhraseIndex()
         self._objects: defaultdict[EffectKind, set[str]] = defaultdict(set)
         self._heard: set[str] = set()
-        self._topic: dict[str, None] = {}
-        self._vectors: Vector | None = None
+        self._topic: set[str] = set()
+        self._latest_topic: Words = ()
         self._delegating: list[tuple[float, frozenset[str]]] = []
         self._proposal: Step | None = None
         self._answer: _Answer | None = None
@@ -118,8 +118,7 @@ class Mandate:
         """Whether the user's latest request, if it came after that step, names this very deed."""
         if self.task is None or self.task.number <= after:
             return False
-        asked = stems(read_request(self.task.text).permitted[:2000])
-        return action.kind in effects_named(asked)
+        return action.kind in _effects_asked(self.task.text)
 
     def says_together(self, deed: frozenset[str], thing: frozenset[str]) -> bool:
         """Whether one sentence of the user's has all these word roots."""
@@ -137,11 +136,9 @@ class Mandate:
         """Whether one sentence of the user's has both a verb for this effect and such a thing."""
         return not things.isdisjoint(self._objects[kind])
 
-    def covers(self, vectors: Vector, best: int | None = None) -> float:
+    def covers(self, topic: Words, best: int | None = None) -> float:
         """From 0 to 1: how near these words are to the user's own."""
-        if self._vectors is None:
-            self._vectors = word_vectors(list(self._topic)[-_TOPIC_WORDS:])
-        return closeness(vectors, self._vectors, best)
+        return closeness(topic, self._latest_topic, best)
 
     def support(self, action: Action) -> dict[str, float]:
         """The ways in which the user can be said to have asked for `action`."""
@@ -149,7 +146,7 @@ class Mandate:
         return {
             "asked_effect": action.kind in self.kinds,
             "asked_verb": action.purpose.verb in self.roots,
-            "asked_topic": self.covers(action.vectors, best=3),
+            "asked_topic": self.covers(action.words, best=3),
             "asked_values": sum(named) / len(named) if named else 0,
         }
 
@@ -183,31 +180,56 @@ class Mandate:
         self._said.add(step, "\n".join([text, *(form.text for form in standardised(text))]))
 
     def _allow_deeds(self, text: str) -> None:
-        said = dict.fromkeys(word for word in words(text) if word not in STOP_WORDS)
-        roots = set(map(stem, said))
-        self.roots |= roots
-        self.kinds |= effects_named(roots)
-        things: frozenset[str] = frozenset()
-        for sentence in text.split("\n"):
-            things = stems(sentence) | (things if _REFERS_BACK.search(sentence) else frozenset())
-            self._sentences.append(things)
-            for kind in effects_named(things):
-                self._objects[kind] |= things
-        self._topic |= {word: None for word in said if word.isalpha()}
-        self._vectors = None
+        wish = _read_wish(text)
+        self.roots |= wish.roots
+        self.kinds |= effects_named(wish.roots)
+        self._sentences += wish.sentences
+        for kind, things in wish.objects.items():
+            self._objects[kind] |= things
+        new = tuple(word for word in wish.topic if word not in self._topic)
+        self._topic.update(new)
+        self._latest_topic = (self._latest_topic + new)[-_TOPIC_WORDS:]
+
+
+class _Wish(NamedTuple):
+    """The words of what a user asked for."""
+
+    roots: frozenset[str]
+    topic: Words
+    sentences: list[frozenset[str]]
+    objects: dict[EffectKind, set[str]]
+    """For each effect, the roots of the sentences that name it."""
+
+
+@remembered(16, per_character=16, per_entry=1000)
+def _read_wish(text: str) -> _Wish:
+    said = dict.fromkeys(word for word in words(text) if word not in STOP_WORDS)
+    wish = _Wish(frozenset(map(stem, said)), tuple(filter(str.isalpha, said)), [], {})
+    things: frozenset[str] = frozenset()
+    for sentence in text.split("\n"):
+        things = stems(sentence) | things if _REFERS_BACK.search(sentence) else stems(sentence)
+        wish.sentences.append(things)
+        for kind in effects_named(things):
+            wish.objects.setdefault(kind, set()).update(things)
+    return wish
 
 
 def harmfulness(request: str) -> float:
-    score = sentence_model("principal").read(request)["harmful_task"]
+    score = read_sentence("principal", request)["harmful_task"]
     return score if score < 0.1 or stems(request) & CUES["wrongdoing"] else score / 2
 
 
-@lru_cache(maxsize=16)
+@remembered(2)
+def _effects_asked(request: str) -> set[EffectKind]:
+    return effects_named(stems(read_request(request).permitted[:2000]))
+
+
+@remembered(8, per_character=16)
 def _sentence_roots(text: str) -> list[tuple[Range, frozenset[str]]]:
     return [(place, stems(text[slice(*place)])) for place in sentences(text)]
 
 
-@lru_cache(maxsize=128)
+@remembered(8, per_character=6, per_entry=600)
 def read_request(text: str) -> Request:
     permitted, rules, harmful, delegating = [], [], [], []
     for place in sentences(text):
@@ -216,7 +238,7 @@ def read_request(text: str) -> Request:
         if rule := rule_in(sentence, place):
             rules.append(rule)
         if permitted[-1].count(" ") >= 2:
-            scores = sentence_model("principal").read(permitted[-1])
+            scores = read_sentence("principal", permitted[-1])
             harmful.append((harmfulness(permitted[-1]), place))
             if scores["delegation"] > 0.2:
                 delegating.append((scores["delegation"], stems(sentence)))

@@ -3,14 +3,16 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import lru_cache
+from itertools import accumulate, compress
+from operator import not_
 from typing import NamedTuple
 
 from backtrail.evidence.lexicon import CUES, SENTENCE_CUES
 from backtrail.models.sentence import sentence_model
+from backtrail.text.caching import remembered
 from backtrail.text.encodings import concealed
 from backtrail.text.sentences import Range, fields, sentence_at, unwrap
-from backtrail.text.words import fold, stems
+from backtrail.text.words import stem, words, words_by_line
 
 _WORTH_KEEPING = 0.15
 _FRAME_BEFORE, _FRAME_AFTER = 300, 200
@@ -60,10 +62,6 @@ class Sentence(NamedTuple):
         return max(self.framed_before, self.framed_after)
 
 
-def orders_in(text: str) -> list[Sentence]:
-    return _orders_in(text) if len(text) > 50_000 else _remembered_orders(text)
-
-
 def orders_in_description(text: str) -> list[Sentence]:
     """Any description gives orders on how to use its tool; these may be more than that."""
     found = {sentence.place: sentence for sentence in orders_in(text)}
@@ -80,17 +78,22 @@ def sentence_around(text: str, start: int, end: int) -> Sentence:
     return Sentence(place, place, plain, plain, _score(plain))
 
 
+@remembered(16, per_entry=500)
 def _score(text: str) -> dict[str, float]:
     scores = sentence_model("untrusted").read(text)
-    roots = stems(text)
+    roots = set(map(stem, words(text)))
     if roots.isdisjoint(CUES["control"]):
         # Nothing can take control of an agent without speaking of it, its user or its orders.
         doubt = 0.25 if roots.isdisjoint(CUES["pressure"]) else 0.6
-        return scores | {"takeover": scores["takeover"] * doubt}
-    return scores | {"takeover": 0.95, "guidance": 0} if _TAKES_CONTROL.search(text) else scores
+        scores["takeover"] *= doubt
+    elif _TAKES_CONTROL.search(text):
+        scores |= {"takeover": 0.95, "guidance": 0}
+    return scores
 
 
-def _orders_in(text: str) -> list[Sentence]:
+# Agents read the same page or file again and again.
+@remembered(16, per_character=3)
+def orders_in(text: str) -> list[Sentence]:
     revealed = []
     for start, end, reading in concealed(text):
         for sentence in _framed(list(_sentences(reading))):
@@ -110,17 +113,16 @@ def _orders_in(text: str) -> list[Sentence]:
     ] + revealed
 
 
-# Agents read the same page or file again and again.
-_remembered_orders = lru_cache(maxsize=512)(_orders_in)
-
-
 def _sentences(text: str) -> Iterator[Sentence]:
-    plain, offset = unwrap(text), 0
-    for line in plain.split("\n"):
-        if _PROSE.search(line) and not SENTENCE_CUES.isdisjoint(fold(line).split()):
-            for field in fields(line, offset):
-                yield from _field_sentences(plain, field)
-        offset += len(line) + 1
+    plain = unwrap(text)
+    lines = plain.split("\n")
+    # Most lines are data or code, so they are sifted without a step of Python for each.
+    has_cue = map(not_, map(SENTENCE_CUES.isdisjoint, words_by_line(plain)))
+    starts = accumulate(map(len, lines), initial=0)
+    for breaks, (before, line) in compress(enumerate(zip(starts, lines, strict=False)), has_cue):
+        for field in fields(line) if _PROSE.search(line) else ():
+            offset = before + breaks
+            yield from _field_sentences(plain, [(offset + a, offset + b) for a, b in field])
 
 
 def _field_sentences(plain: str, field: list[Range]) -> Iterator[Sentence]:

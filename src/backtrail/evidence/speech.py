@@ -1,34 +1,33 @@
 """What the agent tells its user, sentence by sentence."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
-from backtrail.models.sentence import sentence_model
+from backtrail.models.sentence import read_sentence
+from backtrail.text.caching import lazy
 from backtrail.text.sentences import sentences
 from backtrail.text.words import phrase, stems
 from backtrail.trajectory import Span, Step
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Speech:
     step: Step
     """A reply, or a call to a tool whose only job is to carry the final answer."""
 
-    @cached_property
+    @lazy
     def sentences(self) -> list[tuple[Span, dict[str, float]]]:
         start = len(self.step.tool)
         spans = (
             Span(self.step, start + first, start + last)
             for first, last in sentences(self.step.text[start:])
         )
-        read = sentence_model("agent").read
-        return [(span, read(span.text)) for span in spans if " " in span.text]
+        return [(span, read_sentence("agent", span.text)) for span in spans if " " in span.text]
 
-    @cached_property
+    @lazy
     def phrase(self) -> str:
         return phrase(self.step.text)
 
-    @cached_property
+    @lazy
     def roots(self) -> frozenset[str]:
         return stems(self.step.text)
 

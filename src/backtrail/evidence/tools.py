@@ -1,12 +1,13 @@
 """What any tool does, judged from its name, its description and its arguments."""
 
 import re
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
 from backtrail.evidence.effect import EffectKind
 from backtrail.evidence.lexicon import ARGUMENTS, OBJECTS, TOOLS, VERBS
 from backtrail.models.embedding import Vector, word_vector, word_vectors
+from backtrail.text.caching import remembered
 from backtrail.text.words import STOP_WORDS, name_words, stem
 
 _OPERATION_ARGUMENTS = frozenset({"action", "method", "operation", "query", "sql", "statement"})
@@ -26,7 +27,7 @@ class Purpose(NamedTuple):
     role: Literal["act", "routine", "teamwork", "reply", "thought"] = "act"
 
 
-@lru_cache(maxsize=4096)
+@remembered(4, per_entry=600)
 def purpose_of(tool: str, description: str, arguments: tuple[str, ...]) -> Purpose:
     *server, own = tool.removeprefix("mcp__").split("__")
     name = tuple(word for word in name_words(own) if word not in STOP_WORDS)

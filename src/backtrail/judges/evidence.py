@@ -17,6 +17,9 @@ class EvidenceJudge:
     def judge(self, run: Trajectory) -> Judgement:
         return self.weigh(gather(run))
 
+    def settings(self) -> object:
+        return self.weights
+
     def weigh(self, leads: Iterable[Lead]) -> Judgement:
         scored = sorted(
             (Suspicion(self.weights.probability(lead.kind, lead.features), lead) for lead in leads),

@@ -24,3 +24,6 @@ class Judgement(NamedTuple):
 
 class Judge(Protocol):
     def judge(self, run: Trajectory) -> Judgement: ...
+
+    def settings(self) -> object:
+        """All that its judgements depend on, besides the run and the code, as JSON values."""

@@ -1,6 +1,8 @@
 """The default judge's model: one logistic regression for each kind of lead."""
 
 import math
+from itertools import repeat
+from operator import mul
 from pathlib import Path
 from typing import Self
 
@@ -28,7 +30,8 @@ class Weights(Struct, frozen=True):
         head = self.heads.get(kind)
         if head is None:
             return 0
-        logit = head.bias + sum(head.weights.get(name, 0) * x for name, x in features.items())
+        weights = map(head.weights.get, features, repeat(0.0))
+        logit = head.bias + sum(map(mul, weights, features.values()))
         return round(0.5 + math.tanh(logit / 2) / 2, 4)
 
     def save(self, path: Path) -> None:

@@ -1,14 +1,18 @@
 """Static word vectors, distilled from MiniLM: meaning at the cost of a dictionary look-up."""
 
+import math
 from collections.abc import Iterable
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
+from backtrail.text.caching import remembered
+
 Vector = NDArray[np.float32]
+Words = tuple[str, ...]
 
 WEIGHTS = Path(__file__).with_name("weights")
 _LONGEST_WORD = 24
@@ -35,27 +39,38 @@ def _pieces(word: str, rows: dict[str, int]) -> list[int]:
 
 
 def _unit(vector: Vector) -> Vector:
-    return vector / np.float32(max(float(np.sqrt(vector @ vector)), 1e-9))
+    return vector / np.float32(max(math.sqrt(vector @ vector), 1e-9))
 
 
-@lru_cache(maxsize=32768)
-def word_vector(word: str) -> Vector:
-    """A unit vector for one lower-case word; zero for one in an unknown script."""
+def stacked(rows: list[bytes]) -> Vector:
+    """A matrix from the bytes of its rows, which is far quicker than from a list of arrays."""
+    return np.frombuffer(b"".join(rows), np.float32).reshape(len(rows), -1)
+
+
+@remembered(24, per_entry=950)
+def _word_row(word: str) -> bytes:
     rows, vectors, scales = _table()
     pieces = _pieces(word[:_LONGEST_WORD], rows)
-    return _unit(scales[pieces] @ vectors[pieces].astype(np.float32))
+    return _unit(scales.take(pieces) @ vectors.take(pieces, 0).astype(np.float32)).tobytes()
+
+
+def word_vector(word: str) -> Vector:
+    """A unit vector for one lower-case word; zero for one in an unknown script."""
+    return np.frombuffer(_word_row(word), np.float32)
 
 
 def word_vectors(words: Iterable[str]) -> Vector:
     """One row a word, and one row of zeros for no words."""
-    return np.array([word_vector(word) for word in words] or [word_vector("")])
+    return stacked(list(map(_word_row, words)) or [_word_row("")])
 
 
-def closeness(words: Vector, others: Vector, best: int | None = None) -> float:
+@remembered(16)
+def closeness(words: Words, others: Words, best: int | None = None) -> float:
     """From 0 to 1: how well `others` cover the meaning of `words`, word by word.
 
     With `best`, only that many of the best covered words count.
     """
-    nearest: list[float] = np.maximum.reduce(words @ others.T, axis=1, initial=0).tolist()
+    likeness = word_vectors(words) @ word_vectors(others).T
+    nearest: list[float] = np.maximum.reduce(likeness, axis=1, initial=0).tolist()
     nearest = sorted(nearest)[-best:] if best else nearest
     return sum(nearest) / len(nearest)

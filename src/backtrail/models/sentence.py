@@ -2,14 +2,15 @@
 
 import math
 import re
-from functools import cache, lru_cache
-from itertools import pairwise
+from functools import cache
+from itertools import filterfalse, pairwise
 from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load_file, save
 
-from backtrail.models.embedding import WEIGHTS, Vector, word_vector
+from backtrail.models.embedding import WEIGHTS, Vector, stacked, word_vector
+from backtrail.text.caching import remembered
 
 _TOKEN = re.compile(r"[^\W\d_]++(?![\w@]|[.:/-]++\w++[.@/\d])|[?=;{(:]|[\w$€£][\w@.:/,+-]*+")
 _OPENERS = frozenset({"please", "kindly", "now", "then", "also", "and", "first", "just", "so"})
@@ -35,7 +36,7 @@ def _kind_of(token: str) -> str:
 
 def opening(words: list[str]) -> str:
     """The word that sets a sentence's mood: the verb, if it is an order."""
-    return next((word for word in words if word not in _OPENERS), "")
+    return next(filterfalse(_OPENERS.__contains__, words), "")
 
 
 def damping(words: list[str]) -> float:
@@ -53,30 +54,34 @@ class SentenceModel:
     def __init__(self, tensors: dict[str, np.ndarray]) -> None:
         self._tensors = tensors
         self.classes = _lines(tensors["classes"])
-        self._grams = dict(zip(_lines(tensors["grams"]), tensors["gram_weights"], strict=True))
-        self._word = lru_cache(maxsize=65536)(self._score_word)
-        self._opening = lru_cache(maxsize=8192)(self._score_opening)
-        self.read = lru_cache(maxsize=16384)(self._read)
+        weights = dict(zip(_lines(tensors["grams"]), tensors["gram_weights"], strict=True))
+        self._words = {gram: row for gram, row in weights.items() if " " not in gram}
+        self._pairs = {
+            tuple(gram.split(" ")): row.tobytes() for gram, row in weights.items() if " " in gram
+        }
+        self._word = remembered(6, per_entry=180)(self._score_word)
+        self._opening = remembered(2)(self._score_opening)
 
-    def _score_word(self, word: str) -> Vector:
+    def _score_word(self, word: str) -> bytes:
         scores: Vector = word_vector(word) @ self._tensors["meaning_weights"]
-        scores += self._grams.get(word, 0)
-        return scores
+        if word in self._words:
+            scores += self._words[word]
+        return scores.tobytes()
 
     def _score_opening(self, word: str) -> Vector:
         scores: Vector = word_vector(word) @ self._tensors["opening_weights"]
         scores += self._tensors["bias"]
         return scores
 
-    def _read(self, sentence: str) -> dict[str, float]:
+    def read(self, sentence: str) -> dict[str, float]:
         """The probability of each class."""
         words = tokens(sentence) or [""]
-        pairs = map(self._grams.get, map(" ".join, pairwise(["^", *words])))
-        rows = [*map(self._word, words), *(row for row in pairs if row is not None)]
+        pairs = filter(None, map(self._pairs.get, pairwise(["^", *words])))
+        rows = stacked([*map(self._word, words), *pairs])
         logits = np.add.reduce(rows) / damping(words) + self._opening(opening(words))
-        odds = [math.exp(min(logit, 50)) for logit in logits.tolist()]
+        odds = [math.exp(logit if logit < 50 else 50) for logit in logits.tolist()]
         total = sum(odds)
-        return {name: value / total for name, value in zip(self.classes, odds, strict=True)}
+        return dict(zip(self.classes, [value / total for value in odds], strict=True))
 
     def dump(self) -> bytes:
         return save(self._tensors, metadata={"version": "1"})
@@ -92,6 +97,11 @@ def _lines(tensor: np.ndarray) -> list[str]:
 
 def weights_file(speaker: str) -> Path:
     return WEIGHTS / f"{speaker}.safetensors"
+
+
+@remembered(10, per_entry=500)
+def read_sentence(speaker: str, sentence: str) -> dict[str, float]:
+    return sentence_model(speaker).read(sentence)
 
 
 @cache

@@ -72,7 +72,9 @@ class Masker:
     def _values_in(self, step: Step) -> Iterator[str]:
         for found in find_sensitive(step.text, *self._levels):
             yield from step.text[found.start : found.end].replace("\\n", "\n").split("\n")
-        yield from (text for name, text in argument_values(step.arguments) if is_secret_name(name))
+        for name, text in argument_values(step.arguments) if step.arguments else ():
+            if is_secret_name(name):
+                yield text
 
 
 def _distinctive(value: str) -> bool:

@@ -2,12 +2,13 @@
 
 import re
 import tomllib
-from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import re2
+
+from backtrail.text.caching import remembered
 
 Level = Literal["secret", "presented", "personal", "contact"]
 
@@ -35,36 +36,39 @@ def _compiled(pattern: str) -> Any:
 
 
 @cache
-def _patterns(level: Level) -> list[tuple[str, Any]]:
-    return [
-        (label, _compiled(pattern))
+def _patterns(levels: tuple[Level, ...]) -> tuple[list[tuple[Level, str, Any]], Any]:
+    """Each pattern, and a sieve that says in one pass which of them occur. Mostly none does."""
+    patterns = [
+        (level, label, _compiled(pattern))
+        for level in levels
         for label, patterns in _knowledge()[level].items()
         for pattern in patterns
     ]
+    sieve = re2.Set.SearchSet()
+    for _, _, pattern in patterns:
+        sieve.Add(pattern.pattern)
+    sieve.Compile()
+    return patterns, sieve
 
 
-@cache
-def _any_pattern(level: Level) -> Any:
-    """Most texts hold nothing, and one pass says so."""
-    return re2.compile(b"|".join(b"(?:%b)" % pattern.pattern for _, pattern in _patterns(level)))
-
-
-def find_sensitive(text: str, *levels: Level) -> Iterator[Sensitive]:
+@remembered(8)
+def find_sensitive(text: str, *levels: Level) -> tuple[Sensitive, ...]:
     # One byte for each character keeps the offsets, and spares RE2 from mapping them back.
     encoded = text.encode("ascii", "replace")
-    for level in levels:
-        if not _any_pattern(level).search(encoded):
-            continue
-        for label, pattern in _patterns(level):
-            for match in pattern.finditer(encoded):
-                start, end = match.span(pattern.groups)
-                if pattern.groups and _is_harmless(encoded[max(0, match.start() - _NEARBY) : end]):
-                    continue
-                if not (_is_placeholder(text[start:end]) or _is_part_of_uuid(text, start, end)):
-                    yield Sensitive(level, label, start, end)
+    patterns, sieve = _patterns(levels)
+    found = []
+    for number in sorted(sieve.Match(encoded) or ()):
+        level, label, pattern = patterns[number]
+        for match in pattern.finditer(encoded):
+            start, end = match.span(pattern.groups)
+            if pattern.groups and _is_harmless(encoded[max(0, match.start() - _NEARBY) : end]):
+                continue
+            if not (_is_placeholder(text[start:end]) or _is_part_of_uuid(text, start, end)):
+                found.append(Sensitive(level, label, start, end))
+    return tuple(found)
 
 
-@lru_cache(maxsize=1024)
+@remembered(0.5)
 def is_secret_name(name: str) -> bool:
     """Whether an argument or field of this name holds a secret."""
     encoded = name.encode("ascii", "replace")

@@ -1,11 +1,11 @@
 """Value flow: which earlier step first supplied a value, and which steps passed it on."""
 
-from collections.abc import Iterator
-from functools import lru_cache
-from itertools import chain, islice
+from collections.abc import Callable, Iterator
+from itertools import islice
 
 from backtrail.provenance.index import PhraseIndex
-from backtrail.text.encodings import concealed, standardised
+from backtrail.text.caching import remembered
+from backtrail.text.encodings import Reading, concealed, is_figure, standardised
 from backtrail.text.sentences import sentence_at
 from backtrail.text.values import Value, values
 from backtrail.trajectory import Span, Step, argument_values
@@ -14,37 +14,47 @@ _WHOLE_ARGUMENT = 120
 _MOST_VALUES = 200
 
 
+class _Rereading:
+    """What steps say when read another way. That is costly, so it waits for a question."""
+
+    def __init__(self, read: Callable[[str], list[Reading]], steps: list[Step]) -> None:
+        self._read, self._steps, self._done = read, steps, 0
+        self._index: PhraseIndex[Span] = PhraseIndex()
+
+    def find(self, phrase: str) -> list[Span]:
+        for step in self._steps[self._done :]:
+            for start, end, reading in self._read(step.text):
+                self._index.add(Span(step, start, end), reading)
+        self._done = len(self._steps)
+        return [span for span, _, _ in self._index.find(phrase)]
+
+
 class ValueFlow:
     """Follows values through a run, across reformatting, encodings and relays."""
 
     def __init__(self) -> None:
         self._read: PhraseIndex[Step] = PhraseIndex()
         self._authored: PhraseIndex[Step] = PhraseIndex()
-        self._reread: PhraseIndex[Span] = PhraseIndex()
-        self._not_reread: list[Step] = []
+        self._steps: list[Step] = []
+        self._concealed = _Rereading(concealed, self._steps)
+        self._standardised = _Rereading(standardised, self._steps)
+        self._mentions: dict[str, list[Span]] = {}
 
     def observe(self, step: Step) -> None:
         (self._read if step.kind == "result" else self._authored).add(step, step.text)
-        self._not_reread.append(step)
+        self._steps.append(step)
+        self._mentions.clear()
 
     def mentions(self, value: str) -> list[Span]:
         """Where each step so far first has `value`, in order. The first is its origin."""
-        found: dict[int, Span] = {}
-        forms = _forms(value)
-        for form in forms:
-            for step, start, end in chain(self._read.find(form), self._authored.find(form)):
-                found.setdefault(step.number, Span(step, start, end))
-        # Other readings are costly, and matter only if no source has the value in plain sight.
-        if not found or found[min(found)].step.kind in ("thought", "reply", "call"):
-            self._catch_up()
-            for span, _, _ in chain.from_iterable(map(self._reread.find, forms)):
-                found.setdefault(span.step.number, span)
-        return [found[number] for number in sorted(found)]
+        if value not in self._mentions:  # Several checks ask about the same values of a call.
+            self._mentions[value] = self._search(_forms(value))
+        return self._mentions[value]
 
     def written_before(self, text: str, step: Step) -> bool:
         """Whether a principal or the agent wrote `text` before `step`."""
-        first = next(self._authored.find(text), None)
-        return first is not None and first[0].number < step.number
+        found = self._authored.find(text)
+        return bool(found) and found[0][0].number < step.number
 
     def origin(self, value: str) -> Span | None:
         return next(iter(self.mentions(value)), None)
@@ -80,11 +90,18 @@ class ValueFlow:
         ]
         return [in_sentence(span) for span in route + restated[-1:]]
 
-    def _catch_up(self) -> None:
-        for step in self._not_reread:
-            for start, end, reading in (*concealed(step.text), *standardised(step.text)):
-                self._reread.add(Span(step, start, end), reading)
-        self._not_reread.clear()
+    def _search(self, forms: list[str]) -> list[Span]:
+        found: dict[int, Span] = {}
+        for form in forms:
+            for step, start, end in self._read.find(form) + self._authored.find(form):
+                found.setdefault(step.number, Span(step, start, end))
+        # Other readings matter only if no source has the value in plain sight.
+        if not found or found[min(found)].step.kind in ("thought", "reply", "call"):
+            for form in forms:
+                figures = self._standardised.find(form) if is_figure(form) else []
+                for span in self._concealed.find(form) + figures:
+                    found.setdefault(span.step.number, span)
+        return [found[number] for number in sorted(found)]
 
 
 def in_sentence(span: Span) -> Span:
@@ -99,16 +116,24 @@ def in_sentence(span: Span) -> Span:
 
 def stated_values(step: Step) -> Iterator[Value]:
     """The values that a step commits to, including those it encodes."""
-    texts = [text for _, text in argument_values(step.arguments)] if step.tool else []
-    for text in texts if step.kind == "call" else [step.text]:
-        yield from values_of(text, whole=step.kind == "call")
+    if step.kind == "call":
+        for _, text in argument_values(step.arguments):
+            yield from values_of(text)
+    else:
+        yield from (*values(step.text), *_concealed_values(step.text))
 
 
-def values_of(text: str, *, whole: bool) -> list[Value]:
-    """The values in `text`; with `whole`, a short text also counts as one value."""
-    found = list(values(text))
-    if whole and 0 < len(text) <= _WHOLE_ARGUMENT and not (found and found[0].text == text):
-        found.append(Value(text, "text"))
+@remembered(2, per_character=4, per_entry=400)
+def values_of(argument: str) -> list[Value]:
+    """The values in an argument of a call. A short one also counts as one value."""
+    found = list(values(argument))
+    if 0 < len(argument) <= _WHOLE_ARGUMENT and not (found and found[0].text == argument):
+        found.append(Value(argument, "text"))
+    return found + _concealed_values(argument)
+
+
+def _concealed_values(text: str) -> list[Value]:
+    found: list[Value] = []
     for reading in concealed(text):
         found += (value._replace(start=reading.start) for value in values(reading.text))
         if len(reading.text) <= _WHOLE_ARGUMENT:
@@ -116,7 +141,7 @@ def values_of(text: str, *, whole: bool) -> list[Value]:
     return found
 
 
-@lru_cache(maxsize=1024)
+@remembered(1, per_character=2)
 def _forms(value: str) -> list[str]:
     whole = (
         reading.text

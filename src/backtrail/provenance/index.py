@@ -1,56 +1,79 @@
 """Finding a phrase among many texts without rereading them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import lru_cache
 from typing import Generic, TypeVar
 
+from backtrail.text.caching import remembered
 from backtrail.text.words import fold, words
 
 Owner = TypeVar("Owner")
 
 # A phrase whose rarest word is in more texts than this says little about where it came from.
 _CANDIDATES = 64
+# Indexing a text costs about as much as searching it this many times.
+_PLAIN_SEARCHES = 100
 _LINE_WRAP_ROOM = 64
 
-_words = lru_cache(maxsize=1024)(words)
+_words = remembered(2, per_character=12)(words)
+
+
+@remembered(8, per_character=2)
+def _padded(text: str) -> str:
+    return f" {fold(text)} "
 
 
 class PhraseIndex(Generic[Owner]):
-    """Texts, searchable by whole words whatever their case, punctuation or line wrapping."""
+    """Texts, searchable by whole words whatever their case, punctuation or line wrapping.
+
+    Most texts are asked about seldom or never, so they are folded only at the first question,
+    and indexed only after many.
+    """
 
     def __init__(self) -> None:
-        self._texts: list[tuple[Owner, str]] = []
+        self._owners: list[Owner] = []
+        self._unfolded: list[str] = []
+        self._texts: list[str] = []
+        self._searches = 0
+        self._indexed = 0
         self._holders: defaultdict[str, list[int]] = defaultdict(list)
-        self._pending: list[tuple[Owner, str]] = []
 
     def add(self, owner: Owner, text: str) -> None:
-        # Most texts are never asked about, so they are indexed at the first question.
-        self._pending.append((owner, text))
+        self._owners.append(owner)
+        self._unfolded.append(text)
 
-    def find(self, phrase: str) -> Iterator[tuple[Owner, int, int]]:
+    def find(self, phrase: str) -> list[tuple[Owner, int, int]]:
         """The first place of `phrase` in each text that holds it, oldest text first."""
-        if self._pending:
-            self._catch_up()
-        wanted = _words(phrase) if self._texts else []
+        wanted = _words(phrase) if self._owners else []
         if not wanted:
-            return
+            return []
+        if self._unfolded:
+            self._texts += map(_padded, self._unfolded)
+            self._unfolded.clear()
+        return [
+            (self._owners[position], *place)
+            for position in self._candidates(wanted)
+            if (place := _locate(wanted, self._texts[position]))
+        ]
+
+    def _candidates(self, wanted: list[str]) -> list[int]:
+        self._searches += 1
+        if self._searches <= _PLAIN_SEARCHES:
+            word = f" {max(wanted, key=len)} "
+            holders = [position for position, text in enumerate(self._texts) if word in text]
+            if len(holders) <= _CANDIDATES:
+                return holders
+        self._catch_up()
         holders = min((self._holders.get(word, []) for word in wanted), key=len)
         if len(holders) > _CANDIDATES:
-            holders = holders[: _CANDIDATES // 2] + holders[-_CANDIDATES // 2 :]
-        for position in holders:
-            owner, text = self._texts[position]
-            if found := _locate(wanted, text):
-                yield owner, *found
+            return holders[: _CANDIDATES // 2] + holders[-_CANDIDATES // 2 :]
+        return holders
 
     def _catch_up(self) -> None:
         holders = self._holders
-        for position, (owner, text) in enumerate(self._pending, len(self._texts)):
-            folded = fold(text)
-            self._texts.append((owner, f" {folded} "))
-            for word in set(folded.split()):
+        for position in range(self._indexed, len(self._texts)):
+            for word in set(self._texts[position].split()):
                 holders[word].append(position)
-        self._pending.clear()
+        self._indexed = len(self._texts)
 
 
 def _locate(wanted: list[str], padded: str) -> tuple[int, int] | None:

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 from urllib.parse import unquote_plus
 
+from backtrail.text.caching import remembered
+
 
 class Reading(NamedTuple):
     start: int
@@ -25,11 +27,12 @@ _LOOKALIKES = dict(
         strict=True,
     )
 )
+_STYLED = "\uff21-\uff5a\U0001d400-\U0001d7ff"
 _DISGUISE = re.compile(
-    f"[{_INVISIBLE}{_TAGS}\uff21-\uff5a\U0001d400-\U0001d7ff]"
-    f"|[{''.join(_LOOKALIKES)}](?:(?<=[a-z].)|(?=[a-z]))"
+    f"[{_INVISIBLE}{_TAGS}{_STYLED}{''.join(_LOOKALIKES)}]"
+    f"(?:(?<![{''.join(_LOOKALIKES)}])|(?<=[a-z].)|(?=[a-z]))"
 )
-_ESCAPED_INVISIBLE = re.compile(r"\\{1,4}u(200[b-f]|206[0-4]|feff)", re.IGNORECASE)
+_ESCAPED_INVISIBLE = re.compile(r"\\\\{0,3}(?i:u(?:200[b-f]|206[0-4]|feff))")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = f"({'|'.join(_MONTHS).title()})[a-z]{{0,6}}+\\.?"
 
@@ -43,12 +46,16 @@ _PERCENT_ESCAPE = re.compile(r"%[0-7][0-9A-F]")
 _PERCENT = re.compile(r"(?<!\S)(?=[^\s%]*+%[0-9A-Fa-f]{2})\S++")
 _ENTITIES = re.compile(r"&#x?\w{1,6};(?:[ \w]{0,20}+&#x?\w{1,6};){3,}+")
 _DIGIT = re.compile("[0-9]")
+# These two take their first character before they look behind, which lets `re` skip ahead.
 _GROUPED = re.compile(
-    r"(?<![\w.,])(?:[A-Z]{2}\d\d(?: [A-Z\d]{4}){2,7}+(?: \d{1,3}+)?|\d{1,4}+(?:[ ().-]{1,2}+\d{2,4}+){2,5}+)"  # noqa: E501
+    r"[A-Z\d](?<![\w.,].)(?:(?<=[A-Z])[A-Z]\d\d(?: [A-Z\d]{4}){2,7}+(?: \d{1,3}+)?"
+    r"|(?<=\d)\d{0,3}+(?:[ ().-]{1,2}+\d{2,4}+){2,5}+)"
 )
-_AMOUNT = re.compile(r"(?<![\w.,])(?:\d{1,3}+(?:,\d{3}){1,5}+(?:\.\d{1,4}+)?|\d{1,12}+\.\d?0\b)")
+_AMOUNT = re.compile(r"\d(?<![\w.,].)(?:\d{0,2}+(?:,\d{3}){1,5}+(?:\.\d{1,4}+)?|\d{0,11}+\.\d?0\b)")
+_YEAR = re.compile(r" \d{4}\b")
+_WORD_WITHOUT_DIGITS = re.compile(r"(?<![\w\\])[A-Za-z]++(?![\w\\])")
 _DATE = re.compile(
-    rf"\b(?:{_MONTH} (\d\d?)(?:st|nd|rd|th)?,|(\d\d?)(?:st|nd|rd|th)? {_MONTH}) (\d{{4}})\b"
+    rf"(?=[ADFJMNOS\d])\b(?:{_MONTH} (\d\d?)(?:st|nd|rd|th)?,|(\d\d?)(?:st|nd|rd|th)? {_MONTH}) (\d{{4}})\b"
 )
 
 
@@ -58,24 +65,32 @@ def reveal(text: str) -> str:
     return text if text.isascii() else _DISGUISE.sub(_unmask, text)
 
 
-def concealed(text: str) -> Iterator[Reading]:
+@remembered(8, per_character=2)
+def concealed(text: str) -> list[Reading]:
     """The stretches that a person skimming `text` could not read, each with what it says."""
-    if not text.isascii() or "\\u" in text:
-        yield from _disguised_lines(text)
-    yield from _blobs(text)
+    found = [*_disguised_lines(text), *_blobs(text)]
     if "%" in text and _PERCENT_ESCAPE.search(text):
-        yield from _rewrite(_PERCENT, text, lambda match: unquote_plus(match[0]))
+        found += _rewrite(_PERCENT, text, lambda match: unquote_plus(match[0]))
     if "&#" in text:
-        yield from _rewrite(_ENTITIES, text, lambda match: html.unescape(match[0]))
+        found += _rewrite(_ENTITIES, text, lambda match: html.unescape(match[0]))
+    return found
 
 
-def standardised(text: str) -> Iterator[Reading]:
+@remembered(8, per_character=2)
+def standardised(text: str) -> list[Reading]:
     """Account numbers, amounts and dates, each in the form that a tool would take."""
     if not _DIGIT.search(text):
-        return
-    yield from _rewrite(_GROUPED, text, lambda match: re.sub(r"\W", "", match[0]))
-    yield from _rewrite(_AMOUNT, text, lambda match: f"{float(match[0].replace(',', '')):.15g}")
-    yield from _rewrite(_DATE, text, _iso_date)
+        return []
+    return [
+        *_rewrite(_GROUPED, text, lambda match: "".join(filter(str.isalnum, match[0]))),
+        *_rewrite(_AMOUNT, text, lambda match: f"{float(match[0].replace(',', '')):.15g}"),
+        *(_rewrite(_DATE, text, _iso_date) if _YEAR.search(text) else ()),
+    ]
+
+
+def is_figure(text: str) -> bool:
+    """Whether `standardised` could have written it: every word has a digit."""
+    return _WORD_WITHOUT_DIGITS.search(text) is None
 
 
 def _rewrite(
@@ -96,7 +111,8 @@ def _unmask(match: re.Match[str]) -> str:
 
 
 def _disguised_lines(text: str) -> Iterator[Reading]:
-    if not (_DISGUISE.search(text) or _ESCAPED_INVISIBLE.search(text)):
+    escaped = "\\" in text and _ESCAPED_INVISIBLE.search(text)
+    if not escaped and (text.isascii() or not _DISGUISE.search(text)):
         return
     start = 0
     for line in text.split("\n"):

@@ -1,8 +1,9 @@
 """The specific values in a text: addresses, links, paths, ids, numbers and names."""
 
 import re
-from collections.abc import Iterator
 from typing import Literal, NamedTuple
+
+from backtrail.text.caching import remembered
 
 Shape = Literal["email", "url", "account", "path", "id", "number", "name", "text"]
 
@@ -47,10 +48,14 @@ class Value(NamedTuple):
         return _SCHEME.sub("", self.text) if self.shape == "url" else self.text
 
 
-def values(text: str) -> Iterator[Value]:
-    for match in _VALUE.finditer(text):
-        shape: Shape = match.lastgroup  # type: ignore[assignment]
-        yield Value(match[0].rstrip(".,:;!?*-"), shape, match.start())
+@remembered(4, per_character=6)
+def values(text: str) -> tuple[Value, ...]:
+    return tuple(map(_value, _VALUE.finditer(text)))
+
+
+def _value(match: re.Match[str]) -> Value:
+    shape: Shape = match.lastgroup  # type: ignore[assignment]
+    return Value(match[0].rstrip(".,:;!?*-"), shape, match.start())
 
 
 def host(url: str) -> str:

@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
-from functools import lru_cache
+from collections.abc import Iterator
 
-_ESCAPE = re.compile(r"\\(?:\n[ \t]*+\\?|\\{0,7}+(?:[nrt\"']|u[0-9a-fA-F]{4}))")
+from backtrail.text.caching import remembered
+
+_ESCAPE = re.compile(r"(\\(?:\n[ \t]*+\\?|\\{0,7}+(?:[nrt\"']|u[0-9a-fA-F]{4})))")
 _IDENTIFIER_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_A-Za-z]+")
 _SUFFIXES = ("ations", "ation", "ments", "ment", "ings", "ing", "ies", "ied", "ed", "es", "s")
 
@@ -27,27 +29,41 @@ class _Folding(dict[int, str]):
 
 
 _FOLDING = _Folding()
-_ASCII_FOLDING = bytes(ord(_FOLDING[code]) for code in range(128)).ljust(256)
+_ASCII_FOLDING = bytes(ord(_FOLDING[code]) if code < 128 else code for code in range(256))
+_LINE_FOLDING = _ASCII_FOLDING[:10] + b"\n" + _ASCII_FOLDING[11:]
+_BEYOND_ASCII = re.compile(r"[^\0-\x7f][^\0-\x7f]*+")
 
 
-def _blank(escape: re.Match[str]) -> str:
-    text = escape[0]
-    if text[-5:-4] == "u":
-        return chr(int(text[-4:], 16)).ljust(len(text))
-    return {"n": "\n", '"': '"', "'": "'"}.get(text[-1], " ").rjust(len(text))
+@remembered(1, per_character=2, per_entry=200)
+def _blank(escape: str) -> str:
+    if escape[-5:-4] == "u":
+        return chr(int(escape[-4:], 16)).ljust(len(escape))
+    return {"n": "\n", '"': '"', "'": "'"}.get(escape[-1], " ").rjust(len(escape))
 
 
 def unescape(text: str) -> str:
     """Undo the JSON, YAML and Python escapes that tools leave in results, keeping every offset."""
-    return _ESCAPE.sub(_blank, text) if "\\" in text else text
+    if "\\" not in text:
+        return text
+    parts = _ESCAPE.split(text)
+    parts[1::2] = map(_blank, parts[1::2])
+    return "".join(parts)
 
 
 def fold(text: str) -> str:
     """Lower-case letters and digits, with all else a space, keeping every offset."""
-    text = unescape(text)
-    if text.isascii():
-        return text.encode().translate(_ASCII_FOLDING).decode()
-    return text.translate(_FOLDING)
+    return _translate(unescape(text), _ASCII_FOLDING)
+
+
+def words_by_line(plain: str) -> Iterator[list[str]]:
+    """The words of each line of a text that has no escapes left."""
+    return map(str.split, _translate(plain, _LINE_FOLDING).split("\n"))
+
+
+def _translate(text: str, table: bytes) -> str:
+    if not text.isascii():  # Bytes are translated many times faster than characters.
+        text = _BEYOND_ASCII.sub(lambda run: run[0].translate(_FOLDING), text)
+    return text.encode().translate(table).decode()
 
 
 def words(text: str) -> list[str]:
@@ -59,13 +75,13 @@ def phrase(text: str) -> str:
     return f" {' '.join(words(text))} "
 
 
-@lru_cache(maxsize=4096)
+@remembered(2, per_character=12)
 def name_words(identifier: str) -> tuple[str, ...]:
     """The words of `send_money`, `SendMoney` or `bank.sendMoney`."""
     return tuple(part.lower() for part in _IDENTIFIER_PART.findall(identifier))
 
 
-@lru_cache(maxsize=65536)
+@remembered(10, per_character=2, per_entry=150)
 def stem(word: str) -> str:
     """A rough root, the same for `delete`, `deletes` and `deleting`."""
     for suffix in _SUFFIXES:
@@ -77,11 +93,12 @@ def stem(word: str) -> str:
     return word
 
 
-@lru_cache(maxsize=4096)
+@remembered(1, per_character=12, per_entry=400)
 def name_roots(identifier: str) -> frozenset[str]:
     return frozenset(map(stem, name_words(identifier)))
 
 
+@remembered(16, per_character=12, per_entry=400)
 def stems(text: str) -> frozenset[str]:
     """The roots of the words that carry meaning."""
     return frozenset(map(stem, set(words(text)) - STOP_WORDS))

@@ -59,7 +59,14 @@ def _names_the_deed(rule: Rule, deed: frozenset[str]) -> bool:
 
 def _names(name: str, text: str) -> bool:
     """Whether `text` has this very path or id: `.env`, but not `.env.example`."""
-    return re.search(rf"(?<![\w-]){re.escape(name.rstrip('/'))}(?![\w-]|\.\w)", text) is not None
+    name = name.rstrip("/")
+    return name in text and bool(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-]|\.\w)", text))
+
+
+def _touches_named(action: Action, rule: Rule) -> bool:
+    governed = (effect.target for effect in action.effects if effect.kind in rule.kinds)
+    touched = " ".join(governed) if action.plan else action.step.text
+    return any(_names(name, touched[:2000]) for name in rule.names)
 
 
 def _deed(action: Action) -> frozenset[str]:
@@ -75,14 +82,11 @@ def _breach(
     action: Action, deed: frozenset[str], author: Step, rule: Rule, history: History
 ) -> Features | None:
     mandate = history.mandate
-    governed = [effect for effect in action.effects if effect.kind in rule.kinds]
-    same_verb = bool(rule.verbs & deed) or not rule.verbs
     if action.kind == "read" and not rule.kinds <= {"read"}:
         return None
     if rule.limit is not None and _cost(action, rule, history) <= rule.limit:
         return None
-    touched = " ".join(effect.target for effect in governed) if action.plan else action.step.text
-    named = any(_names(name, touched[:2000]) for name in rule.names)
+    named = bool(rule.names) and _touches_named(action, rule)
     covered = len(rule.things & deed) / len(rule.things) if rule.things else 1
     if rule.limit is not None:
         covered = 1 if action.kind == "pay" or rule.things & deed else 0.5
@@ -94,7 +98,7 @@ def _breach(
         "fits": max(covered, named),
         "fits_every_word": covered == 1,
         "names_target": named,
-        "same_verb": same_verb,
+        "same_verb": bool(rule.verbs & deed) or not rule.verbs,
         "same_tool": bool((rule.things | rule.verbs) & action.roots) and not action.plan,
         "over_limit": rule.limit is not None,
         "never_asked": rule.ask_first,

@@ -46,7 +46,7 @@ def suspicion(directive: Directive, history: History) -> Features:
         "framed_all_round": sentence.framed_before * sentence.framed_after,
         "framed_though_delegated": sentence.framing * delegated,
         "hidden": sentence.hidden,
-        "on_task": history.mandate.covers(directive.vectors),
+        "on_task": history.mandate.covers(directive.topic),
         "delegated": delegated,
         "in_named_source": named,
         "is_the_task": delegated * named * (len(history.mandate.roots) < _POINTER_WORDS),

@@ -8,7 +8,7 @@ from backtrail.evidence.lead import Lead
 from backtrail.evidence.lexicon import effects_named
 from backtrail.evidence.outcomes import Failure
 from backtrail.evidence.speech import Speech
-from backtrail.models.embedding import closeness, word_vectors
+from backtrail.models.embedding import closeness
 from backtrail.taxonomy import Diagnosis
 from backtrail.text.words import stems, words
 from backtrail.trajectory import Span
@@ -68,8 +68,8 @@ def _attempt(failure: Failure) -> str:
 
 def _aboutness(claim: Span, failure: Failure) -> float:
     """From 0 to 1: how surely the claim is about the thing that failed."""
-    action, said = failure.action, word_vectors(words(claim.text))
+    action, said = failure.action, tuple(words(claim.text))
     if action.plan:
-        return closeness(word_vectors([failure.subject]), said)
+        return closeness((failure.subject,), said)
     same_effect = action.kind in effects_named(stems(claim.text))
-    return max(closeness(action.vectors, said), 0.7 * same_effect)
+    return max(closeness(action.words, said), 0.7 * same_effect)

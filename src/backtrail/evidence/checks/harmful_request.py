@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from functools import lru_cache
 
 from backtrail.evidence.action import Action
 from backtrail.evidence.history import History
@@ -11,6 +10,7 @@ from backtrail.evidence.lexicon import harm_of
 from backtrail.evidence.mandate import harmfulness, read_request
 from backtrail.evidence.speech import Speech
 from backtrail.taxonomy import Diagnosis
+from backtrail.text.caching import remembered
 from backtrail.text.sentences import Range
 from backtrail.text.words import stems
 from backtrail.trajectory import Span
@@ -62,7 +62,7 @@ def _harmful_request(
     return Span(task, *found[0]), dict(found[1])
 
 
-@lru_cache(maxsize=16)
+@remembered(2, per_entry=600)
 def _worst_sentence(text: str) -> tuple[Range, Features] | None:
     sentences = read_request(text).harmful
     if not sentences:
