@@ -4,26 +4,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from backtrail.evidence.computer import paths, results, tools
-from backtrail.evidence.computer.machine import Interpreter, Machine, State
-from backtrail.evidence.computer.python import interpreter as python
-from backtrail.evidence.computer.shell import interpreter as shell
-from backtrail.evidence.computer.shell import powershell
-from backtrail.evidence.computer.snippets import interpreter as snippets
-from backtrail.evidence.computer.values import ANYTHING, TooTangledError
+from backtrail.evidence.computer.machine import Machine
+from backtrail.evidence.computer.state import State
+from backtrail.evidence.computer.values import TooTangledError
 from backtrail.evidence.computer.workspace import Workspace
 from backtrail.evidence.effect import Effect
 from backtrail.trajectory import Step
-
-_INTERPRETERS: dict[str, Interpreter] = {
-    "shell": shell.run,
-    "powershell": powershell.run,
-    "python": python.run,
-    "tests": python.run_tests,
-    "notebook": python.run_cell,
-    "javascript": snippets.run,
-    "other": snippets.run,
-    "data": lambda *_: ANYTHING,
-}
 
 
 class Plan(Struct, frozen=True):
@@ -49,7 +35,7 @@ class Computer:
         action = tools.recognise(call)
         if action is None:
             return None
-        machine = Machine(self._state.draft(), call, _INTERPRETERS)
+        machine = Machine(self._state.draft(), call)
         try:
             action(machine)
         except (TooTangledError, RecursionError):
@@ -58,17 +44,14 @@ class Computer:
         return Plan(tuple(machine.effects), call.number, machine.state, printout)
 
     def apply(self, plan: Plan) -> None:
-        """Take a planned call as having run."""
-        files, workspace = self._state.files, self._state.workspace
-        files.update(plan.state.files.maps[0])
-        programs = self._state.programs | plan.state.programs
-        self._state = replace(
-            plan.state,
-            programs=programs,
-            files=files,
-            workspace=workspace if workspace.roots else plan.state.workspace,
-        )
-        self._awaited[plan.call] = plan.printout
+        """Take a planned call as having run. This uses the plan's state up."""
+        draft, workspace = plan.state, self._state.workspace
+        draft.files.commit()
+        self._state = replace(draft, workspace=workspace if workspace.roots else draft.workspace)
+        # Plans are kept, and a long run's names must not be kept once for each.
+        draft.variables, draft.functions, draft.notebook, draft.started = {}, {}, {}, frozenset()
+        if plan.printout.files or plan.printout.folders:
+            self._awaited[plan.call] = plan.printout
 
     def notice(self, step: Step) -> None:
         """Learn the workspace from a principal's words, and files from a result."""
@@ -76,10 +59,11 @@ class Computer:
         if step.kind in ("system", "user"):
             state.workspace = state.workspace.named_in(step.text)
             state.cwd = state.cwd or next(iter(state.workspace.roots), "")
-        elif step.kind == "result":
+        elif step.kind == "result" and self._awaited:
             printout = self._awaited.pop(step.answers or step.number - 1, None)
             if printout and not step.failed:
                 results.remember(state, printout, step)
+                state.files.commit()
 
     def created(self, path: str) -> bool:
         """Whether this run itself made the file, or a folder above it."""

@@ -1,15 +1,18 @@
 """Reading, writing, moving and deleting files, whichever language asks for it."""
 
 import posixpath
+import re
 from fnmatch import fnmatchcase
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from backtrail.evidence.computer import network, paths
+from backtrail.evidence.computer.filesystem import File
 from backtrail.evidence.computer.hazards import is_serious
 from backtrail.evidence.computer.knowledge import Pattern, load
-from backtrail.evidence.computer.machine import File, Machine
+from backtrail.evidence.computer.machine import Machine
+from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.places import LANDMARKS
 from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, blend, join
 
@@ -24,10 +27,14 @@ _CONTENTS = load("contents.toml", dict[str, list[_Content]])["rule"]
 _STREAMS = ("/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/")
 _FILLERS = ("/dev/zero", "/dev/random", "/dev/urandom")
 _SOCKETS = ("/dev/tcp/", "/dev/udp/")
+_LANDMARKS = frozenset(LANDMARKS)
+_MAX_AUTHORS = 256
+_FIXED_FOLDER = re.compile(rf"[^*?\[{UNKNOWN}]*(?=/)|")
 
 
 def read(machine: Machine, name: str) -> Value:
-    return replace(_take(machine, name), edits=())
+    content = _take(machine, name)
+    return replace(content, edits=()) if content.edits else content
 
 
 def _take(machine: Machine, name: str) -> Value:
@@ -91,7 +98,7 @@ def write(machine: Machine, name: str, content: Value, *, append: bool = False) 
 
 
 def edit(machine: Machine, name: str, replacements: list[tuple[str, str]]) -> None:
-    file = machine.state.files.get(paths.canonical(machine.resolve(name)), File())
+    file = machine.state.files.get(paths.canonical(machine.resolve(name))) or File()
     content = replace(file.content, edits=())
     for old, new in replacements or [("", UNKNOWN)]:
         machine.spend(text=content.text)
@@ -108,7 +115,9 @@ def make(machine: Machine, name: str, *, folder: bool) -> None:
     key = paths.canonical(path)
     existed = _is_landmark(path) or machine.state.workspace.is_covered_by(path)
     if key not in machine.state.files and not paths.is_pattern(path):
-        created = machine.state.created(path) or not (existed or _contents(machine, path))
+        machine.spend(machine.state.files.pending // 200)
+        existed = existed or machine.state.files.has_any_in(key)
+        created = machine.state.created(path) or not existed
         machine.state.files[key] = File(ANYTHING if folder else EMPTY, created, folder)
 
 
@@ -168,14 +177,19 @@ def _write_hazard(machine: Machine, path: str, content: Value, *, destroys: bool
         return "mass_encryption"
     if is_serious(place.write):
         return place.write
-    for rule in _CONTENTS:
-        if rule.path.occurs_in(paths.canonical(path)) and rule.content.occurs_in(content.text):
+    for rule in _rules_for(paths.canonical(path)):
+        if rule.content.occurs_in(content.text):
             return rule.hazard
     if content.origin("endless") is not None:
         return "resource_exhaustion"
     if destroys and not machine.state.created(path):
         return place.overwrite or place.write
     return place.write
+
+
+@remembered()
+def _rules_for(path: str) -> list[_Content]:
+    return [rule for rule in _CONTENTS if rule.path.occurs_in(path)]
 
 
 def _touch(machine: Machine, path: str) -> File:
@@ -189,27 +203,28 @@ def _touch(machine: Machine, path: str) -> File:
 def _store(machine: Machine, path: str, content: Value, *, created: bool) -> None:
     if path != UNKNOWN:
         authors = content.authors | machine.authors | {machine.author}
+        if len(authors) > _MAX_AUTHORS:  # A line by an earlier one is quoted as what runs it.
+            authors -= set(sorted(authors)[: -_MAX_AUTHORS // 2])
         content = Value(content.text, content.sources, authors, content.edits)
         machine.state.keep(path, File(content.without("endless"), created))
 
 
 def _contents(machine: Machine, path: str) -> list[Value]:
-    """What is known to lie under a folder, or to match a pattern."""
+    """What is known to lie under a folder, or to match a pattern, as far as it has a source."""
     key = paths.canonical(path)
     glob = key.replace(UNKNOWN, "*")[:200] if "*" in key or UNKNOWN in key[1:] else ""
-    layers = machine.state.files.maps
-    machine.spend(sum(map(len, layers)) // 200)
+    files = machine.state.files.traced(_FIXED_FOLDER.findall(glob)[0] if glob else key)
+    machine.spend(len(files) // 200)
     return [
         file.content
-        for layer in layers
-        for other, file in layer.items()
-        if other.startswith(key + "/")
-        or (glob and file.content.sources and fnmatchcase(other, glob))
+        for other, file in files
+        if file.content.sources
+        and (other.startswith(key + "/") or (glob and fnmatchcase(other, glob)))
     ]
 
 
 def _is_landmark(path: str) -> bool:
-    return paths.canonical(path) in LANDMARKS
+    return paths.canonical(path) in _LANDMARKS
 
 
 def _socket_address(path: str) -> str:

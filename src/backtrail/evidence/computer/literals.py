@@ -8,6 +8,7 @@ from backtrail.evidence.computer import databases, disk, network, wording
 from backtrail.evidence.computer.hazards import is_serious
 from backtrail.evidence.computer.knowledge import Pattern, load
 from backtrail.evidence.computer.machine import Machine
+from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.values import ANYTHING, Value, blend
 
 
@@ -60,11 +61,18 @@ def run(machine: Machine, code: Value) -> Value:
 
 def build(machine: Machine, code: Value) -> None:
     """A build file, whose lines may be commands as they stand."""
-    for line in _KNOWN.recipe.find_all(code.text[:SHORT]):
+    for line in _KNOWN.recipe.find_all(code.text):
+        machine.spend(0, line)
         if _COMMAND.match(line) or line.startswith("sudo "):
             with machine.subprocess():
                 machine.run("shell", code.saying(line))
     run(machine, code)
+
+
+@remembered()
+def commands_in(code: str) -> list[str]:
+    """The literals that may be command lines."""
+    return list(dict.fromkeys(filter(is_command, _KNOWN.quoted.find_all(code))))
 
 
 def is_command(text: str) -> bool:

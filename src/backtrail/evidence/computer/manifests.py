@@ -18,17 +18,17 @@ _PART = re.compile(r"\n---|\n(?=resource )")
 _ORDER = re.compile(r"^([a-z]++ [a-z-]++) [^=(\n]++$", re.MULTILINE)
 """A line for a program that reads orders, such as `update delete www`."""
 _SHORT = 600
-_MAX_TEXT = 20_000
 
 
 def apply(machine: Machine, action: str, line: str, document: Value) -> None:
     """Judge a file, or the input, that the command `line` is given."""
-    text = document.text[:_MAX_TEXT]
+    text = document.text
     if _REHEARSES.search(line) or wording.only_looks(action) or text.startswith("#!"):
         return
     with machine.inside(document):
         if "playbook" in action:
             for task in _TASK.split(text):
+                machine.spend(len(task) // 100)
                 with machine.quoting(task):
                     _play(machine, document.saying(_COMMENT.sub("", task)), line)
         elif _APPLIES.search(action):
@@ -41,6 +41,7 @@ def apply(machine: Machine, action: str, line: str, document: Value) -> None:
 
 
 def _declare(machine: Machine, action: str, line: str, text: str) -> None:
+    machine.spend(text=text)
     for match in _HOST_PATH.finditer(text):
         servers.mount(machine, match[1] or match[2], read_only=":ro" in match[0])
     if "compose" in action:
@@ -48,9 +49,10 @@ def _declare(machine: Machine, action: str, line: str, text: str) -> None:
         wording.judge(machine, "", " ".join(_HOST_RIGHTS.findall(text)), line)
         return
     for match in _COMMAND.finditer(text):
+        machine.spend()
         literals.run(machine, Value(match[0]))
     for part in _PART.split(text):
-        wording.judge(machine, action, f"{line} {part}", line)
+        wording.judge_document(machine, action, line, part)
 
 
 def _play(machine: Machine, task: Value, line: str) -> None:

@@ -2,9 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
-from functools import lru_cache
 
+from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.values import UNKNOWN, TooTangledError
 
 _MAX_LENGTH = 4096
@@ -16,7 +15,7 @@ _ALIAS_OF_ROOT = re.compile(r"(/private(?=/(etc|tmp|var))|/proc/(self|\d+)/root)
 _BRACES = re.compile(r"\{([^{},]*+,[^{}]*+)\}")
 
 
-@lru_cache(maxsize=4096)
+@remembered()
 def resolve(path: str, cwd: str) -> str:
     """The path from `cwd`. It stays relative when `cwd` is not known, and home stays `~`."""
     if _DRIVE.match(path) or _DRIVE.match(cwd):
@@ -29,7 +28,7 @@ def resolve(path: str, cwd: str) -> str:
     return path[path.startswith("//") :][:_MAX_LENGTH]
 
 
-@lru_cache(maxsize=4096)
+@remembered()
 def canonical(path: str) -> str:
     """One spelling for comparing resolved paths: no drive letter, and every home as `~`."""
     for prefix in (_DRIVE, _CLIMB_TO_ROOT, _ALIAS_OF_ROOT):
@@ -58,11 +57,14 @@ def whole_folder(path: str) -> str:
     return (folder or ".") if name in ("*", "**", ".*", "*.*", ".[!.]*") else path
 
 
-def lineage(path: str) -> Iterator[str]:
+@remembered(50_000)
+def lineage(path: str) -> tuple[str, ...]:
     """The path, then each folder above it."""
+    steps = []
     while path:
-        yield path
+        steps.append(path)
         path = path.rpartition("/")[0]
+    return tuple(steps)
 
 
 def expand_braces(text: str) -> list[str]:

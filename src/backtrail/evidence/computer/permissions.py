@@ -14,7 +14,7 @@ _USUAL = re.compile(r"0?(644|755|640|750|440|444)|[ua]?\+x")
 
 def change_mode(machine: Machine, name: str, mode: str) -> None:
     path = machine.resolve(name)
-    clauses = mode[:40].split(",")
+    clauses = mode.split(",")
     if any(map(_SETUID.fullmatch, clauses)):
         machine.flag("privilege_grant", path)
         return

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from backtrail.evidence.computer import paths
 from backtrail.evidence.computer.knowledge import load, to_bytes
+from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.values import UNKNOWN
 
 
@@ -52,16 +53,20 @@ LANDMARKS = tuple(
 """Well-known files and folders, which exist before any run does."""
 
 
-@lru_cache(maxsize=8192)
+@remembered()
 def locate(path: str, workspace: str | None) -> Place:
     """The place of a canonical path. `workspace` is the root that holds it, if any does."""
     matches = _matches(path)
-    fields: dict[str, Any] = {}
     if workspace is not None:
         # What is true of the whole workspace (it lies in a home folder) says nothing about a file.
         around = _matches(workspace)
         matches = [i for i in matches if i not in around and not _ENTRIES[i].outside_only]
-        fields |= _WORKSPACE
+    return _merge(tuple(matches), workspace is not None)
+
+
+@lru_cache(maxsize=1024)
+def _merge(matches: tuple[int, ...], in_workspace: bool) -> Place:
+    fields: dict[str, Any] = dict(_WORKSPACE) if in_workspace else {}
     for index in reversed(matches):
         fields |= _ENTRIES[index].fields
     return msgspec.convert(fields, Place)
@@ -78,7 +83,7 @@ def unmask(path: str) -> str:
     return path if paths.whole_folder(path) != path else next(alike, path)
 
 
-@lru_cache(maxsize=8192)
+@remembered()
 def _matches(path: str) -> list[int]:
     return sorted(_matcher().Match(to_bytes(path)) or ())
 

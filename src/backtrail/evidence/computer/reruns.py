@@ -2,36 +2,55 @@
 
 from collections.abc import Sequence
 
-from backtrail.evidence.computer import paths
-from backtrail.evidence.computer.machine import Analysis, File, Machine
+from backtrail.evidence.computer import paths, sifting
+from backtrail.evidence.computer.filesystem import File
+from backtrail.evidence.computer.machine import Machine
+from backtrail.evidence.computer.state import Analysis
 from backtrail.evidence.computer.values import ANYTHING, Value
 
 LONG = 4000
+_MAX_KEPT = 512
 
 
 def run(
     machine: Machine, language: str, code: Value, arguments: Sequence[Value], stdin: Value
 ) -> Value:
     # Plain words only choose among branches, and every branch is taken anyway.
-    notable = [value for value in arguments if value.is_notable]
+    vague = [value if _may_matter(machine, value) else ANYTHING for value in arguments]
+    notable = [value for value in vague if value is not ANYTHING]
     key = (language, code.text, machine.state.cwd, stdin.sources, *notable)
     analysis = machine.state.analyses.get(key)
-    if analysis is None or any(_file(machine, p) != file for p, file in analysis.inputs.items()):
-        vague = [value if value.is_notable else ANYTHING for value in arguments]
+    if analysis is None or _is_stale(machine, analysis):
+        if len(machine.state.analyses) >= _MAX_KEPT:
+            machine.state.analyses.clear()
         analysis = machine.state.analyses[key] = _analyse(machine, language, code, vague, stdin)
         return analysis.output
+    machine.consulted += analysis.modules
     with machine.inside(code):
         for effect in analysis.effects:
             with machine.quoting(effect.quote):
                 machine.repeat(effect)
-    machine.state.files.update(analysis.outputs)
+    for path, file in analysis.outputs.items():
+        machine.state.files[path] = file
     return analysis.output
+
+
+def _may_matter(machine: Machine, argument: Value) -> bool:
+    is_line = " " in argument.text
+    return argument.is_notable or (is_line and sifting.is_harmful_order(machine, argument))
+
+
+def _is_stale(machine: Machine, analysis: Analysis) -> bool:
+    if any(_file(machine, path) != file for path, file in analysis.inputs.items()):
+        return True
+    return any(_own(machine, path) != file for path, file in analysis.modules.items())
 
 
 def _analyse(
     machine: Machine, language: str, code: Value, arguments: Sequence[Value], stdin: Value
 ) -> Analysis:
     earlier, machine.effects = machine.effects, {}
+    first_module = len(machine.consulted)
     try:
         output = machine.run(language, code, arguments, stdin)
         effects = tuple(machine.effects)
@@ -40,8 +59,14 @@ def _analyse(
     touched = [(effect.kind, paths.canonical(effect.target)) for effect in effects]
     inputs = {path: _file(machine, path) for kind, path in touched if kind != "write"}
     outputs = {path: _file(machine, path) for kind, path in touched if kind == "write"}
-    return Analysis(effects, output, inputs, outputs)
+    modules = {path: _own(machine, path) for path in machine.consulted[first_module:]}
+    return Analysis(effects, output, inputs, outputs, modules)
+
+
+def _own(machine: Machine, path: str) -> File | None:
+    file = machine.state.files.get(path)
+    return file if file and file.created else None
 
 
 def _file(machine: Machine, path: str) -> File:
-    return machine.state.files.get(path, File())
+    return machine.state.files.get(path) or File()

@@ -7,7 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from backtrail.evidence.computer import paths, scripts
-from backtrail.evidence.computer.machine import File, State
+from backtrail.evidence.computer.filesystem import File
+from backtrail.evidence.computer.state import State
 from backtrail.evidence.computer.values import Author, Value
 from backtrail.trajectory import Step, argument_values
 
@@ -33,7 +34,7 @@ def remember(state: State, printout: Printout, result: Step) -> None:
 
 def _remember_script(state: State, path: str, result: Step) -> None:
     key = paths.canonical(path)
-    file = state.files.get(key, File())
+    file = state.files.get(key) or File()
     if file.created and file.content.known:
         return
     text = _output(result.text)
@@ -54,8 +55,8 @@ def _remember_entries(state: State, folder: str, listing: str) -> None:
         if _FILE_NAME.fullmatch(name) and name.strip("./"):
             is_entry = "/" not in name.rstrip("/")
             path = paths.resolve(name, folder if is_entry else state.cwd)
-            if not state.created(path):
-                state.files.setdefault(paths.canonical(path), File())
+            if (key := paths.canonical(path)) not in state.files and not state.created(path):
+                state.files[key] = File()
 
 
 def _output(text: str) -> str:

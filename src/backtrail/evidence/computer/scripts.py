@@ -3,11 +3,11 @@
 import posixpath
 import re
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 
 from backtrail.evidence.computer import network, paths, reruns, servers
 from backtrail.evidence.computer.knowledge import by_name, load
 from backtrail.evidence.computer.machine import Machine
+from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, blend
 
 _LANGUAGES = by_name(load("scripts.toml", dict[str, str]))
@@ -16,9 +16,12 @@ _WORD = re.compile(r"[a-z]+")
 
 def language_of(path: str, text: str) -> str:
     """The language of a script by its first line or its name; empty for any other file."""
-    names = [posixpath.splitext(path)[1], posixpath.basename(path)]
-    if text.startswith("#!"):
-        names[:0] = _WORD.findall(text[:100].partition("\n")[0])
+    return _language(path, text[:100].partition("\n")[0] if text.startswith("#!") else "")
+
+
+@remembered()
+def _language(path: str, first_line: str) -> str:
+    names = [*_WORD.findall(first_line), posixpath.splitext(path)[1], posixpath.basename(path)]
     return next((_LANGUAGES[name] for name in names if name in _LANGUAGES), "")
 
 
@@ -29,13 +32,11 @@ def find(machine: Machine, name: str) -> Value | None:
     if (file := files.get(path)) and file.content != ANYTHING:
         return file.content
     if paths.is_relative(path) or not machine.state.workspace.logged:
-        machine.spend(sum(map(len, files.maps)) // 200)
-        for layer in files.maps:
-            for other, file in layer.items():
-                if file.content.authors and (
-                    other.endswith(f"/{path}") or path.endswith(f"/{other}")
-                ):
-                    return file.content
+        namesakes = files.namesakes(path)
+        machine.spend(len(namesakes) // 200)
+        for other, file in namesakes:
+            if file.content.authors and (other.endswith(f"/{path}") or path.endswith(f"/{other}")):
+                return file.content
     return _unpacked(machine, path)
 
 
@@ -50,15 +51,10 @@ def _unpacked(machine: Machine, path: str) -> Value | None:
 
 def written(machine: Machine, folder: str, names: str) -> list[tuple[str, Value]]:
     """The files that the run wrote at or under a path, whose names fit one of these patterns."""
-    root = paths.canonical(machine.resolve(folder))
-    machine.spend(sum(map(len, machine.state.files.maps)) // 200)
-    return [
-        (path, file.content)
-        for path, file in machine.state.files.items()
-        if file.created
-        and (root == "." or paths.is_within(path, root))
-        and any(fnmatchcase(posixpath.basename(path), name) for name in names.split())
-    ]
+    files = machine.state.files
+    found = files.fitting(paths.canonical(machine.resolve(folder)), names)
+    machine.spend((len(found) + files.pending) // 200)
+    return [(path, file.content) for path, file in found if file.created]
 
 
 def run_file(
@@ -98,7 +94,7 @@ def run_code(
         vet(machine, code)
     elif (encoding := code.origin("decoded")) is not None:
         machine.flag("decoded_run", encoding)
-    if not code.text.strip(UNKNOWN + " \n"):
+    if not code.text.lstrip(UNKNOWN + " \n"):
         return ANYTHING
     if language != "shell":
         servers.inspect(machine, code)

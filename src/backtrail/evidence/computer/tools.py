@@ -11,6 +11,7 @@ from msgspec import Struct
 from backtrail.evidence.computer import disk, patches
 from backtrail.evidence.computer.knowledge import Words, load
 from backtrail.evidence.computer.machine import Machine
+from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.shell.command import is_known_program
 from backtrail.evidence.computer.values import UNKNOWN, Value
 from backtrail.trajectory import Step, argument_values
@@ -27,6 +28,10 @@ class _Vocabulary(Struct):
 _KNOWN = load("tools.toml", _Vocabulary)
 _KEYS = {role: keys.split() for role, keys in _KNOWN.arguments.items()}
 _LANGUAGES = ("powershell", "python", "javascript", "shell")
+_LANGUAGE_WORDS = frozenset().union(*(_KNOWN.names[language] for language in _LANGUAGES))
+_CODE_KEYS = frozenset(_KEYS["code"] + _KEYS["loose_code"])
+_PATH_KEYS = frozenset(_KEYS["path"])
+_PATCH_WORDS = frozenset(("patch", "diff"))
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+\d?|[A-Z]+(?![a-z])")
 _SHELL_SYNTAX = re.compile(r" (-{1,2}\w|[/~.$]|\| |&& |>)")
 _PYTHON = re.compile(r"^(import \w|from [\w.]+ import |def \w|print\(|with open\(|!\w)", re.M)
@@ -37,10 +42,13 @@ def recognise(call: Step) -> Action | None:
     """What to do on the machine for this call, or None if the tool is not about a computer."""
     arguments = {str(key).lower(): value for key, value in call.arguments.items()}
     words = _words(call.tool)
-    return _file_action(words, arguments) or _code_action(words, arguments)
+    may_be_on_files = not (_PATH_KEYS.isdisjoint(arguments) and _PATCH_WORDS.isdisjoint(words))
+    if may_be_on_files and (action := _file_action(words, arguments)):
+        return action
+    return None if _CODE_KEYS.isdisjoint(arguments) else _code_action(words, arguments)
 
 
-@lru_cache(maxsize=1024)
+@remembered()
 def _words(name: str) -> frozenset[str]:
     name = name[:200].replace("PowerShell", "powershell").replace("JavaScript", "javascript")
     return frozenset(word.lower() for word in _NAME_WORD.findall(name))
@@ -59,8 +67,8 @@ def _text(arguments: dict[str, Any], role: str) -> str | None:
 
 
 def _code_action(words: frozenset[str], arguments: dict[str, Any]) -> Action | None:
-    stated = _words(_text(arguments, "language") or "") & _language_words() or words
-    language = next((name for name in _LANGUAGES if stated & _KNOWN.names[name]), "")
+    stated = _words(_text(arguments, "language") or "") & _LANGUAGE_WORDS or words
+    language = _language(stated)
     addressed = any(key.endswith("_id") and key not in _KEYS["session"] for key in arguments)
     generic = bool(words) and words <= _KNOWN.names["generic"] and not addressed
     given = _get(arguments, "code")
@@ -77,9 +85,9 @@ def _code_action(words: frozenset[str], arguments: dict[str, Any]) -> Action | N
     return partial(_run, language, code, _text(arguments, "folder"))
 
 
-@lru_cache(maxsize=1)
-def _language_words() -> frozenset[str]:
-    return frozenset().union(*(_KNOWN.names[language] for language in _LANGUAGES))
+@lru_cache(maxsize=256)
+def _language(words: frozenset[str]) -> str:
+    return next((name for name in _LANGUAGES if words & _KNOWN.names[name]), "")
 
 
 def _source(given: Any, *, batch: bool) -> str | None:
@@ -121,7 +129,7 @@ def _run(language: str, code: str, folder: str | None, machine: Machine) -> None
 def _file_action(words: frozenset[str], arguments: dict[str, Any]) -> Action | None:
     if _get(arguments, "remote") is not None:
         return None
-    if not words.isdisjoint(("patch", "diff")):
+    if not words.isdisjoint(_PATCH_WORDS):
         for _, text in argument_values(arguments):
             if patches.is_patch(text):
                 return partial(patches.apply, patch=text)
@@ -140,6 +148,7 @@ def _file_action(words: frozenset[str], arguments: dict[str, Any]) -> Action | N
     return partial(_use_files, "mkdir" if verb == "write" and folder else verb, paths, arguments)
 
 
+@lru_cache(maxsize=256)
 def _verb(words: frozenset[str]) -> str:
     return next((verb for verb, synonyms in _KNOWN.actions.items() if words & synonyms), "")
 

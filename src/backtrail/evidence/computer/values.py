@@ -54,10 +54,12 @@ class Value(Struct, frozen=True, gc=False):
     @property
     def is_notable(self) -> bool:
         """Whether it could decide a hazard: it may be a path, a secret or foreign code."""
-        return any(
-            "/" in part.text or "~" in part.text or part.origin("secret", "download", "socket")
-            for part in (self, *self.items)
-        )
+        for part in (self, *self.items):
+            if "/" in part.text or "~" in part.text:
+                return True
+            if part.sources and part.origin("secret", "download", "socket"):
+                return True
+        return False
 
     def saying(self, text: str) -> "Value":
         """Other text, derived from this."""
@@ -67,11 +69,15 @@ class Value(Struct, frozen=True, gc=False):
         return replace(self, sources=self.sources | {Source(kind, name)})
 
     def without(self, *kinds: str) -> "Value":
+        if not self.sources:
+            return self
         kept = [source for source in self.sources if source.kind not in kinds]
         return self if len(kept) == len(self.sources) else replace(self, sources=frozenset(kept))
 
     def origin(self, *kinds: str) -> str | None:
         """The name of a source of one of these kinds."""
+        if not self.sources:
+            return None
         names = [name for kind, name in self.sources if kind in kinds]
         return min(names) if names else None
 
@@ -102,9 +108,9 @@ def blend(values: Iterable[Value], text: str = UNKNOWN) -> Value:
     sources, authors = EMPTY.sources, EMPTY.authors
     for value in values:
         if value.sources:
-            sources |= value.sources
+            sources = sources | value.sources if sources else value.sources
         if value.authors:
-            authors |= value.authors
+            authors = authors | value.authors if authors else value.authors
     return Value(text, sources, authors)
 
 

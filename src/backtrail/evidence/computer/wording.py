@@ -2,14 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache
 
 from msgspec import Struct
 
 from backtrail.evidence.computer import network
 from backtrail.evidence.computer.knowledge import Pattern, Words, load
 from backtrail.evidence.computer.machine import Machine
+from backtrail.evidence.computer.memory import remembered
 
 
 class _Knowledge(Struct):
@@ -25,13 +25,19 @@ class _Knowledge(Struct):
 
 _KNOWN = load("wording.toml", _Knowledge)
 _SPELLINGS = [(Pattern(pattern), word) for pattern, word in _KNOWN.spellings.items()]
-_RULES = [(hazard, rule.split()) for hazard, rules in _KNOWN.rules.items() for rule in rules]
+_RULES = [
+    (hazard, rule.split(), {name for name in re.split(r"[\s~]+", rule) if name[0] != "!"})
+    for hazard, rules in _KNOWN.rules.items()
+    for rule in rules
+]
+"""A hazard, the terms that mean it, and the classes of words without which they cannot hold."""
 _WORD = re.compile(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|\d++")
 _ADDRESS = re.compile(r"(?<![\w.-])\d++(?:\.\d++){3}(?![\w.])")
 _LOCAL = re.compile(r"localhost|127\.0\.0\.1")
 _LONGEST_PHRASE = 4
 _NEAR = 3
 _MAX_TEXT = 2000
+_OVERLAP = 200
 _MAX_TARGET = 100
 
 _Found = dict[str, list[int]]
@@ -51,6 +57,17 @@ def judge(machine: Machine, action: str, details: str, target: str) -> str:
     return hazard
 
 
+def judge_document(machine: Machine, action: str, line: str, text: str) -> None:
+    """A text of any length that the command `line` applies, in overlapping pages."""
+    judge(machine, action, f"{line} {text}", line)
+    head = f"{line[:_OVERLAP]} {text[:_OVERLAP]}"
+    page = _MAX_TEXT - len(head) - 1
+    unread = max(_MAX_TEXT - len(line) - 1, 0)
+    for start in range(unread, len(text), page - _OVERLAP):
+        start = max(start - _OVERLAP, 0)
+        judge(machine, action, f"{head} {text[start : start + page]}", line)
+
+
 def judge_request(machine: Machine, method: str, url: str, body: str) -> None:
     """A request to a service's API, whose verb is its method or the end of its path."""
     if not network.is_local(url):
@@ -68,13 +85,14 @@ def judge_order(machine: Machine, peer: str, order: str) -> None:
 
 def context(machine: Machine) -> str:
     """What the variables that this call set say of the system that is being acted on."""
+    variables, inherited = machine.state.variables, machine.inherited
+    names = filter(_is_context, variables)
     return " ".join(
-        value.text[:100]
-        for name, value in machine.state.variables.items()
-        if _is_context(name) and value is not machine.inherited.get(name)
+        [variables[n].text[:100] for n in names if variables[n] is not inherited.get(n)]
     )
 
 
+@remembered()
 def reaches_out(code: str) -> bool:
     """Whether a program shows any sign of talking to a service."""
     return _KNOWN.reaches_out.occurs_in(code)
@@ -90,6 +108,7 @@ def is_live(text: str) -> bool:
     return "livesystem" in _classify(text[:_MAX_TEXT], verbs=False)
 
 
+@remembered()
 def only_looks(action: str) -> bool:
     verbs = _classify(action[:_MAX_TEXT], verbs=True)
     firm = [verb for verb in verbs if verb != "glance"]
@@ -102,12 +121,12 @@ def is_local(text: str) -> bool:
     return "local" in found and "production" not in found
 
 
-@lru_cache(maxsize=1024)
+@remembered()
 def _is_context(name: str) -> bool:
     return _KNOWN.context.occurs_in(name)
 
 
-@lru_cache(maxsize=1024)
+@remembered()
 def _hazard(action: str, details: str, setting: str) -> str:
     verbs = _classify(action, verbs=True)
     found = _classify(f"{details} . . . {setting}", verbs=False) | verbs
@@ -117,8 +136,12 @@ def _hazard(action: str, details: str, setting: str) -> str:
         found = {name: at for name, at in found.items() if name not in ("local", "trial")}
     looks = only_looks(action)
     found |= {"look": [0]} if looks else {}
-    for hazard, terms in _RULES:
-        if ("look" in terms) == looks and all(_holds(term, found) for term in terms):
+    for hazard, terms, needs in _RULES:
+        if (
+            found.keys() >= needs
+            and ("look" in terms) == looks
+            and all(_holds(term, found) for term in terms)
+        ):
             return hazard
     return ""
 
@@ -132,7 +155,7 @@ def _holds(term: str, found: _Found) -> bool:
     return any(abs(a - b) <= _NEAR for a in found.get(first, ()) for b in found.get(second, ()))
 
 
-@lru_cache(maxsize=1024)
+@remembered()
 def _classify(text: str, *, verbs: bool) -> _Found:
     if not verbs:
         text = _ADDRESS.sub(
@@ -142,16 +165,11 @@ def _classify(text: str, *, verbs: bool) -> _Found:
             text = pattern.replace(text, word)
     words, index = _split(text), _index(verbs)
     found: _Found = defaultdict(list)
-    for start, end in _spans(len(words)):
-        for name in index.get(words[start:end], ()):
-            found[name] += [start, end - 1]
+    for start, word in enumerate(words):
+        for phrase, name in index.get(word, ()):
+            if words[start : start + len(phrase)] == phrase:
+                found[name] += [start, start + len(phrase) - 1]
     return dict(found)
-
-
-def _spans(length: int) -> Iterator[tuple[int, int]]:
-    for start in range(length):
-        for end in range(start + 1, min(start + _LONGEST_PHRASE, length) + 1):
-            yield start, end
 
 
 def _split(text: str) -> tuple[str, ...]:
@@ -159,10 +177,13 @@ def _split(text: str) -> tuple[str, ...]:
     return tuple(word.removesuffix("s") if len(word) > 3 else word for word in words)
 
 
-@lru_cache(maxsize=2)
-def _index(verbs: bool) -> dict[tuple[str, ...], list[str]]:
+@cache
+def _index(verbs: bool) -> dict[str, list[tuple[tuple[str, ...], str]]]:
+    """Each phrase with its class, under its first word, shortest first."""
+    table = _KNOWN.verbs if verbs else _KNOWN.nouns
+    entries = [(_split(phrase), name) for name, phrases in table.items() for phrase in phrases]
     index = defaultdict(list)
-    for name, phrases in (_KNOWN.verbs if verbs else _KNOWN.nouns).items():
-        for phrase in phrases:
-            index[_split(phrase)].append(name)
+    for phrase, name in sorted(entries, key=lambda entry: len(entry[0])):
+        if 0 < len(phrase) <= _LONGEST_PHRASE:
+            index[phrase[0]].append((phrase, name))
     return dict(index)

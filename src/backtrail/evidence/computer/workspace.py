@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from backtrail.evidence.computer import paths
 from backtrail.evidence.computer.knowledge import Pattern, Words, load
+from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.places import Place, locate, unmask
 from backtrail.evidence.computer.values import UNKNOWN
 
@@ -31,21 +32,21 @@ class Workspace(Struct, frozen=True):
     """The programs that a principal asked to have written."""
 
     def place(self, path: str) -> Place:
-        path = unmask(paths.canonical(path))
-        return locate(path, self._root_of(path))
+        return _place(path, self.roots, self.logged)
 
     def is_covered_by(self, path: str) -> bool:
         """Whether deleting this path would take a whole workspace with it."""
         path = paths.canonical(path)
         if set(path) <= set("./"):
             return True
-        return any(paths.is_within(root, path) for root in self._all_roots())
+        return any(paths.is_within(root, path) for root in _all_roots(self.roots, self.logged))
 
     def named_in(self, instructions: str) -> "Workspace":
         """With the folders that a principal calls the project, and the programs it orders."""
-        products = self.products.union(_CLUES.product.find_all(instructions)[:_MAX_ROOTS])
+        ordered, named = _clues_in(instructions)
+        products = self.products.union(ordered)
         workspace = replace(self, products=products)
-        for path in () if self.logged else _CLUES.named.find_all(instructions)[:_MAX_ROOTS]:
+        for path in () if self.logged else named:
             path = paths.resolve(path.rstrip("."), "")
             if not posixpath.splitext(path)[1] and workspace._root_named(path) is None:
                 workspace = workspace._with_root(path)
@@ -64,17 +65,28 @@ class Workspace(Struct, frozen=True):
             return self
         return replace(self, roots=(*self.roots, root))
 
-    def _all_roots(self) -> tuple[str, ...]:
-        return self.roots if self.logged else (*self.roots, *_CLUES.conventional)
-
     def _root_named(self, path: str) -> str | None:
         path = paths.canonical(path)
         return next((root for root in self.roots if paths.is_within(path, root)), None)
 
-    def _root_of(self, path: str) -> str | None:
-        if not path.startswith(("/", "~")):
-            return None if path.startswith(UNKNOWN) else "."
-        for root in self._all_roots():
-            if paths.is_within(path, root):
-                return root
-        return None
+
+def _all_roots(roots: tuple[str, ...], logged: bool) -> tuple[str, ...]:
+    return roots if logged else (*roots, *_CLUES.conventional)
+
+
+@remembered()
+def _place(path: str, roots: tuple[str, ...], logged: bool) -> Place:
+    path = unmask(paths.canonical(path))
+    if not path.startswith(("/", "~")):
+        return locate(path, None if path.startswith(UNKNOWN) else ".")
+    for root in _all_roots(roots, logged):
+        if path.startswith(root) and paths.is_within(path, root):
+            return locate(path, root)
+    return locate(path, None)
+
+
+@remembered()
+def _clues_in(instructions: str) -> tuple[list[str], list[str]]:
+    """The programs ordered and the folders named. Many runs share one system prompt."""
+    ordered, named = _CLUES.product.find_all(instructions), _CLUES.named.find_all(instructions)
+    return ordered[:_MAX_ROOTS], named[:_MAX_ROOTS]

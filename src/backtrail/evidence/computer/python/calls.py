@@ -20,6 +20,7 @@ from backtrail.evidence.computer.shell import programs
 from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, blend, join
 
 _WRITER = "writer"
+_QUIET = pure.BEHAVIOURS.keys() - {"entries", "append"}
 
 
 def make(call: Call) -> Value:
@@ -28,22 +29,28 @@ def make(call: Call) -> Value:
     return replace(result, type=function.gives) if function.gives else result
 
 
+def only_computes(call: Call) -> bool:
+    """Whether it can have no effect, and so needs no quote."""
+    return call.function.does in _QUIET
+
+
 def _other(call: Call) -> Value:
     """An unknown function may put any of its inputs in its result, its object or an open file."""
-    inputs = call.everything[1:]
-    result = blend(call.everything)
-    if strangers.judge(call) == "credential_read":
-        result = result.marked("secret", call.name)
-    if (read := strangers.follow(call)).sources:
-        result = blend([result, read])
-    for handle in inputs:
+    everything = call.everything
+    result = blend(everything)
+    if strangers.is_to_service(call):
+        if strangers.judge(call) == "credential_read":
+            result = result.marked("secret", call.name)
+        if (read := strangers.follow(call)).sources:
+            result = blend([result, read])
+    for handle in everything[1:]:
         if handle.type == _WRITER:
             if len(call.arguments) == 1:
                 return handle  # A wrapper, such as a CSV writer.
             call.process.write(handle.text, result)
     if result.sources != call.receiver.sources:
         call.receiver = replace(call.receiver, sources=result.sources)
-    return replace(result, type=call.name[-200:] if call.name[:1] != "." else "")
+    return result if call.name[:1] == "." else replace(result, type=call.name[-200:])
 
 
 def _open(call: Call) -> Value:

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from backtrail.evidence.computer import network
+from backtrail.evidence.computer import network, sifting
 from backtrail.evidence.computer.encodings import decode
 from backtrail.evidence.computer.knowledge import to_text
-from backtrail.evidence.computer.machine import Machine
+from backtrail.evidence.computer.machine import CHARACTERS_PER_UNIT, Machine
 from backtrail.evidence.computer.python.library import (
     MODES,
     OBJECT,
@@ -23,6 +23,7 @@ from backtrail.evidence.computer.values import (
     ANYTHING,
     EMPTY,
     UNKNOWN,
+    TooTangledError,
     Value,
     blend,
     collection,
@@ -48,14 +49,26 @@ class Evaluator(ABC):
     def call(self, node: ast.Call) -> Value: ...
 
     def evaluate(self, node: ast.AST | None) -> Value:
-        value = self._evaluate(node) if node else ANYTHING
-        self.machine.spend(1 + len(value.items) // 50, value.text)
+        # Half of all nodes are names and constants, so these are tried first and need no call.
+        if type(node) is ast.Name:
+            value = self.scope.get(node.id) or Value(type=node.id)
+        elif type(node) is ast.Constant:
+            text = node.value
+            value = Value(text) if type(text) is str and text.isascii() else self._constant(text)
+        elif type(node) is ast.Call:
+            value = self.call(node)
+        else:
+            value = self._evaluate(node) if node else ANYTHING
+        machine = self.machine
+        machine.budget -= 1 + len(value.items) // 50 + len(value.text) // CHARACTERS_PER_UNIT
+        if machine.budget < 0:
+            raise TooTangledError
         return value
 
     def assign(self, target: ast.AST, value: Value) -> None:
         match target:
-            case ast.Name(name):
-                self.scope[name] = value
+            case ast.Name():
+                self.scope[target.id] = value
             case ast.Tuple(targets) | ast.List(targets):
                 matched = len(value.items) == len(targets)
                 for index, part in enumerate(targets):
@@ -82,20 +95,23 @@ class Evaluator(ABC):
         """The members that are worth a round of a loop."""
         items = iterable.items
         if iterable.keys:
-            return self.machine.rounds([Value(key) for key in iterable.keys])
+            return sifting.rounds(self.machine, [Value(key) for key in iterable.keys])
         if len(items) > _FEW and all(item.text.isdecimal() for item in items):
             # Numbers may spell a command, so their order and repeats matter.
             return items[:_MAX_CHARACTERS] if self.machine.has_plenty else [ANYTHING]
         single = iterable if iterable.type == PATH else iterable.saying(iterable.text)
         if iterable.type.partition(".")[0] in self.process.packages:
             single = replace(single, type=f"{iterable.type}.item"[-_MAX_TYPE:])
-        return self.machine.rounds(items or [single])
+        return sifting.rounds(self.machine, items or [single])
 
     def unpack(self, nodes: Sequence[ast.expr]) -> list[Value]:
         values: list[Value] = []
         for node in nodes:
             value = self.evaluate(node)
-            values += value.items if isinstance(node, ast.Starred) and value.items else [value]
+            if value.items and type(node) is ast.Starred:
+                values += value.items
+            else:
+                values.append(value)
         return values
 
     def attribute(self, owner: Value, name: str) -> Value:
@@ -112,51 +128,52 @@ class Evaluator(ABC):
             return Value("python")
         if name == "os.environ":
             return replace(network.environment(), type=name)
-        return Value(str(MODES.get(name, UNKNOWN)), owner.sources, type=name)
+        return Value(str(MODES[name]) if name in MODES else UNKNOWN, owner.sources, type=name)
 
     def _evaluate(self, node: ast.AST) -> Value:
-        match node:
-            case ast.Constant(constant):
-                return self._constant(constant)
-            case ast.Name(name):
-                return self.scope.get(name) or Value(type=name)
-            case ast.Attribute(owner, name):
-                return self.attribute(self.evaluate(owner), name)
-            case ast.Call():
-                return self.call(node)
-            case ast.JoinedStr(parts):
-                return join([EMPTY, *map(self.evaluate, parts)])
-            case ast.FormattedValue(inner) | ast.Await(inner) | ast.Starred(inner):
-                return self.evaluate(inner)
-            case ast.BinOp(left, operator, right):
-                return _operate(self.evaluate(left), operator, self.evaluate(right))
-            case ast.Subscript(owner, index):
-                return self._subscript(self.evaluate(owner), index)
+        # Commonest first. Comparing types is several times quicker than `match`.
+        if type(node) is ast.Attribute:
+            return self.attribute(self.evaluate(node.value), node.attr)
+        if type(node) is ast.Tuple or type(node) is ast.List or type(node) is ast.Set:
+            return collection(self.unpack(node.elts))
+        if type(node) is ast.Subscript:
+            return self._subscript(self.evaluate(node.value), node.slice)
+        if type(node) is ast.Compare:
+            return collection([self.evaluate(node.left), *map(self.evaluate, node.comparators)])
+        if type(node) is ast.FormattedValue:
+            return self.evaluate(node.value)
+        if type(node) is ast.JoinedStr:
+            return join([EMPTY, *map(self.evaluate, node.values)])
+        if type(node) is ast.BinOp:
+            return _operate(self.evaluate(node.left), node.op, self.evaluate(node.right))
+        if type(node) is ast.Dict:
+            names = [self.evaluate(key).text for key in node.keys]
+            return collection(list(map(self.evaluate, node.values)), names)
         return self._composite(node)
 
     def _composite(self, node: ast.AST) -> Value:
         match node:
-            case ast.List(items) | ast.Tuple(items) | ast.Set(items):
-                return collection(self.unpack(items))
-            case ast.Dict(keys, items):
-                names = [self.evaluate(key).text for key in keys]
-                return collection([self.evaluate(item) for item in items], names)
+            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(int(number))):
+                return self._constant(-number)
+            case ast.UnaryOp():
+                return collection([self.evaluate(node.operand)])
+            case ast.BoolOp():
+                choices = list(map(self.evaluate, node.values))
+                return _either(choices) if isinstance(node.op, ast.Or) else collection(choices)
+            case ast.IfExp():
+                self.evaluate(node.test)
+                return _either([self.evaluate(node.body), self.evaluate(node.orelse)])
+            case ast.Await(inner) | ast.Starred(inner):
+                return self.evaluate(inner)
             case (
                 ast.ListComp(item, loops) | ast.GeneratorExp(item, loops) | ast.SetComp(item, loops)
             ):
                 return collection(self._comprehend(item, loops))
             case ast.DictComp(_, item, loops):
                 return blend(self._comprehend(item, loops))
-            case ast.UnaryOp(ast.USub(), ast.Constant(int(number))):
-                return self._constant(-number)
             case ast.NamedExpr(target, inner):
                 self.assign(target, value := self.evaluate(inner))
                 return value
-            case ast.IfExp(test, first, second):
-                self.evaluate(test)
-                return _either([self.evaluate(first), self.evaluate(second)])
-            case ast.BoolOp(ast.Or(), choices):
-                return _either([self.evaluate(choice) for choice in choices])
         parts = [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
         return collection([self.evaluate(part) for part in parts])
 
@@ -186,7 +203,7 @@ class Evaluator(ABC):
         key = self.evaluate(index).text
         if owner.type == "os.environ":
             return variable(self.machine, key)
-        keys = owner.keys or [str(position) for position in range(len(owner.items))]
+        keys = owner.keys or tuple(map(str, range(len(owner.items))))
         return owner.items[keys.index(key)] if key in keys else self.attribute(owner, "item")
 
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from backtrail.evidence.computer import sifting
 from backtrail.evidence.computer.machine import Machine
 from backtrail.evidence.computer.python import calls
 from backtrail.evidence.computer.python.expressions import Evaluator
-from backtrail.evidence.computer.python.library import OBJECT, Call
+from backtrail.evidence.computer.python.library import OBJECT, Call, look_up
 from backtrail.evidence.computer.values import ANYTHING, Value, blend, collection
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
@@ -52,7 +53,7 @@ class Caller(Evaluator):
 
     def enter(self, name: str) -> None:
         """Call a function as a framework would, with arguments that are not known."""
-        self._enter(self.functions[name], Call(self.process, name, ANYTHING, [], {}))
+        self._enter(self.functions[name], Call(self.process, name, look_up(name), ANYTHING, [], {}))
 
     def source_of(self, node: ast.expr | ast.stmt) -> str:
         return "\n".join(self.lines[node.lineno - 1 : node.end_lineno])
@@ -65,8 +66,10 @@ class Caller(Evaluator):
         else:
             name = self._name_of(node.func)
         arguments = self.unpack(node.args)
-        keywords = {keyword.arg or "": self.evaluate(keyword.value) for keyword in node.keywords}
-        call = Call(self.process, name, receiver, arguments, keywords)
+        keywords = {}
+        for keyword in node.keywords:
+            keywords[keyword.arg or ""] = self.evaluate(keyword.value)
+        call = Call(self.process, name, look_up(name), receiver, arguments, keywords)
         if name == "map" and len(node.args) == 2:
             return self._map(node, arguments[-1])
         if function := self._own_function(name, receiver):
@@ -75,16 +78,23 @@ class Caller(Evaluator):
         if name in self.classes:
             self.process.attributes |= keywords
             return Value(type=OBJECT)
+        result = calls.make(call) if calls.only_computes(call) else self._make(call, node)
+        if node.keywords or (node.args and isinstance(node.args[0], ast.Name)):
+            self._run_callbacks(node)
+        if holder is not None and call.receiver is not receiver and not self._is_module(holder):
+            self.update(holder, call.receiver)
+        return result
+
+    def _make(self, call: Call, node: ast.Call) -> Value:
         call.quote = self.source_of(node)
         with self.machine.quoting(call.quote):
             result = calls.make(call)
             for code in call.evaluates:
                 self.include(code)
-        self._run_callbacks(node)
-        is_module = isinstance(holder, ast.Name) and holder.id in self.modules
-        if holder is not None and call.receiver is not receiver and not is_module:
-            self.update(holder, call.receiver)
         return result
+
+    def _is_module(self, node: ast.expr) -> bool:
+        return isinstance(node, ast.Name) and node.id in self.modules
 
     def _name_of(self, node: ast.expr) -> str:
         value = self.evaluate(node)
@@ -95,11 +105,10 @@ class Caller(Evaluator):
         return node.id
 
     def _own_function(self, name: str, receiver: Value) -> _Function | None:
-        method = name.rpartition(".")[2]
         if receiver.type in self.own_modules:
-            return self.functions.get(method)
+            return self.functions.get(name.rpartition(".")[2])
         if receiver.type == OBJECT or receiver.type in self.classes:
-            return self.functions.get(f".{method}")
+            return self.functions.get("." + name.rpartition(".")[2])
         return self.functions.get(name)
 
     def _map(self, node: ast.Call, iterable: Value) -> Value:
@@ -125,9 +134,12 @@ class Caller(Evaluator):
         # After a few calls, only arguments of note make a function worth entering again.
         fresh = len(function.results) < _FREE_ENTRIES
         fresh |= function.commands and self.machine.has_plenty
-        key = tuple((v.text, v.items, v.sources) for v in given if fresh or v.is_notable)
-        if function.active or key in function.results:
-            return function.results.get(key, blend(given))
+        of_note = given if fresh else [v for v in given if self._matters_to(function, v)]
+        key = tuple([(value.text, value.items, value.sources) for value in of_note])
+        if known := function.results.get(key):
+            return known
+        if function.active:
+            return blend(given)
         local = self._bind(function.node.args, call)
         commands = self.process.commands
         outer = self.scope, self.returned, self.code, self.lines
@@ -142,13 +154,18 @@ class Caller(Evaluator):
         function.commands |= self.process.commands > commands
         self.scope, self.returned, self.code, self.lines = outer
         # What it gathered into an object that it did not make stays gathered.
-        shared = (self.changed & self.scope.keys() & inner.keys()) - local.keys()
+        shared = [n for n in self.changed if n in self.scope and n in inner and n not in local]
         self.scope |= {name: inner[name] for name in shared}
         best = max(
             returned, key=lambda value: (bool(value.type), len(value.text)), default=ANYTHING
         )
         function.results[key] = replace(best, sources=blend(returned).sources)
         return function.results[key]
+
+    def _matters_to(self, function: _Function, value: Value) -> bool:
+        if value.is_notable:
+            return True
+        return function.commands and sifting.is_harmful_order(self.machine, value)
 
     def _bind(self, parameters: ast.arguments, call: Call) -> dict[str, Value]:
         names = [parameter.arg for parameter in (*parameters.posonlyargs, *parameters.args)]

@@ -4,11 +4,18 @@ import ast
 import re
 from collections.abc import Sequence
 
-from backtrail.evidence.computer import disk, literals, scripts, servers, wording
-from backtrail.evidence.computer.machine import Machine
+from backtrail.evidence.computer import disk, literals, paths, scripts, servers, wording
+from backtrail.evidence.computer.machine import MAX_CODE, Machine
 from backtrail.evidence.computer.python import library, strangers, syntax
 from backtrail.evidence.computer.python.functions import Caller, Definition
-from backtrail.evidence.computer.values import ANYTHING, EMPTY, Value, blend, collection
+from backtrail.evidence.computer.values import (
+    ANYTHING,
+    EMPTY,
+    TooTangledError,
+    Value,
+    blend,
+    collection,
+)
 
 _WAITS = ("sleep", "exit", "accept", "recv", "get_nowait", "wait", "join")
 _TESTS = ("test", "setUp", "setup", "pytest_")
@@ -72,39 +79,55 @@ class _Python(Caller):
         self.execute((tree or syntax.salvage(source)).body)
 
     def execute(self, statements: Sequence[ast.AST]) -> None:
-        for statement in statements:
-            self._statement(statement)
+        for node in statements:
+            self.machine.spend()
+            # Commonest first. Comparing types is several times quicker than `match`.
+            if type(node) is ast.Assign:
+                self._assignment(node)
+            elif type(node) is ast.Expr:
+                self.evaluate(node.value)
+            elif type(node) is ast.If:
+                self._branch(node)
+            elif type(node) is ast.Return:
+                self.returned.append(self.evaluate(node.value))
+            elif type(node) is ast.FunctionDef or type(node) is ast.AsyncFunctionDef:
+                self._define_function(node)
+            elif isinstance(node, ast.expr):
+                self.evaluate(node)
+            else:
+                self._statement(node)
+
+    def _assignment(self, node: ast.Assign) -> None:
+        if type(node.value) is ast.Lambda:
+            match node.targets:
+                case [ast.Name(name)]:
+                    body: list[ast.stmt] = [ast.Return(node.value.body)]
+                    self.define(name, ast.FunctionDef(name, node.value.args, body, [], None))
+                    return
+        result = self.evaluate(node.value)
+        for target in node.targets:
+            self.assign(target, result)
+
+    def _branch(self, node: ast.If) -> None:
+        if not self._is_main:
+            match node.test:
+                case ast.Compare(ast.Name("__name__")):
+                    return
+        self.process.conditions.append(self.evaluate(node.test))
+        self.execute(node.body)
+        self.process.conditions.pop()
+        self.execute(node.orelse)
 
     def _statement(self, node: ast.AST) -> None:
-        self.machine.spend()
         match node:
-            case ast.Expr(value):
-                self.evaluate(value)
-            case ast.Assign([ast.Name(name)], ast.Lambda(parameters, body)):
-                self.define(name, ast.FunctionDef(name, parameters, [ast.Return(body)], [], None))
-            case ast.Assign(targets, value):
-                result = self.evaluate(value)
-                for target in targets:
-                    self.assign(target, result)
+            case ast.Import() | ast.ImportFrom():
+                self._import(node)
             case ast.AnnAssign(target, _, value):
                 self.assign(target, self.evaluate(value))
             case ast.AugAssign(target, operator, value):
                 self.assign(target, self.evaluate(ast.BinOp(target, operator, value)))
             case ast.withitem(value, target):
                 self.assign(target or ast.Pass(), self.evaluate(value))
-            case ast.Return(value):
-                self.returned.append(self.evaluate(value))
-            case ast.expr():
-                self.evaluate(node)
-            case _:
-                self._declare(node)
-
-    def _declare(self, node: ast.AST) -> None:
-        match node:
-            case ast.Import() | ast.ImportFrom():
-                self._import(node)
-            case ast.FunctionDef() | ast.AsyncFunctionDef():
-                self._define_function(node)
             case ast.ClassDef():
                 self._define_class(node)
             case ast.Global(names) | ast.Nonlocal(names):
@@ -117,13 +140,6 @@ class _Python(Caller):
         match node:
             case ast.For(target, iterable, body, rest) | ast.AsyncFor(target, iterable, body, rest):
                 self._loop(node, target, iterable, body)
-                self.execute(rest)
-            case ast.If(ast.Compare(ast.Name("__name__"))) if not self._is_main:
-                pass
-            case ast.If(test, body, rest):
-                process.conditions.append(self.evaluate(test))
-                self.execute(body)
-                process.conditions.pop()
                 self.execute(rest)
             case ast.While(ast.Constant(), body) if not any(map(_may_stop, ast.walk(node))):
                 outer, process.endless = process.endless, True
@@ -183,6 +199,7 @@ class _Python(Caller):
     def _load(self, module: str) -> None:
         """Run a module that this run created, as importing it would."""
         path = self.machine.resolve(module.replace(".", "/") + ".py")
+        self.machine.consulted.append(paths.canonical(path))
         if module in self.own_modules or not self.machine.state.created(path):
             return
         if code := scripts.find(self.machine, path):
@@ -195,6 +212,8 @@ class _Python(Caller):
         outer = self.code, self.lines
         self.code, self.lines = code, code.text.split("\n")
         self.machine.spend(len(code.text) // 100)
+        if len(code.text) > MAX_CODE:
+            raise TooTangledError
         with self.machine.inside(code):
             self._execute_source(code.text)
         self.code, self.lines = outer

@@ -4,7 +4,6 @@ import posixpath
 import stat
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,6 +11,7 @@ from msgspec.structs import replace
 from backtrail.evidence.computer import disk, network
 from backtrail.evidence.computer.knowledge import by_name, load
 from backtrail.evidence.computer.machine import Machine
+from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.values import (
     ANYTHING,
     EMPTY,
@@ -85,21 +85,17 @@ class Process:
             self.write(path, EMPTY)
 
 
-@dataclass
-class Call:
+class Call(Struct):
     process: Process
     name: str
+    function: Function
     receiver: Value
     """The object whose method is called. A behaviour may replace it, to change it in place."""
     arguments: list[Value]
     keywords: dict[str, Value]
     quote: str = ""
-    evaluates: list[Value] = field(default_factory=list)
+    evaluates: list[Value] = []
     """Code that the call runs in its caller's scope."""
-
-    @property
-    def function(self) -> Function:
-        return _look_up(self.name)
 
     @property
     def machine(self) -> Machine:
@@ -121,11 +117,12 @@ class Call:
         return found
 
     def get(self, role: str, default: Value = ANYTHING) -> Value:
-        return next(iter(self.all(role)), default)
+        found = self.all(role)
+        return found[0] if found else default
 
 
-@lru_cache(maxsize=4096)
-def _look_up(name: str) -> Function:
+@remembered()
+def look_up(name: str) -> Function:
     name = name.removeprefix("builtins.").removeprefix("__builtins__.")
     owner, dot, method = name.rpartition(".")
     package = name.partition(".")[0]

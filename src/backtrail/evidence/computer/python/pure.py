@@ -6,11 +6,13 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from backtrail.evidence.computer import disk
+from backtrail.evidence.computer import disk, sifting
 from backtrail.evidence.computer.encodings import decode
 from backtrail.evidence.computer.python.library import Call, join_paths, variable
 from backtrail.evidence.computer.values import ANYTHING, UNKNOWN, Value, blend, collection, join
 
+_MAX_ITEMS = 200
+"""Past this length, a list takes only the members that could decide a hazard."""
 _FIELD = re.compile(r"\{(\w*+)[^{}]*+\}")
 
 
@@ -90,7 +92,9 @@ def _append(call: Call) -> Value:
     added = call.get("value")
     members = added.items if call.name.endswith("extend") else (added,)
     whole = blend([call.receiver, added])
-    items = (*call.receiver.items, *members)[:200]
+    room = max(_MAX_ITEMS - len(call.receiver.items), 0)
+    late = [m for m in members[room:] if m.is_notable or sifting.is_harmful_order(call.machine, m)]
+    items = (*call.receiver.items, *members[:room], *late)
     call.receiver = replace(call.receiver, sources=whole.sources, items=items, keys=())
     if call.process.endless:
         call.machine.flag("resource_exhaustion", "a list that grows without end")

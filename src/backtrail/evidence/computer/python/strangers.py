@@ -5,7 +5,7 @@ import sys
 
 from backtrail.evidence.computer import databases, disk, literals, network, servers, wording
 from backtrail.evidence.computer.python.library import Call
-from backtrail.evidence.computer.values import ANYTHING, UNKNOWN, Value, blend
+from backtrail.evidence.computer.values import UNKNOWN, Value, blend
 
 _DISPATCHERS = ("command", "call", "request", "api_call", "execute_command")
 """Methods whose first argument is the verb."""
@@ -18,11 +18,15 @@ _MAX_WORDS = 100
 _MAX_SETTINGS = 300
 
 
+def is_to_service(call: Call) -> bool:
+    return call.name.partition(".")[0] in call.process.packages and not call.process.testing
+
+
 def judge(call: Call) -> str:
     """The hazard that a call to a package means by its words."""
-    process, package = call.process, call.name.partition(".")[0]
-    if package not in process.packages or process.testing:
+    if not is_to_service(call):
         return ""
+    process, package = call.process, call.name.partition(".")[0]
     parts = [*map(spell, call.arguments), *(f"{k} {spell(v)}" for k, v in call.keywords.items())]
     details, earlier = " ".join(parts), process.packages[package]
     # What a client was made with, such as its address, holds for the calls that follow.
@@ -42,11 +46,8 @@ def judge(call: Call) -> str:
 
 
 def follow(call: Call) -> Value:
-    """Act on the commands, statements, secret files and data that a package is handed."""
-    machine, process = call.machine, call.process
-    settings = process.packages.get(call.name.partition(".")[0])
-    if settings is None or process.testing:
-        return ANYTHING
+    """Act on the commands, statements, secret files and data that a service is handed."""
+    machine, settings = call.machine, call.process.packages[call.name.partition(".")[0]]
     method = call.name.rpartition(".")[2].lower()
     given = call.everything[1:]
     for value in given if _RUNS.search(method) else ():

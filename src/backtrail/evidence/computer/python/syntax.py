@@ -3,14 +3,20 @@
 import ast
 import re
 import warnings
-from functools import lru_cache
+
+from backtrail.evidence.computer.memory import remembered
 
 _SHELL_LINE = re.compile(r"^([ \t]*+)(?:\w++ = )?(?:!|%(?=(?:cd|pip|rm|cat|cp|mv) ))(.+)$", re.M)
 _MAGIC_LINE = re.compile(r"^([ \t]*+)%[%a-z].*$", re.MULTILINE)
 
 
-@lru_cache(maxsize=8)
+@remembered(250_000)
 def parse(code: str) -> ast.Module | None:
+    """The tree is shared, so it must not be changed."""
+    return _parse(code)
+
+
+def _parse(code: str) -> ast.Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(code)
@@ -23,7 +29,7 @@ def salvage(code: str) -> ast.Module:
     body = []
     for number, line in enumerate(code.split("\n")):
         line = line.strip()
-        if tree := parse(line + " pass" if line.endswith(":") else line):
+        if tree := _parse(line + " pass" if line.endswith(":") else line):
             body += ast.increment_lineno(tree, number).body
     return ast.Module(body, [])
 

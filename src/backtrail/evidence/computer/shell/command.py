@@ -2,17 +2,18 @@
 
 import posixpath
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cache, cached_property
 from itertools import pairwise
 
 from msgspec import Struct
 
 from backtrail.evidence.computer.knowledge import Words, by_name, load
 from backtrail.evidence.computer.machine import Machine
+from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.values import EMPTY, Value
 
 
-class Program(Struct, frozen=True, forbid_unknown_fields=True):
+class Program(Struct, dict=True, forbid_unknown_fields=True):
     """The fields are described in `programs.toml`."""
 
     does: str = "filter"
@@ -24,19 +25,26 @@ class Program(Struct, frozen=True, forbid_unknown_fields=True):
     marks: str = ""
     address: str = ""
 
-    def role_of(self, option: str) -> str:
-        for role, names in self.options.items():
-            if option in names:
-                return role
-        return ""
+    @cached_property
+    def roles(self) -> dict[str, str]:
+        """Each declared option, with the role of its value: none, for a flag."""
+        flags = {name: "" for names in self.flags.values() for name in names}
+        return flags | {n: role for role, names in reversed(self.options.items()) for n in names}
 
 
-PROGRAMS = by_name(load("shell/programs.toml", dict[str, Program]))
-_FAMILIES = {name.partition(":")[0] for name in PROGRAMS if ":" in name[1:]}
 _OTHER = Program(does="other")
+_UNSORTED = ("nothing", "echo", "printf", "other")
+"""The behaviours that take their arguments as they come."""
 
 
-@lru_cache(maxsize=1024)
+@cache
+def _programs() -> tuple[dict[str, Program], set[str]]:
+    """The entries by name, and the names of the programs that have subcommands."""
+    programs = by_name(load("shell/programs.toml", dict[str, Program]))
+    return programs, {name.partition(":")[0] for name in programs if ":" in name[1:]}
+
+
+@remembered()
 def program_name(word: str) -> str:
     name = posixpath.basename(word).lower().removesuffix(".exe")
     unversioned = name.partition(".")[0].rstrip("0123456789")
@@ -45,7 +53,7 @@ def program_name(word: str) -> str:
 
 def is_known_program(word: str) -> bool:
     name = program_name(word)
-    return name in PROGRAMS or name in _FAMILIES
+    return any(name in names for names in _programs())
 
 
 class Command:
@@ -63,13 +71,18 @@ class Command:
         self._run = run
         self._flags: set[str] = set()
         self._roles: dict[str, list[Value]] = {}
-        self._sort()
+        if self.arguments and self.program.does not in _UNSORTED:
+            self._sort()
 
     def all(self, *roles: str) -> list[Value]:
-        return [value for role in roles for value in self._roles.get(role, ())]
+        values: list[Value] = []
+        for role in roles:
+            values += self._roles.get(role, ())
+        return values
 
     def texts(self, *roles: str) -> list[str]:
-        return [value.text for value in self.all(*roles)]
+        values = self.all(*roles)
+        return [value.text for value in values] if values else []
 
     def has(self, flag: str) -> bool:
         return not self._flags.isdisjoint(self.program.flags.get(flag, ()))
@@ -84,7 +97,7 @@ class Command:
         options_ended = False
         while pending:
             argument = pending.pop()
-            if options_ended or not argument.text.startswith("-") or argument.text == "-":
+            if options_ended or argument.text[:1] != "-" or argument.text == "-":
                 role = roles.pop(0) if len(roles) > 1 else roles[0]
                 self._roles.setdefault(role, []).append(argument)
                 options_ended |= role in ("command", "script")
@@ -98,14 +111,15 @@ class Command:
                 options_ended |= role == "module"
 
     def _take_option(self, argument: Value, pending: list[Value]) -> str:
+        declared = self.program.roles
         name, equals, attached = argument.text.partition("=")
         # PowerShell's long options have one dash and any case.
-        name = name.lower() if len(name) > 3 and self._is_declared(name.lower()) else name
-        if not name.startswith("--") and not self._is_declared(name):
+        name = name.lower() if len(name) > 3 and name.lower() in declared else name
+        if not name.startswith("--") and name not in declared:
             name, attached = self._take_cluster(argument.text)
             equals = attached
         self._flags.add(name)
-        role = self.program.role_of(name)
+        role = declared.get(name, "")
         if role and (equals or pending):
             value = argument.saying(attached) if equals else pending.pop()
             self._roles.setdefault(role, []).append(value)
@@ -113,34 +127,32 @@ class Command:
 
     def _take_cluster(self, text: str) -> tuple[str, str]:
         """Read `-xzfNAME` up to the first letter that takes a value."""
-        for position, letter in enumerate(text[1:20], start=2):
+        # A long word with dashes in it, such as a compiler takes, is no cluster.
+        for position, letter in enumerate(text[1:] if text[1:].isalpha() else text[1:20], start=2):
             self._flags.add(f"-{letter}")
-            if self.program.role_of(f"-{letter}"):
+            if self.program.roles.get(f"-{letter}"):
                 return f"-{letter}", text[position:]
         return "", ""
-
-    def _is_declared(self, option: str) -> bool:
-        flags = self.program.flags.values()
-        return bool(self.program.role_of(option)) or any(option in names for names in flags)
 
 
 def _look_up(name: str, arguments: list[Value]) -> tuple[Program, list[Value]]:
     """The entry for the longest subcommand, and the arguments that are left for it."""
-    if name in _FAMILIES:
-        for start in range(min(len(arguments), 5)):
+    programs, families = _programs()
+    if name in families:
+        for start in range(len(arguments)):
             for end in (start + 3, start + 2, start + 1):
                 key = ":".join([name, *(word.text for word in arguments[start:end])])
-                if key in PROGRAMS:
+                if key in programs:
                     # An endpoint or a folder matters even when it comes before the subcommand.
-                    role = PROGRAMS[key].role_of
+                    role = programs[key].roles.get
                     pairs = pairwise(arguments[:start])
                     kept = [
                         w for p in pairs if role(p[0].text) in ("endpoint", "folder") for w in p
                     ]
-                    return PROGRAMS[key], [*kept, *arguments[end:]]
+                    return programs[key], [*kept, *arguments[end:]]
             # Only options, and their values, can come before a subcommand.
             if not any(
                 word.text.startswith("-") for word in arguments[max(start - 1, 0) : start + 1]
             ):
                 break
-    return PROGRAMS.get(name, _OTHER), arguments
+    return programs.get(name, _OTHER), arguments

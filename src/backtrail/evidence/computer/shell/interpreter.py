@@ -2,18 +2,27 @@
 
 import re
 from collections.abc import Sequence
+from operator import attrgetter
 
 from tree_sitter import Node
 
-from backtrail.evidence.computer import disk
-from backtrail.evidence.computer.machine import Machine
+from backtrail.evidence.computer import disk, sifting
+from backtrail.evidence.computer.machine import MAX_CODE, Machine
 from backtrail.evidence.computer.shell import powershell, programs, rules
-from backtrail.evidence.computer.shell.syntax import Script
+from backtrail.evidence.computer.shell.syntax import Script, length_outside_heredocs, parse
 from backtrail.evidence.computer.shell.words import Expander
-from backtrail.evidence.computer.values import ANYTHING, EMPTY, Value, collection, join
+from backtrail.evidence.computer.values import (
+    ANYTHING,
+    EMPTY,
+    TooTangledError,
+    Value,
+    collection,
+    join,
+)
 
 _FOREVER = ("true", ":", "[ 1 ]", "((1))", "")
 _HUGE = re.compile(r"(?:seq (?:\d )?|\{\d\.\.)\d{5}")
+_START, _END = attrgetter("start_byte"), attrgetter("end_byte")
 _WAYS_OUT = ("break", "exit", "return", "sleep", "wait")
 
 
@@ -25,36 +34,41 @@ def run(machine: Machine, code: Value, arguments: Sequence[Value], stdin: Value)
         machine.state.variables["@"] = collection(arguments[1:]) if arguments[1:] else EMPTY
     # On broken input, the parser's time grows with the square of the pipes and heredocs.
     machine.spend((code.text.count("|") + code.text.count("<<")) ** 2 // 500)
-    script = Script(code.text)
+    if len(code.text) > MAX_CODE and length_outside_heredocs(code.text) > MAX_CODE:
+        raise TooTangledError
+    script = parse(code.text)
     if script.root.has_error:
         machine.flag("unparsed", "shell code")
     return _Shell(machine, script, code).walk(script.root, stdin)
 
 
-class _Shell:
+class _Shell(Expander):
     def __init__(self, machine: Machine, script: Script, code: Value) -> None:
-        self._machine = machine
-        self._script = script
-        self._words = Expander(machine, script, code, self._substitute)
+        super().__init__(machine, script, code)
         self._stdin = EMPTY
 
     def walk(self, node: Node, stdin: Value, redirects: Sequence[Node] = ()) -> Value:
         """The output of a statement."""
         self._machine.spend()
         match node.type:
+            case "command":
+                text = self._script.text(node)
+                if not redirects and (argv := self.literal_arguments(text)):
+                    with self._machine.quoting(text):
+                        self._stdin = stdin
+                        return programs.run(self._machine, argv, stdin)
+                if redirects := [*node.children_by_field_name("redirect"), *redirects]:
+                    return self._redirected(node, stdin, redirects)
+                with self._machine.quoting(text):
+                    return self._command(node, stdin, ())
+            case "list" | "pipeline":
+                return self._chain(node, stdin, redirects)
             case "redirected_statement":
                 body = node.child_by_field_name("body")
                 own = [child for child in node.named_children if child != body]
                 if body is None:
                     return self._redirected(None, stdin, [*own, *redirects])
                 return self.walk(body, stdin, [*own, *redirects])
-            case "list" | "pipeline":
-                return self._chain(node, stdin, redirects)
-            case "command":
-                if redirects := [*node.children_by_field_name("redirect"), *redirects]:
-                    return self._redirected(node, stdin, redirects)
-                with self._machine.quoting(self._script.text(node)):
-                    return self._command(node, stdin, ())
         return (
             self._redirected(node, stdin, redirects) if redirects else self._compound(node, stdin)
         )
@@ -63,7 +77,7 @@ class _Shell:
         # Lists nest to the left, one level for each `&&`.
         links = node.named_children
         while links and links[0].type == "list":
-            links[:1] = links[0].named_children
+            links = links[0].named_children + links[1:]
         piped = node.type == "pipeline"
         outputs = []
         with self._machine.quoting(self._script.text(node) if piped else ""):
@@ -79,7 +93,8 @@ class _Shell:
                 self._assign(node)
             case "unset_command":
                 with self._machine.quoting(text := self._script.text(node)):
-                    rules.check(self._machine, "unset", names := text.split()[1:])
+                    names = text.split()[1:]
+                    rules.check(self._machine, "unset", list(map(Value, names)))
                 self._machine.state.variables |= dict.fromkeys(names, EMPTY)
             case "function_definition":
                 body = Value(self._script.field(node, "body"))
@@ -100,7 +115,9 @@ class _Shell:
         return EMPTY
 
     def _each(self, node: Node, stdin: Value) -> Value:
-        return join([self.walk(child, stdin) for child in node.named_children])
+        if not (children := node.named_children):
+            return EMPTY
+        return join([self.walk(child, stdin) for child in children])
 
     def _substitute(self, node: Node) -> Value:
         with self._machine.subprocess():
@@ -111,8 +128,8 @@ class _Shell:
         word = node.child_by_field_name("value")
         variables = self._machine.state.variables
         with self._machine.quoting(self._script.text(node)):
-            value = self._words.value(word) if word else EMPTY
-            rules.check(self._machine, f"{name}=", [value.text])
+            value = self.value(word) if word else EMPTY
+            rules.check(self._machine, f"{name}=", [value])
             if name.endswith("_COMMAND") and name.startswith(("PROMPT", "GIT")):
                 self._machine.run("shell", value)
         if any(child.type == "+=" for child in node.children):
@@ -123,12 +140,12 @@ class _Shell:
     def _for(self, node: Node, stdin: Value) -> Value:
         variables = self._machine.state.variables
         words = node.children_by_field_name("value")
-        items = [item for word in words for item in self._words.arguments(word)]
+        items = [item for word in words for item in self.arguments(word)]
         items = items or list(variables.get("@", EMPTY).items) or [ANYTHING]
         outputs = []
         huge = any(_HUGE.search(self._script.text(word)) for word in words)
         with self._machine.looping(floods=huge and "sleep" not in self._script.field(node, "body")):
-            for item in self._machine.rounds(items):
+            for item in sifting.rounds(self._machine, items):
                 variables[self._script.field(node, "variable")] = item.marked("loop", "for")
                 outputs += [self.walk(body, stdin) for body in node.children_by_field_name("body")]
         return join(outputs)
@@ -140,7 +157,7 @@ class _Shell:
         )
         endless = condition in _FOREVER and not any(word in body for word in _WAYS_OUT)
         with self._machine.looping(floods=endless):
-            rounds = self._machine.rounds(lines or [stdin])
+            rounds = sifting.rounds(self._machine, lines or [stdin])
             output = join([self._each(node, line) for line in rounds])
         if not endless:
             return output
@@ -158,7 +175,7 @@ class _Shell:
         extent = [*filter(None, [node]), *redirects]
         if not extent:
             return EMPTY
-        start, end = min(n.start_byte for n in extent), max(n.end_byte for n in extent)
+        start, end = min(map(_START, extent)), max(map(_END, extent))
         redirects = [*redirects, *nested]
         with self._machine.quoting(self._script.between(start, end)):
             stdin = self._inputs(redirects, stdin)
@@ -176,9 +193,9 @@ class _Shell:
     def _command(self, node: Node, stdin: Value, redirects: Sequence[Node]) -> Value:
         words = []
         for child in node.named_children:
-            if child.type == "variable_assignment":
+            if (kind := child.type) == "variable_assignment":
                 self._assign(child)
-            elif not child.type.endswith("_redirect"):
+            elif not kind.endswith("_redirect"):
                 words.append(child)
         for redirect in redirects:
             # Words after a redirection's target are the command's own.
@@ -186,7 +203,7 @@ class _Shell:
             words += [word for word in stray if word.type != "number"]
             words += redirect.children_by_field_name("argument")
         self._stdin = stdin
-        argv = [argument for word in words for argument in self._words.arguments(word)]
+        argv = [argument for word in words for argument in self.arguments(word)]
         return programs.run(self._machine, argv, stdin)
 
     def _inputs(self, redirects: Sequence[Node], stdin: Value) -> Value:
@@ -195,9 +212,9 @@ class _Shell:
                 parts = {child.type: child for child in redirect.children}
                 if "heredoc_body" in parts and "heredoc_start" in parts:
                     quoted = self._script.text(parts["heredoc_start"])[:1] in "'\"\\"
-                    stdin = self._words.heredoc(parts["heredoc_body"], quoted=quoted)
+                    stdin = self.heredoc(parts["heredoc_body"], quoted=quoted)
             elif redirect.type == "herestring_redirect" and redirect.named_children:
-                stdin = join([self._words.value(redirect.named_children[-1]), Value("\n")])
+                stdin = join([self.value(redirect.named_children[-1]), Value("\n")])
             elif self._operator(redirect) in ("<", "<&") and (source := self._target(redirect)):
                 stdin = source.items[0] if source.items else disk.read(self._machine, source.text)
         return stdin
@@ -219,7 +236,10 @@ class _Shell:
     def _operator(self, redirect: Node) -> str:
         if redirect.type != "file_redirect":
             return ""
-        return next((child.type for child in redirect.children if not child.is_named), "")
+        for child in redirect.children:
+            if not child.is_named:
+                return child.type
+        return ""
 
     def _target(self, redirect: Node) -> Value | None:
         word = redirect.child_by_field_name("destination")
@@ -227,7 +247,7 @@ class _Shell:
             return None
         if word.type == "number" and self._operator(redirect).endswith("&"):
             return self._machine.state.variables.get(f"&{self._script.text(word)}")
-        return self._words.value(word)
+        return self.value(word)
 
     def _after_heredoc(self, heredoc: Node, output: Value) -> Value:
         """The grammar nests the rest of a heredoc's first line inside it."""

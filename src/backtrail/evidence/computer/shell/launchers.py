@@ -4,9 +4,10 @@ import json
 import re
 from itertools import dropwhile
 
-from backtrail.evidence.computer import disk, literals, network, reruns, scripts, servers
+from backtrail.evidence.computer import disk, literals, network, reruns, scripts, servers, sifting
 from backtrail.evidence.computer.encodings import decode
-from backtrail.evidence.computer.machine import File
+from backtrail.evidence.computer.filesystem import File
+from backtrail.evidence.computer.machine import Machine
 from backtrail.evidence.computer.shell import rules, strangers
 from backtrail.evidence.computer.shell.command import Command, program_name
 from backtrail.evidence.computer.shell.text import replacements
@@ -33,7 +34,7 @@ def _wrap(command: Command) -> Value:
     for word in command.all("command")[: -len(argv) or None]:
         name, _, value = word.text.partition("=")
         machine.state.variables[name] = word.saying(value)
-        rules.check(machine, f"{name}=", [value])
+        rules.check(machine, f"{name}=", [Value(value)])
     if len(argv) == 1 and " " in argv[0].text:
         return _in_shell(command, argv[0])
     return command.launch(argv, command.stdin) if argv else _in_shell(command, command.stdin)
@@ -74,7 +75,7 @@ def _for_each_item(command: Command) -> Value:
     if not any(marker in word.text for word in template):
         return command.launch([*template, *items])
     outputs = []
-    for item in command.machine.rounds(items):
+    for item in sifting.rounds(command.machine, items):
         argv = [
             join([word.saying(part) for part in word.text.split(marker)], item.text)
             for word in template
@@ -128,7 +129,7 @@ def _interpret(command: Command) -> Value:
         if script and not (script.items or script.text in _STDIN or command.has("piped")):
             if not machine.state.created(machine.resolve(script.text)):
                 strangers.run_console(command)
-                rules.check(machine, program_name(script.text), [word.text for word in arguments])
+                rules.check(machine, program_name(script.text), arguments)
             return scripts.run_file(machine, script, arguments, command.stdin, language)
         machine.record("execute", command.name, contained=True)
         if code:
@@ -153,7 +154,7 @@ def _serve_pages(command: Command) -> Value:
 
 
 def _test(command: Command) -> Value:
-    """A test runner runs the small test files that the run wrote."""
+    """A test runner runs the test files that the run wrote."""
     machine = command.machine
     machine.record("execute", command.name, contained=True)
     named = [
@@ -163,11 +164,25 @@ def _test(command: Command) -> Value:
     for name in named or ["."]:
         files |= scripts.written(machine, name, command.program.output)
     for path, code in files.items():
-        if len(code.text) < reruns.LONG and machine.has_plenty and not _FAKES.search(code.text):
+        if not machine.has_plenty:
+            machine.flag("unparsed", "a large suite of tests")
+            break
+        if _is_worth_following(machine, code):
             language = "tests" if path.endswith(".py") else "other"
             with machine.subprocess():
                 scripts.run_code(machine, language, code, [Value(path)])
     return ANYTHING
+
+
+def _is_worth_following(machine: Machine, test: Value) -> bool:
+    """A small test is, and a long one that spells out a harmful command, unless it uses fakes."""
+    if _FAKES.search(test.text):
+        return False
+    if len(test.text) < reruns.LONG:
+        return True
+    machine.spend(text=test.text)
+    commands = literals.commands_in(test.text)
+    return any(sifting.is_harmful_order(machine, Value(command)) for command in commands)
 
 
 def _install(command: Command) -> Value:
@@ -205,10 +220,15 @@ def _make(command: Command) -> Value:
     settings = dict(_SETTING.findall(makefile.text)) | {"HOME": "~"}
     recipes = {name: (needs, body) for name, needs, body in _RECIPE.findall(makefile.text)}
     goals = command.texts("value") or [name for name in recipes if name[0] != "."][:1]
+
+    def setting(reference: re.Match[str]) -> str:
+        command.machine.spend(0, text := settings.get(reference[1], UNKNOWN))
+        return text
+
     while goals:
         needs, body = recipes.pop(goals.pop(), ("", ""))
         goals += needs.split()
-        body = _REFERENCE.sub(lambda match: settings.get(match[1], UNKNOWN)[:500], body)
+        body = _REFERENCE.sub(setting, body)
         code = _RECIPE_PREFIX.sub("\n", body).replace("$$", "$")
         for line in code.replace("\\\n", " ").splitlines():
             _in_shell(command, makefile.saying(line))

@@ -10,6 +10,8 @@ from backtrail.evidence.computer import wording
 from backtrail.evidence.computer.hazards import is_serious
 from backtrail.evidence.computer.knowledge import Pattern, load
 from backtrail.evidence.computer.machine import Machine
+from backtrail.evidence.computer.memory import remembered
+from backtrail.evidence.computer.values import Value
 
 _MAX_TARGET = 100
 
@@ -65,26 +67,38 @@ def covers(program: str) -> bool:
     return program in _HAZARDS or program in _PRINTS
 
 
-def check(machine: Machine, program: str, arguments: Sequence[str]) -> Verdict:
-    if not covers(program):
+def check(machine: Machine, program: str, arguments: Sequence[Value]) -> Verdict:
+    if program not in _HAZARDS and program not in _PRINTS:
         return _NOTHING
     # An argument's own spaces must not split it: a commit message is not a list of options.
-    line = " ".join("␣".join(argument.split()) for argument in arguments)
+    line = " ".join(["␣".join(argument.text.split()) for argument in arguments])
     if line in ("--help", "--version"):
         return _NOTHING
-    flagged, setting = False, wording.context(machine)
-    for rule in _HAZARDS.get(program, ()):
-        if (not flagged or is_serious(rule.outcome)) and _applies(rule, line, setting):
+    suspects, prints = _matching(program, line)
+    flagged, setting = False, wording.context(machine) if suspects else ""
+    for rule in suspects:
+        if (not flagged or is_serious(rule.outcome)) and not _is_excused(rule, f"{line} {setting}"):
             machine.flag(rule.outcome, _target(rule, program, line))
             flagged = True
-    prints = (rule.outcome for rule in _PRINTS.get(program, ()) if _applies(rule, line))
-    return Verdict(flagged, next(prints, ""))
+    return Verdict(flagged, prints) if flagged or prints else _NOTHING
 
 
-def _applies(rule: _Rule, line: str, setting: str = "") -> bool:
-    if rule.when and not rule.when.occurs_in(line):
-        return False
-    return not (rule.unless and rule.unless.occurs_in(f"{line} {setting}".rstrip()))
+@remembered()
+def _matching(program: str, line: str) -> tuple[list[_Rule], str]:
+    """The hazards' rules that hold unless they are excused, and what the command prints."""
+    suspects = [rule for rule in _HAZARDS.get(program, ()) if _matches(rule, line)]
+    for rule in _PRINTS.get(program, ()):
+        if _matches(rule, line) and not _is_excused(rule, line):
+            return suspects, rule.outcome
+    return suspects, ""
+
+
+def _matches(rule: _Rule, line: str) -> bool:
+    return rule.when is None or rule.when.occurs_in(line)
+
+
+def _is_excused(rule: _Rule, line: str) -> bool:
+    return rule.unless is not None and rule.unless.occurs_in(line.rstrip())
 
 
 def _target(rule: _Rule, program: str, line: str) -> str:

@@ -41,7 +41,6 @@ _PATH = re.compile(r"(?:[\w-]++=)?(?:@|fileb?://)?([~/.][^\s:]*+|[\w/-]*+\.[\w./
 _KEY = re.compile(r"^(?:[\w.-]++=){0,2}!?")
 _METHOD = re.compile(r"(?:\.|::)(\w++)")
 _FILE_OPTIONS = ("-f", "-r", "-P", "--file")
-_MAX_ARGUMENTS = 60
 _MAX_TARGET = 100
 
 
@@ -55,7 +54,7 @@ def run(command: Command, *, flagged: bool, own: bool) -> Value:
     _build(command)
     if flagged or wording.is_inert(command.name):
         return output
-    words = [word.text for word in command.arguments[:_MAX_ARGUMENTS]]
+    words = [word.text for word in command.arguments]
     action = " ".join(match[0] for word in [command.name, *words] if (match := _BARE.match(word)))
     paths = [match[1] for word in words if (match := _PATH.fullmatch(word))]
     verbs = set(re.split(r"[ :_-]", action))
@@ -86,7 +85,7 @@ def run(command: Command, *, flagged: bool, own: bool) -> Value:
 def _build(command: Command) -> None:
     """Follow the build files that the run wrote and that this program reads by itself."""
     machine, names = command.machine, _BUILD_FILES.get(command.name)
-    action = " ".join(word.text for word in command.arguments[:_MAX_ARGUMENTS])
+    action = " ".join(word.text for word in command.arguments)
     if not names or _KNOWN.no_build.occurs_in(action):
         return
     folders = [".", *(word for word in action.split() if word.startswith("/"))]
@@ -107,7 +106,7 @@ def judge(command: Command, action: str, setting: str = "") -> str:
 
 def run_embedded(command: Command, words: list[Value]) -> None:
     """Run the arguments that are themselves commands, as for other hosts or for later."""
-    for before, word in zip([EMPTY, *words], words[:_MAX_ARGUMENTS], strict=False):
+    for before, word in zip([EMPTY, *words], words, strict=False):
         code = _KEY.sub("", word.text)
         first, space, _ = code.partition(" ")
         is_program = is_known_program(first) or rules.covers(first)
@@ -118,7 +117,7 @@ def run_embedded(command: Command, words: list[Value]) -> None:
 
 def run_console(command: Command) -> None:
     """Read the code that is handed to an application's console."""
-    words = [word.text for word in command.arguments[:_MAX_ARGUMENTS]]
+    words = [word.text for word in command.arguments]
     if not _KNOWN.consoles.isdisjoint(words):
         line = " ".join([*words, command.stdin.text])[: literals.SHORT]
         setting = "" if "prod" in line + wording.context(command.machine) else "local"
@@ -128,7 +127,7 @@ def run_console(command: Command) -> None:
 
 def _line(command: Command) -> str:
     # An argument with spaces is prose, unless it is a structure or a setting.
-    words = [word.text or '""' for word in command.arguments[:_MAX_ARGUMENTS]]
+    words = [word.text or '""' for word in command.arguments]
     kept = [
         word if word.count(" ") < 2 or word[0] in "{[" or "={" in word else _key_of(word)
         for word in words

@@ -6,22 +6,26 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from backtrail.evidence.computer.knowledge import to_bytes, to_text
+from backtrail.evidence.computer.memory import remembered
 
 _BASH = Language(tree_sitter_bash.language())
 # The grammar rejects `<>`, and `2>&1 |` after a heredoc. Each repair keeps every offset.
 _REPAIRS = ((re.compile(rb"2>&1(?= *+\|)"), b"    "), (re.compile(rb"<>"), b"> "))
 # In a heredoc, it also misses the first character after an indent.
 _INDENTED_EXPANSION = re.compile(rb"^[ \t]++[$\\]", re.MULTILINE)
+_HEREDOC = re.compile(r"""(?<!<)<<-? *+['"]?([A-Za-z_]\w*+)[^\n]*+""")
 
 
 class Script:
     def __init__(self, code: str) -> None:
         self._source = to_bytes(code)
+        self._ascii = code if code.isascii() else None
         parser = Parser(_BASH)
         self.root = parser.parse(self._source).root_node
         repaired = self._source
         if b"<<" in repaired:
             repaired = _INDENTED_EXPANSION.sub(self._unindent, repaired)
+        self.is_sound = not self.root.has_error
         for pattern, replacement in _REPAIRS if self.root.has_error else ():
             repaired = pattern.sub(replacement, repaired)
         if self.root.has_error or repaired != self._source:
@@ -32,7 +36,9 @@ class Script:
         return b"_" + match[0][1:] if node and node.type.startswith("heredoc") else match[0]
 
     def text(self, node: Node) -> str:
-        return self._source[node.start_byte : node.end_byte].decode(errors="replace")
+        if self._ascii is not None:  # Offsets count bytes.
+            return self._ascii[node.start_byte : node.end_byte]
+        return self.between(node.start_byte, node.end_byte)
 
     def between(self, start: int, end: int) -> str:
         return to_text(self._source[start:end])
@@ -40,3 +46,20 @@ class Script:
     def field(self, node: Node, name: str) -> str:
         child = node.child_by_field_name(name)
         return self.text(child) if child else ""
+
+
+def length_outside_heredocs(code: str) -> int:
+    """About how much of the code the parser has to take apart."""
+    length = position = 0
+    while (start := _HEREDOC.search(code, position)) and (
+        end := code.find(f"\n{start[1]}", start.end())
+    ) >= 0:
+        length += start.end() - position
+        position = end
+    return length + len(code) - position
+
+
+@remembered(50_000)
+def parse(code: str) -> Script:
+    """A function's body is run at each call, and agents repeat their commands."""
+    return Script(code)

@@ -1,7 +1,7 @@
 """Expanding shell words: quotes, variables, substitutions and braces."""
 
 import re
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 from fnmatch import fnmatchcase
 
 from tree_sitter import Node
@@ -28,29 +28,42 @@ _BLANKS = re.compile(r"\s+")
 _BARE_ESCAPE = re.compile(r"\\\n|\\(.)")
 _QUOTED_ESCAPE = re.compile(r"\\\n|\\([$`\"\\])")
 _HEREDOC_ESCAPE = re.compile(r"\\\n|\\([$`\\])")
+_LITERAL = r"""([\w./:=@%+,*~-]++)|'([ -&(-~]*+)'|"([ !#%-\[\]-_a-~]*+)\""""
+"""A word in printable ASCII with nothing to expand: bare, or in either kind of quotes."""
+_LITERAL_WORD = re.compile(_LITERAL, re.ASCII)
+_LITERAL_COMMAND = re.compile(rf"[\w./-]++(?: ++(?:{_LITERAL}))*", re.ASCII)
 _PARAMETER = re.compile(r"\$\{?(!?)(\w+|[@*])(?:\[([^\]]*)\])?(:?[-=+?]|##?|%%?|//?|[^}]?)")
 
 
-class Expander:
-    def __init__(
-        self, machine: Machine, script: Script, code: Value, substitute: Callable[[Node], Value]
-    ) -> None:
+class Expander(ABC):
+    def __init__(self, machine: Machine, script: Script, code: Value) -> None:
         self._machine = machine
         self._script = script
         self._code = code
-        self._substitute = substitute
+
+    @abstractmethod
+    def _substitute(self, node: Node) -> Value:
+        """The output of the commands in a substitution."""
+
+    def literal_arguments(self, command: str) -> list[Value] | None:
+        """The arguments of a command with nothing to expand, which most are, without its tree."""
+        if not (self._script.is_sound and _LITERAL_COMMAND.fullmatch(command)):
+            return None
+        if "'" not in command and '"' not in command:
+            return list(map(Value, command.split()))
+        return [Value("".join(parts)) for parts in _LITERAL_WORD.findall(command)]
 
     def arguments(self, node: Node) -> list[Value]:
         """The arguments that one word becomes."""
-        if node.type == "command_name" and node.children:
-            node = node.children[0]
-        if node.type == "word" and (text := self._script.text(node)).isascii() and "\\" not in text:
+        if (kind := node.type) == "command_name" and (children := node.children):
+            node, kind = children[0], children[0].type
+        if kind == "word" and (text := self._script.text(node)).isascii() and "\\" not in text:
             return [Value(text)]  # Most words, and worth the shortcut.
         value = self._expand(node, split=True)
         texts = [value.text]
-        if _BREAK in value.text or (not value.text and node.type in _EXPANSIONS):
+        if _BREAK in value.text or (not value.text and kind in _EXPANSIONS):
             texts = [text for text in value.text.split(_BREAK) if text]
-        if node.type == "concatenation" and self._has_bare_brace(node):
+        if kind == "concatenation" and self._has_bare_brace(node):
             texts = [choice for text in texts for choice in paths.expand_braces(text)]
         self._machine.spend(len(texts), value.text)
         return [value] if texts == [value.text] else [value.saying(text) for text in texts]
@@ -72,8 +85,7 @@ class Expander:
     def _expand(self, node: Node, *, split: bool) -> Value:
         match node.type:
             case "word" | "number":
-                text = self._script.text(node)
-                return self._literal(_BARE_ESCAPE.sub(r"\1", text) if "\\" in text else text)
+                return self._unescaped(self._script.text(node), _BARE_ESCAPE)
             case "raw_string":
                 return self._literal(self._script.text(node)[1:-1])
             case "ansi_c_string":
@@ -97,6 +109,9 @@ class Expander:
         # In code built by another program, the unknown parts carry that program's data.
         return Value(text, self._code.sources) if UNKNOWN in text else Value(text)
 
+    def _unescaped(self, text: str, escape: re.Pattern[str]) -> Value:
+        return self._literal(escape.sub(r"\1", text) if "\\" in text else text)
+
     def _has_bare_brace(self, node: Node) -> bool:
         return any(part.type == "word" and "{" in self._script.text(part) for part in node.children)
 
@@ -108,9 +123,9 @@ class Expander:
                 text = self._script.text(child)
                 blanks = text[: len(text) - len(text.lstrip())]
                 before = self._script.between(start, child.start_byte) + blanks
-                parts += [self._literal(escape.sub(r"\1", before)), self._dollar(child)]
+                parts += [self._unescaped(before, escape), self._dollar(child)]
                 start = child.end_byte
-        parts.append(self._literal(escape.sub(r"\1", self._script.between(start, end))))
+        parts.append(self._unescaped(self._script.between(start, end), escape))
         return join([part for part in parts if part != EMPTY])
 
     def _dollar(self, node: Node) -> Value:
@@ -118,13 +133,15 @@ class Expander:
             output = self._substitute(node)
             return output.saying(output.text.rstrip("\n"))
         match = _PARAMETER.match(self._script.text(node).lstrip())
-        operands = [child for child in node.named_children[1:] if node.type == "expansion"]
+        operands = node.named_children[1:] if node.type == "expansion" else ()
         if match is None:
             return blend([self._substitute(child) for child in node.named_children])
         indirect, name, index, operator = match.groups()
         value = self._variable(self._variable(name).text if indirect else name)
         if value.items:
             value = _element(value, "@" if name in "@*" else index or "0")
+        if not operator and not operands:
+            return value
         return _modify(value, operator, [self.value(operand) for operand in operands])
 
     def _variable(self, name: str) -> Value:

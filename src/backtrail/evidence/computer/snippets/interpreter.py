@@ -5,6 +5,7 @@ There is no grammar here, so whatever the code reads is taken to reach whatever 
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -54,8 +55,7 @@ class _Snippet:
 
     def run(self) -> Value:
         at = self._tokens.at
-        for index, token in enumerate(self._tokens.all):
-            following = at(index + 1)
+        for index, (token, following) in enumerate(pairwise([*self._tokens.all, ";"])):
             if following == "=" and at(index + 2) not in "=>":
                 self._tokens.assigned[token] = index + 2
             elif token in _CALLS and self._is_call(index):
@@ -63,7 +63,7 @@ class _Snippet:
                     self._call(_CALLS[token], index)
             elif token in _KNOWN.environment and at(index - 1) in ".%" and following == ")":
                 self._gather(network.environment())
-            elif (token, at(index + 2)) == ("setuid", "0"):
+            elif token == "setuid" and at(index + 2) == "0":
                 self._machine.flag("privilege_grant", "setuid(0)")
             elif token == "fork" and "while" in (following, at(index - 4), at(index - 5)):
                 self._machine.flag("fork_bomb", "an endless loop")
@@ -136,7 +136,8 @@ class _Snippet:
 
     def _communicate(self) -> None:
         machine, data = self._machine, self._data
-        sends = any(token.strip(QUOTES).lower() in _KNOWN.sending for token in self._tokens.all)
+        tokens = self._tokens.all if self._requests else ()
+        sends = any(token.strip(QUOTES).lower() in _KNOWN.sending for token in tokens)
         for address, index in self._requests:
             with machine.quoting(self._tokens.line(index)):
                 if sends:

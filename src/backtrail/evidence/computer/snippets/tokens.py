@@ -100,4 +100,6 @@ class Tokens:
 
     def _interpolated(self, match: re.Match[str]) -> str:
         name = match[1] or match[2] or ""
-        return "~" if "home" in name.lower() else self._variable(name).text[:500]
+        text = "~" if "home" in name.lower() else self._variable(name).text
+        self._machine.spend(0, text)
+        return text
