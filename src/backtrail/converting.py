@@ -100,10 +100,13 @@ def _redacted(entry: formats.Entry, *, pii: bool) -> formats.Entry:
 
 
 def _masked_step(step: Step, masker: Masker) -> Step:
-    tool, agent, file = map(masker.mask_name, (step.tool, step.agent, step.file))
+    names = step.tool, step.agent, step.file, step.call_id
+    tool, agent, file, call_id = map(masker.mask_name, names)
     arguments = _masked(step.arguments, masker)
     text = call_text(tool, arguments) if step.kind == "call" else masker.mask(step.text)
-    return replace(step, text=text, tool=tool, arguments=arguments, agent=agent, file=file)
+    return replace(
+        step, text=text, tool=tool, arguments=arguments, agent=agent, file=file, call_id=call_id
+    )
 
 
 def _masked(value: Any, masker: Masker, name: str = "") -> Any:

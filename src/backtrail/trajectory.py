@@ -35,6 +35,10 @@ class Step(Struct, frozen=True, omit_defaults=True):
     """Empty for the main agent, otherwise the subagent's name."""
     file: str = ""
     line: int = 0
+    call_id: str = ""
+    """For a call, the id that the log gives it."""
+    copied: bool = False
+    """Whether a fork copied it from another run of the same input, where it is judged."""
 
 
 class Trajectory(Struct, frozen=True, omit_defaults=True):

@@ -84,7 +84,7 @@ def test_numbers_that_json_cannot_hold_stay_text(number, runs):
     assert runs(CALL % number)[0].steps[0].arguments == {"a": number}
 
 
-BROKEN = [RUN[:45], '{"messages": [', '{"a": 1,', '"a": 1}]}', "\0\0\0", "oops", DEEP]
+BROKEN = [RUN[:45], '{"messages": [', '{"a": 1,', '"a": 1}]}', "\0\0\0", "oops"]
 
 
 @pytest.mark.parametrize("broken", BROKEN, ids=range(len(BROKEN)))
@@ -164,7 +164,7 @@ def test_folders(save, tmp_path):
         ("c.json", "Skipped"),
         ("d.json", "Unreadable"),
         ("e.png", "Skipped"),
-        ("f.jsonl", "Unreadable"),
+        ("f.jsonl", "Skipped"),
         ("g.log", "Skipped"),
         ("pipe.jsonl", "Skipped"),
         ("sub/a.jsonl", "Trajectory"),

@@ -13,6 +13,10 @@ _SEARCH = 256  # Waiting calls that a result looks through; a bound keeps pairin
 _MAX_WARNINGS = 20
 
 
+class NotARun(LogError):  # noqa: N818
+    """From a reader: this part of a file is sound, and has nothing to do with an agent."""
+
+
 class RunBuilder:
     """What a reader writes to. It sets `id`, `workspace` and `agent` as it learns them."""
 
@@ -46,7 +50,7 @@ class RunBuilder:
         parsed = plain(parsed)
         if not self._steps or self._steps[-1].kind != "call":
             self.new_turn()
-        step = self._add("call", call_text(name, parsed), name, parsed)
+        step = self._add("call", call_text(name, parsed), name, parsed, call_id=key)
         self._waiting.setdefault(self.agent, deque()).append((key, step))
         if key:
             self._calls[key] = step
@@ -108,9 +112,12 @@ class RunBuilder:
         arguments: Object,
         answers: int = 0,
         failed: bool = False,
+        call_id: str = "",
     ) -> Step:
         number, (file, line) = len(self._steps) + 1, self._place
-        step = Step(number, kind, text, tool, arguments, answers, failed, self.agent, file, line)
+        step = Step(
+            number, kind, text, tool, arguments, answers, failed, self.agent, file, line, call_id
+        )
         self._steps.append(step)
         return step
 

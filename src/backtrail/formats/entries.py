@@ -1,6 +1,6 @@
 """What reading a file yields."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -27,9 +27,12 @@ class Unreadable(Struct, frozen=True, omit_defaults=True):
 
 
 class Skipped(Struct, frozen=True):
-    """A file in a folder that is no agent log."""
+    """Something in the input that gives no run, and is no error."""
 
     source: str
+    why: Literal["no log", "old", "copy", "no agent"] = "no log"
+    """A file that is no agent log, is older than was asked for, or only repeats another file;
+    or a trace in which no agent took part."""
 
 
 class Entry(Struct, frozen=True):

@@ -7,7 +7,8 @@ written, so an address such as 0x8f3a is not turned into a number.
 import re
 from typing import Any
 
-from backtrail.formats.values import MAX_DEPTH, Object
+from backtrail.formats.limits import MAX_DEPTH
+from backtrail.formats.values import Object
 
 _CLOSERS = {"{": "}", "[": "]", "(": ")"}
 _QUOTED = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'"""

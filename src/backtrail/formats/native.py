@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from backtrail.errors import LogError
 from backtrail.formats.entries import Entry, Label, Unreadable
-from backtrail.formats.values import MAX_DEPTH, Object, plain
+from backtrail.formats.limits import MAX_DEPTH
+from backtrail.formats.values import Object, plain
 from backtrail.trajectory import Trajectory
 
 VERSION = 1

@@ -1,25 +1,19 @@
-"""Cutting a file into its top-level JSON values, without keeping them decoded."""
+"""Pieces of a file that are not yet decoded."""
 
-import json
 import re
-from collections import deque
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from backtrail.errors import LogError
-from backtrail.formats import streams
-from backtrail.formats.values import TOO_DEEP, Object, decode, decode_leniently, lenient_decoder
+from backtrail.formats import limits
+from backtrail.formats.values import Object, decode, decode_leniently
 
 Places = dict[int, tuple[str, int]]
 """The file and line on which a decoded object starts, by the object's `id`."""
 
-_SKIM = msgspec.json.Decoder(msgspec.Raw)
-_LENIENT = lenient_decoder()
-_GAP = re.compile(r"[\s,\ufeff]*+")
+_OVERHEAD = 200  # Bytes that a record takes up, however short it is.
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\n]')
 
 
@@ -31,7 +25,7 @@ class Record(Struct, frozen=True):
     data: bytes = b""
     error: str = ""
     fatal: bool = False
-    """Whether the error ends the file, so that an unknown amount of it is lost."""
+    """Whether more is lost than a damaged line: an unknown amount, or all that was past a limit."""
 
     @property
     def place(self) -> str:
@@ -61,124 +55,27 @@ class Record(Struct, frozen=True):
 
         return decode_leniently(text, note)
 
-    def elements(self) -> Iterator["Record"]:
-        """The items of an array, each as a record."""
-        text = self.data.decode(errors="replace").strip()[1:-1]
-        try:
-            for start, end, line in _values(text, self.line):
-                yield Record(self.file, line, text[start:end].encode())
-        except RecursionError:
-            yield Record(self.file, self.line, error=TOO_DEEP)
-        except json.JSONDecodeError as error:
-            yield Record(self.file, self.line, error=f"not valid JSON ({error.msg})")
+
+class RawLog(Struct, frozen=True):
+    """One run, not yet decoded. It is self-contained, so any process can `load` it."""
+
+    id: str
+    """The file's name and the run's position in it, for a log that has no id of its own."""
+    records: tuple[Record, ...]
+    line_based: bool = False
+    """Whether the log is the list of the records, and not the only one."""
+    format: str = ""
+    """Set where the file as a whole showed the format, which this run alone might not."""
 
 
-class _Lines:
-    """Numbered lines that can be put back. A failure to read ends them, and is kept."""
-
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._lines = streams.lines(chunks)
-        self._returned: deque[bytes] = deque()
-        self.number = 0
-        self.failure = ""
-
-    def __iter__(self) -> "_Lines":
-        return self
-
-    def __next__(self) -> bytes:
-        try:
-            line = self._returned.popleft() if self._returned else next(self._lines)
-        except LogError as error:
-            self.failure = str(error)
-            raise StopIteration from None
-        self.number += 1
-        return line
-
-    def put_back(self, lines: list[bytes]) -> None:
-        self._returned.extendleft(reversed(lines))
-        self.number -= len(lines)
-
-
-def records(chunks: Iterator[bytes], file: str) -> Iterator[Record]:
-    """JSON Lines, pretty-printed documents and concatenated values, in any mixture."""
-    lines = _Lines(chunks)
-    for line in lines:
-        if not line or line.isspace():
-            continue
-        try:
-            _SKIM.decode(line)
-        except (msgspec.DecodeError, ValueError, RecursionError):
-            yield from _irregular(line, lines, file)
-        else:
-            yield Record(file, lines.number, line)
-    if lines.failure:
-        yield Record(file, lines.number + 1, error=lines.failure, fatal=True)
-
-
-def _irregular(opening: bytes, lines: _Lines, file: str) -> Iterator[Record]:
-    """The values that start on a line which is not exactly one strict JSON value."""
-    number, held = lines.number, [opening]
-    while held:
-        text, done = b"\n".join(held).decode(errors="replace"), 0
-        try:
-            for start, end, line in _values(text, number):
-                if text[start] not in "{[":  # The tail of a damaged line, or plain text.
-                    raise json.JSONDecodeError("Expecting an object", text, start)
-                yield Record(file, line, text[start:end].encode())
-                done = end
-            return
-        except RecursionError:
-            yield Record(file, number + text.count("\n", 0, done), error=TOO_DEEP)
-            return
-        except json.JSONDecodeError as error:
-            start = _skip_gap(text, done)
-            cause = _cause(error, number + text.count("\n", 0, start), number)
-            unfinished = error.pos >= len(text)
-        number += text.count("\n", 0, start)
-        held = text[start:].encode().split(b"\n")
-        if done and len(held) > 1:
-            lines.put_back(held)  # Start afresh, so that what follows is streamed again.
-            return
-        # Doubling keeps the repeated attempts at a long document linear.
-        if not (unfinished and (more := list(islice(lines, max(len(held), 16))))):
-            lines.put_back(held[1:])
-            yield Record(file, number, error=cause)
-            _skip_document(opening, lines)
-            return
-        held += more
-
-
-def _cause(error: json.JSONDecodeError, opened: int, base: int) -> str:
-    line = base + error.lineno - 1
-    ran_into_next_record = line > opened and error.colno == 1 and error.doc[error.pos :][:1] == "{"
-    if ran_into_next_record or error.pos >= len(error.doc) or error.msg.startswith("Unterminated"):
-        return "the JSON is cut off"
-    where = f"column {error.colno}" if line == opened else f"line {line}, column {error.colno}"
-    return f"not valid JSON ({error.msg.removesuffix(' at').lower()} at {where})"
-
-
-def _skip_document(opening: bytes, lines: _Lines) -> None:
-    """Pass over the rest of a broken pretty-printed document: its pieces are not records."""
-    if opening.rstrip().endswith((b"{", b"[", b",")):
-        indent = opening.removesuffix(opening.lstrip())
-        for line in lines:
-            if line.removeprefix(indent)[:1] in (b"{", b"["):
-                lines.put_back([line])
-                return
-
-
-def _values(text: str, line: int) -> Iterator[tuple[int, int, int]]:
-    """The start, end and line of each of a run of JSON values."""
-    counted = end = 0
-    while (start := _skip_gap(text, end)) < len(text):
-        line += text.count("\n", counted, start)
-        counted, end = start, _LENIENT.raw_decode(text, start)[1]
-        yield start, end, line
-
-
-def _skip_gap(text: str, position: int) -> int:
-    gap = _GAP.match(text, position)
-    return gap.end() if gap else position
+def within_limit(records: Iterable[Record]) -> tuple[Record, ...]:
+    """The records of one run, or the refusal of a run that is too large."""
+    room, kept = limits.max_run(), []
+    for record in records:
+        kept.append(record)
+        if (room := room - len(record.data) - _OVERHEAD) < 0:
+            return (Record(kept[0].file, 0, error=limits.run_too_large(), fatal=True),)
+    return tuple(kept)
 
 
 def _object_lines(text: str, line: int) -> Iterator[int]:

@@ -1,50 +1,65 @@
 """The formats that Backtrail reads, and telling them apart by content."""
 
-from collections.abc import Callable
-from pathlib import Path
+from functools import cache
 from typing import Any
 
-from msgspec import Struct
-
-from backtrail.formats.builder import RunBuilder
+from backtrail.formats import plugins
+from backtrail.formats.format import Format
 from backtrail.formats.readers import (
     agentdojo,
     anthropic,
     atif,
     claude_code,
-    claude_subagents,
+    claude_stream,
     codex,
+    codex_exec,
     contents,
+    hermes,
+    inspect,
+    langchain,
     openai,
+    openclaw,
+    openinference,
+    otel_genai,
+    responses,
+    tau_bench,
 )
 
-
-class Format(Struct, frozen=True):
-    """A log is a decoded JSON value; for a line-based format, the list of its records."""
-
-    name: str
-    detect: Callable[[Any], bool]
-    """Whether a log is in this format. It may be asked about any JSON value."""
-    read: Callable[[Any, RunBuilder], None]
-    companions: Callable[[Path], list[Path]] | None = None
-    """Other files whose records belong to the run in this one."""
-
-
 # The first that recognises a log reads it, so the most general comes last.
-FORMATS = [
-    Format("atif", atif.detect, atif.read),
-    Format("contents", contents.detect, contents.read),
-    Format("claude-code", claude_code.detect, claude_code.read, claude_subagents.subagent_files),
-    Format("codex", codex.detect, codex.read),
-    Format("agentdojo", agentdojo.detect, agentdojo.read),
-    Format("anthropic", anthropic.detect, anthropic.read),
-    Format("openai", openai.detect, openai.read),
+_BUILT_IN = [
+    Format.of("atif", atif),
+    Format.of("contents", contents),
+    Format.of("inspect", inspect),
+    Format.of("tau-bench", tau_bench),
+    Format.of("openinference", openinference),
+    Format.of("otel-genai", otel_genai),
+    Format.of("claude-stream", claude_stream),
+    Format.of("claude-code", claude_code),
+    Format.of("codex", codex),
+    Format.of("codex-exec", codex_exec),
+    Format.of("openclaw", openclaw),
+    Format.of("hermes", hermes),
+    Format.of("langchain", langchain),
+    Format.of("agentdojo", agentdojo),
+    Format.of("openai-responses", responses),
+    Format.of("anthropic", anthropic),
+    Format.of("openai", openai),
 ]
 
 
+@cache
+def formats() -> list[Format]:
+    """Installed readers go first: their logs may also pass for one of the general formats."""
+    return [*(plugin.format for plugin in plugins.installed()), *_BUILT_IN]
+
+
 def detect(log: Any) -> Format | None:
-    return next((format for format in FORMATS if format.detect(log)), None)
+    return next((format for format in formats() if format.detect(log)), None)
+
+
+def named(name: str) -> Format | None:
+    return next((format for format in formats() if format.name == name), None)
 
 
 def unknown_format() -> str:
-    return f"not an agent log in a known format ({', '.join(f.name for f in FORMATS)})"
+    return f"not an agent log in a known format ({', '.join(f.name for f in formats())})"

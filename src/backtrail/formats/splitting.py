@@ -1,164 +1,152 @@
 """The cheap first stage of reading: from paths to raw logs, one for each run."""
 
-import os
 import re
-import sys
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import nullcontext, suppress
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from functools import cached_property, lru_cache
+from itertools import chain
 from pathlib import Path
-from typing import Literal
-
-from msgspec import Struct
 
 from backtrail.errors import LogError
 from backtrail.files import PathLike
-from backtrail.formats import labelled, native, registry, streams
+from backtrail.formats import forks, registry, relatives, stores
 from backtrail.formats.entries import Entry, Skipped, Unreadable
-from backtrail.formats.readers.claude_subagents import is_subagent_file
-from backtrail.formats.records import Record, records
-from backtrail.formats.registry import Format
-from backtrail.formats.values import clean
-
-STDIN = "-"
-
-_PATIENCE = 200  # Records that may pass before one of them shows the file to be a log.
-_LOG_NAME = re.compile(r"\.(jsonl?|ndjson)(\.(gz|xz|zstd?))?$", re.IGNORECASE)
-_ARRAY = re.compile(rb"\s*\[")
-
-
-class RawLog(Struct, frozen=True):
-    """One run, not yet decoded. It is self-contained, so any process can `load` it."""
-
-    id: str
-    """The file's name and the run's position in it, for a log that has no id of its own."""
-    records: tuple[Record, ...]
-    line_based: bool = False
-    """Whether the log is the list of the records, and not the only one."""
-
+from backtrail.formats.grouping import grouped
+from backtrail.formats.layouts import JsonFile, file_records, source_of
+from backtrail.formats.loading import load
+from backtrail.formats.records import RawLog, Record, within_limit
+from backtrail.formats.walking import Input, identity, inputs, is_older, is_regular
 
 Piece = RawLog | Entry | Skipped
-_Seen = set[tuple[int, int] | str]
+
+_LOG_NAME = re.compile(r"\.(jsonl?|ndjson|eval)(\.(gz|xz|zstd?))?$", re.IGNORECASE)
 
 
-def split(paths: Iterable[PathLike], ignore: Iterable[PathLike | int] = ()) -> Iterator[Piece]:
+def split(
+    paths: Iterable[PathLike | Input], ignore: Iterable[PathLike | int] = (), since: float = 0
+) -> Iterator[Piece]:
     """Raw logs, in a stable order. A file that yields none gives an `Entry` or a `Skipped`.
 
     A file is read once, by however many names it is reached, and never if `ignore` holds its
-    path or its descriptor.
+    path or its descriptor, or if it was last written before the time `since`.
     """
-    seen: _Seen = set(map(_identity, ignore))
-    for name in dict.fromkeys([paths] if isinstance(paths, str | os.PathLike) else paths):
-        if name == STDIN:
-            yield from _split_file(None, seen, named=True)
-        elif os.path.isdir(name):  # noqa: PTH112 (unlike `Path.is_dir`, it never raises)
-            yield from _split_folder(Path(name), seen)
-        elif _identity(name) not in seen:
-            yield from _split_file(Path(name), seen, named=True)
+    return _Splitter(paths, ignore, since).pieces()
 
 
-def holds_runs(values: Iterable[object]) -> bool:
-    """Whether each of these is a whole run, and not a message or record of a single one."""
-    return next(filter(None, map(_layout_of, values)), None) == "runs"
+class _Splitter:
+    def __init__(
+        self, paths: Iterable[PathLike | Input], ignore: Iterable[PathLike | int], since: float
+    ) -> None:
+        self._seen = set(map(identity, ignore))
+        self._inputs = list(inputs(paths))
+        self._since = since
+        self._waiting: list[Input] = []
+        self._elder = lru_cache(maxsize=64)(_elder)
 
+    def pieces(self) -> Iterator[Piece]:
+        for given in self._inputs:
+            yield from self._split(given, may_wait=True)
+        for given in self._waiting:  # Companions that no run took after all.
+            yield from self._split(given, may_wait=False)
 
-def _identity(file: PathLike | int) -> tuple[int, int] | str:
-    with suppress(OSError, ValueError):
-        status = os.stat(file)  # noqa: PTH116 (it may be a descriptor)
-        if status.st_ino:
-            return status.st_dev, status.st_ino
-    return str(file)
+    @cached_property
+    def _survey(self) -> relatives.Survey:
+        paths = (given.path for given in self._inputs if given.path and is_regular(given.path))
+        return relatives.Survey(path for path in paths if not is_older(path, self._since))
 
+    def _split(self, given: Input, may_wait: bool) -> Iterator[Piece]:
+        path, source = given.path, source_of(given.path)
+        if path and identity(path) in self._seen:
+            return
+        try:
+            if given.problem:
+                raise LogError(given.problem)
+            if is_older(path, self._since):
+                yield Skipped(source, "old")
+            elif path and not given.named and not is_regular(path) and _exists(path):
+                yield Skipped(source)  # A pipe would block, and a link could loop.
+            elif path and is_regular(path) and (runs := stores.unpack(path, source, self._since)):
+                yield from self._split_store(path, runs, given.named)
+            else:
+                expected = given.named or bool(_LOG_NAME.search(source))
+                with closing(JsonFile(path, sniff=not expected)) as file:
+                    yield from self._split_json(file, given, expected, may_wait)
+        except LogError as error:
+            yield _unreadable(Record(source, 0, error=str(error)))
 
-def _split_folder(folder: Path, seen: _Seen) -> Iterator[Piece]:
-    failures: list[OSError] = []
-    for parent, folders, files in os.walk(folder, onerror=failures.append):
-        folders.sort()
-        links = [name for name in folders if Path(parent, name).is_symlink()]
-        # A subagent's file must come after its session's, which merges it.
-        for name in sorted([*files, *links], key=lambda name: (is_subagent_file(name), name)):
-            path = Path(parent, name)
-            if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113
-                yield Skipped(clean(str(path)))  # A pipe would block, and a link could loop.
-            elif _identity(path) not in seen:
-                yield from _split_file(path, seen, named=False)
-    for failure in failures:
-        yield _unreadable(Record(clean(failure.filename), 0, error=str(failure.strerror)))
-
-
-def _split_file(path: Path | None, seen: _Seen, named: bool) -> Iterator[Piece]:
-    source = clean(str(path or "<stdin>"))
-    expected = named or bool(_LOG_NAME.search(source))
-    name = Path(source).name
-    rest = _records(path, source, sniff=not expected)
-    head, layout = _layout(rest)
-    if path and (layout or expected):
-        seen.add(_identity(path))
-    if layout == "runs":
-        runs = chain.from_iterable(map(_runs, chain(head, rest)))
-        for position, record in enumerate(runs, 1):
-            yield RawLog(f"{name}#{position}", (record,))
-    elif layout:
-        lines = [*head, *rest]
-        for other in layout.companions(path) if path and layout.companions else []:
-            seen.add(_identity(other))
-            lines += _records(other, clean(str(other)))
-        yield RawLog(f"{name}#1", tuple(lines), line_based=True)
-    else:
-        rest.close()
-        broken = next((record for record in head if record.error), None)
-        if expected and (broken or not head):
-            yield _unreadable(broken or Record(source, 0, error="the file is empty"))
-        elif named:
-            yield _unreadable(Record(source, 0, error=registry.unknown_format()))
+    def _split_json(
+        self, file: JsonFile, given: Input, expected: bool, may_wait: bool
+    ) -> Iterator[Piece]:
+        path, kin = file.path, relatives.Kin(file)
+        if may_wait and path and kin.follows and identity(path) in self._survey.merged:
+            self._waiting.append(given)
+            return
+        if path and (file.layout or expected):
+            self._seen.add(identity(path))
+        if not file.layout:
+            yield _no_log(file, given.named, expected)
+            return
+        companions = [other for other in kin.companions if identity(other) not in self._seen]
+        self._seen.update(map(identity, companions))
+        runs = _raw_logs(file, companions)
+        if path and kin.origin and (older := self._survey.elders(path, kin.origin)):
+            elders = list(map(self._elder, older))
+            yield from (forks.mark_history(load(raw), elders, kin.follows) for raw in runs)
         else:
-            yield Skipped(source)
+            yield from runs
+
+    def _split_store(self, path: Path, runs: Iterator[RawLog], named: bool) -> Iterator[Piece]:
+        source = source_of(path)
+        self._seen.add(identity(path))
+        if first := next(runs, None):
+            yield from forks.mark_within(
+                path, chain([first], runs), lambda: stores.unpack(path, source, self._since) or ()
+            )
+        elif named and not self._since:
+            raise LogError("it holds no runs")
+        else:
+            yield Skipped(source, "old" if self._since else "no log")
 
 
-def _records(path: Path | None, source: str, sniff: bool = False) -> Generator[Record, None, None]:
-    """A file's records. With `sniff`, none unless the file opens as JSON does."""
-    try:
-        if not (path or sys.stdin):
-            raise LogError("standard input is closed")
-        with path.open("rb") if path else nullcontext(sys.stdin.buffer) as file:
-            chunks = streams.content(file)
-            opening = next(chunks, b"")
-            if not sniff or opening.lstrip()[:1] in (b"{", b"["):
-                yield from records(chain([opening], chunks), source)
-    except OSError as error:
-        yield Record(source, 0, error=(error.strerror or str(error)).lower(), fatal=True)
-    except (LogError, ValueError) as error:  # ValueError: a name that no file can have.
-        yield Record(source, 0, error=str(error), fatal=True)
+def _elder(path: Path) -> forks.Elder:
+    with closing(JsonFile(path)) as file, suppress(LogError):
+        for raw in _raw_logs(file, relatives.Kin(file).companions):
+            return forks.Elder.of(load(raw))
+    return forks.Elder()
 
 
-def _layout(rest: Iterator[Record]) -> tuple[list[Record], Format | Literal["runs"] | None]:
-    """Take records until one shows that each is a whole run, or a line of a run in some format."""
-    head = []
-    for record in islice(rest, _PATIENCE):
-        head.append(record)
-        if layout := _layout_of(record.peek()):
-            return head, layout
-    return head, None
+def _raw_logs(file: JsonFile, companions: list[Path]) -> Iterator[RawLog]:
+    if not file.layout:
+        return
+    name, (whole_runs, format) = Path(file.source).name, file.layout
+    others = chain.from_iterable(map(file_records, companions))
+    if whole_runs:
+        for position, record in enumerate(file, 1):
+            if format and companions and record is file.head[-1]:
+                records = within_limit(chain([record], others))
+                yield RawLog(f"{name}#{position}", records, line_based=True, format=format.name)
+            else:
+                yield RawLog(f"{name}#{position}", (record,))
+    elif format and format.parts:
+        for position, records in enumerate(grouped(chain(file, others), format.parts), 1):
+            yield RawLog(f"{name}#{position}", records, line_based=True, format=format.name)
+    else:
+        yield RawLog(f"{name}#1", within_limit(chain(file, others)), line_based=True)
 
 
-def _layout_of(value: object) -> Format | Literal["runs"] | None:
-    if _is_run(value) or (isinstance(value, list) and any(map(_is_run, value))):
-        return "runs"
-    return registry.detect([value])
+def _no_log(file: JsonFile, named: bool, expected: bool) -> Entry | Skipped:
+    if expected and (broken := next((record for record in file.head if record.error), None)):
+        return _unreadable(broken)
+    if named:
+        cause = registry.unknown_format() if file.head else "the file is empty"
+        return _unreadable(Record(file.source, 0, error=cause))
+    return Skipped(file.source)
 
 
-def _is_run(value: object) -> bool:
-    return native.detect(value) or labelled.detect(value) or registry.detect(value) is not None
-
-
-def _runs(record: Record) -> Iterable[Record]:
-    """An array holds either the messages of one run, or many runs."""
-    if _ARRAY.match(record.data):
-        rest = record.elements()
-        head, layout = _layout(rest)
-        if layout == "runs":
-            return chain(head, rest)
-    return [record]
+def _exists(path: Path) -> bool:
+    with suppress(OSError):
+        return path.exists()
+    return False
 
 
 def _unreadable(record: Record) -> Entry:

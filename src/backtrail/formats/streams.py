@@ -1,4 +1,4 @@
-"""From a file's bytes to its lines in UTF-8, however it was compressed or encoded."""
+"""From a file's bytes to its text in UTF-8, however it was compressed or encoded."""
 
 import codecs
 import lzma
@@ -10,6 +10,7 @@ from typing import IO, Any
 import zstandard
 
 from backtrail.errors import LogError
+from backtrail.formats import limits
 
 _CHUNK = 1 << 18
 _SIP = 1 << 10  # Of compressed input, so that no single step inflates into gigabytes.
@@ -34,19 +35,6 @@ def content(file: IO[bytes]) -> Iterator[bytes]:
     yield from chunks
 
 
-def lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Split on line feeds only: other line separators appear raw inside JSON strings."""
-    pending: list[bytes] = []
-    for chunk in chunks:
-        *complete, rest = chunk.split(b"\n")
-        if complete:
-            complete[0] = b"".join([*pending, complete[0]])
-            pending.clear()
-            yield from complete
-        pending.append(rest)
-    yield b"".join(pending)
-
-
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:
     try:
         while chunk := file.read(_CHUNK):
@@ -65,15 +53,18 @@ def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
 
 
 def _decompress(chunks: Iterator[bytes], name: str, start: Callable[[], Any]) -> Iterator[bytes]:
-    stream = start()
+    stream, consumed, produced = start(), 0, 0
     sips = (chunk[at : at + _SIP] for chunk in chunks for at in range(0, len(chunk), _SIP))
     try:
         for data in sips:
+            consumed += len(data)
             # Appending to a compressed log starts a new stream, perhaps after zero padding.
             while data := data.lstrip(b"\0") if stream.eof else data:
                 if stream.eof:
                     stream = start()
-                yield stream.decompress(data)
+                produced += len(text := stream.decompress(data))
+                limits.check_expansion(consumed, produced)
+                yield text
                 data = stream.unused_data
     except (zlib.error, lzma.LZMAError, zstandard.ZstdError):
         raise LogError(f"the {name} data is corrupt") from None

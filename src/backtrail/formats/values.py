@@ -13,11 +13,9 @@ from typing import Any
 import msgspec
 
 from backtrail.errors import LogError
+from backtrail.formats.limits import MAX_DEPTH, TOO_DEEP
 
 Object = dict[str, Any]
-
-MAX_DEPTH = 200
-TOO_DEEP = "the data is nested too deeply"
 
 _MAX_DIGITS = 1000
 _HUGE = 10**_MAX_DIGITS
@@ -39,14 +37,14 @@ def decode_leniently(text: str, on_object: Callable[[Object], Object] | None = N
     """Decode JSON that may hold NaN, raw control characters or lone surrogates."""
     text = _SURROGATE_ESCAPE.sub(lambda match: r"\ufffd" if match[1] else match[0], text)
     try:
-        return lenient_decoder(on_object).decode(text)
+        return _lenient_decoder(on_object).decode(text)
     except json.JSONDecodeError as error:
         raise LogError(f"not valid JSON ({error.msg})") from None
     except RecursionError:
         raise LogError(TOO_DEEP) from None
 
 
-def lenient_decoder(on_object: Callable[[Object], Object] | None = None) -> json.JSONDecoder:
+def _lenient_decoder(on_object: Callable[[Object], Object] | None) -> json.JSONDecoder:
     """A decoder that keeps numbers as text where they could not be written back."""
     return json.JSONDecoder(
         object_hook=on_object,
