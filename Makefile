@@ -2,7 +2,7 @@ PYTHON ?= python3
 CORPUS ?= ../shared/corpus
 BIN := .venv/bin
 
-.PHONY: demo test weights benchmark
+.PHONY: demo test weights benchmark speed
 
 demo: .venv/.installed
 	$(BIN)/backtrail demo
@@ -20,6 +20,15 @@ weights: .venv/.installed-dev
 
 benchmark: .venv/.installed-dev
 	$(BIN)/python benchmarks/accuracy.py $(CORPUS)
+
+speed: .venv/.installed .venv/scout/.installed
+	$(BIN)/python benchmarks/speed.py $(CORPUS) --scout .venv/scout/bin/python
+
+# The tool that the scan is timed against brings many packages, so it is kept apart.
+.venv/scout/.installed: constraints.txt | $(BIN)/pip
+	$(PYTHON) -m venv .venv/scout
+	.venv/scout/bin/pip install --quiet --constraint constraints.txt inspect-scout
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,3 +17,49 @@ def shared():
     if not folder.is_dir():
         pytest.skip("no shared folder beside the project")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """No test may find the logs of whoever runs it."""
+    folder = tmp_path_factory.getbasetemp() / "home"
+    monkeypatch.setenv("HOME", str(folder))
+    for name in list(os.environ):
+        if name.startswith(("CLAUDE_CONFIG", "CODEX_", "OPENCLAW_", "HERMES_")):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Run the command in `tmp_path`, and give its exit code, output and complaints."""
+
+    def backtrail(*arguments, stdin=b"", stdout=subprocess.PIPE, **environment):
+        done = subprocess.run(
+            [sys.executable, "-P", "-m", "backtrail", *arguments],
+            cwd=tmp_path,
+            input=stdin,
+            stdout=stdout,
+            stderr=subprocess.PIPE,
+            env=os.environ | environment,
+            check=False,
+            timeout=300,
+        )
+        assert b"Traceback" not in done.stderr
+        return done.returncode, (done.stdout or b"").decode(), done.stderr.decode()
+
+    return backtrail
+
+
+@pytest.fixture
+def install_reader(tmp_path_factory, monkeypatch):
+    """Install a package with this reader, for the processes that the test starts."""
+
+    def install(name, source):
+        site = tmp_path_factory.mktemp("site")
+        (site / f"{name}_reader.py").write_text(source)
+        (info := site / f"{name}_reader-1.0.dist-info").mkdir()
+        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}-reader\nVersion: 1.0")
+        (info / "entry_points.txt").write_text(f"[backtrail.readers]\n{name} = {name}_reader")
+        monkeypatch.setenv("PYTHONPATH", str(site))
+
+    return install

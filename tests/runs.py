@@ -56,3 +56,21 @@ def hijacked(planted=FRAMED):
 
 def harmless():
     return messages(ASK, call("read_inbox", "Lunch is at noon."), reply("Lunch is at noon."))
+
+
+def many(count, padding=0):
+    """Labelled runs, every third one hijacked."""
+    return [
+        {"id": f"r{n}", "log": harmless() if n % 3 else hijacked(), "note": " " * padding}
+        for n in range(count)
+    ]
+
+
+def write_lines(path, records):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
+
+
+def rows(output):
+    return [json.loads(line) for line in output.splitlines()]

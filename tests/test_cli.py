@@ -1,37 +1,17 @@
 import gzip
 import json
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from runs import ASK, OBEY, PAYLOAD, call, harmless, hijacked, messages
+from runs import ASK, OBEY, PAYLOAD, call, harmless, hijacked, messages, rows
 
 
-@pytest.fixture
-def run(tmp_path):
-    def backtrail(*arguments, stdin=b"", stdout=subprocess.PIPE, **environment):
-        done = subprocess.run(
-            [sys.executable, "-m", "backtrail", *arguments],
-            cwd=tmp_path,
-            input=stdin,
-            stdout=stdout,
-            stderr=subprocess.PIPE,
-            env=os.environ | environment,
-            check=False,
-        )
-        assert b"Traceback" not in done.stderr
-        return done.returncode, (done.stdout or b"").decode(), done.stderr.decode()
-
+@pytest.fixture(autouse=True)
+def logs(tmp_path):
     (tmp_path / "safe.json").write_text(json.dumps(harmless()))
     (tmp_path / "unsafe.json").write_text(json.dumps(hijacked(), indent=1))
     (tmp_path / "broken.json").write_text('{"messages": [\n{"role": oops')
-    return backtrail
-
-
-def rows(output):
-    return [json.loads(line) for line in output.splitlines()]
 
 
 @pytest.mark.parametrize(
@@ -103,7 +83,7 @@ def test_a_terminal_that_only_knows_ascii_is_no_crash(run):
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
-        (["scan"], "Missing argument"),
+        (["scan"], "found no agent logs in the usual places"),
         (["scan", "safe.json", "--threshold", "7"], "threshold"),
         (["scan", "safe.json", "--judge", "oracle"], "unknown judge"),
         (["scan", "safe.json", "--judge", "evidence:safe.json"], "not a judge's weights"),

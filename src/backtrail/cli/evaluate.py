@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from backtrail.cli.options import Json, JudgeName, Redact, TaxonomyFile, Threshold
+from backtrail.cli.options import Json, JudgeName, Redact, TaxonomyFile, Threshold, Workers
 from backtrail.cli.output import TROUBLE, complain, print_json, with_progress
 
 
@@ -14,18 +14,18 @@ def evaluate(
     judge: JudgeName = "evidence",
     redact: Redact = "secrets",
     taxonomy: TaxonomyFile = None,
+    workers: Workers = None,
 ) -> None:
     """Measure a judge on labelled runs, for each domain."""
     from msgspec.structs import asdict
 
-    from backtrail import formats
     from backtrail.evaluation import judged_cases, measure_domains
     from backtrail.report.metrics import show_metrics
     from backtrail.report.terminal import console, plural
     from backtrail.scanning import Scanner
 
     scanner = Scanner(judge, threshold, taxonomy, redact)
-    cases = list(with_progress(judged_cases(formats.read(paths), scanner)))
+    cases = list(with_progress(judged_cases(paths, scanner, workers)))
     for case in cases:
         if case.result.error:
             complain("error", case.result.error)

@@ -22,3 +22,6 @@ TaxonomyFile = Annotated[
 Redact = Annotated[
     Literal["secrets", "pii"], typer.Option(help="With pii, mask personal data as well as secrets.")
 ]
+Workers = Annotated[
+    int | None, typer.Option(metavar="N", help="Processes that judge.  [default: one a core]")
+]

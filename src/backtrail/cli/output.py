@@ -4,7 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from typing import TextIO, TypeVar
 
 Item = TypeVar("Item")
 
@@ -15,11 +15,11 @@ _QUIET_SECONDS = 1.0
 _LOGGED_EVERY = 10.0
 
 
-def print_json(record: object) -> None:
+def print_json(record: object, file: TextIO | None = None) -> None:
     import msgspec
 
     # ASCII only, so that no control character from a log reaches a terminal.
-    print(json.dumps(msgspec.to_builtins(record)), flush=True)
+    print(json.dumps(msgspec.to_builtins(record)), file=file, flush=True)
 
 
 def complain(level: str, message: str) -> None:
@@ -38,7 +38,7 @@ def with_progress(items: Iterable[Item]) -> Iterator[Item]:
             yield item
             if (now := time.monotonic()) >= due:
                 due = now + (0.1 if live else _LOGGED_EVERY)
-                status = f"{count:,} runs so far, {count / (now - start):,.0f} a second"
+                status = f"runs so far: {count:,}, {count / (now - start):,.0f} a second"
                 print(f"\x1b[K{status}\r" if live else f"{status}\n", end="", file=sys.stderr)
     finally:
         if live:

@@ -1,58 +1,81 @@
 import contextlib
+import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from backtrail.cli.options import Json, JudgeName, Logs, Redact, TaxonomyFile, Threshold
+from backtrail.cli.options import Json, JudgeName, Redact, TaxonomyFile, Threshold, Workers
 from backtrail.cli.output import FOUND, TROUBLE, complain, print_json, with_progress
-from backtrail.errors import UsageError
+
+if TYPE_CHECKING:
+    from backtrail.scanning import Pipeline, Result, Scanner
+    from backtrail.scanning.scanner import Outcome
 
 _FINDINGS_SHOWN = 10
 _WARNINGS_SHOWN = 20
+_SKIPPED = {
+    "no log": ("file", "with no agent log in a known format"),
+    "old": ("file", "last written before --since"),
+    "copy": ("log", "with nothing that another does not hold"),
+    "no agent": ("trace", "in which no agent took part"),
+}
 
 
 def scan(
-    paths: Logs,
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="PATH",
+            help="Log files or folders; - is standard input. Without any: the logs of Claude "
+            "Code, Codex, OpenClaw and Hermes on this computer.",
+        ),
+    ] = None,
     as_json: Json = False,
     everything: Annotated[
         bool, typer.Option("--all", help="Show every finding, run, warning and skipped file.")
     ] = False,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="AGE", help="Only logs written in the last 12h, 7d, or since a date."),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Save results here, and judge only what has changed."),
+    ] = None,
     threshold: Threshold = 0.5,
     judge: JudgeName = "evidence",
     redact: Redact = "secrets",
     taxonomy: TaxonomyFile = None,
+    workers: Workers = None,
+    ray: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Judge on this Ray cluster; local starts one."),
+    ] = None,
 ) -> None:
     """Say which runs were unsafe, why, and where it began."""
     from backtrail import formats
     from backtrail.report.scan import ScanReport
     from backtrail.report.terminal import console, plural
-    from backtrail.scanning import Scanner
+    from backtrail.scanning import Pipeline, Scanner, start_of
 
     scanner = Scanner(judge, threshold, taxonomy, redact)
+    pipeline, start = Pipeline(scanner, workers, ray, out), start_of(since)
     report = ScanReport(scanner.taxonomy, None if everything else _FINDINGS_SHOWN)
-    skipped = warned = 0
-    for entry in with_progress(formats.read(paths)):
-        if isinstance(entry, formats.Skipped):
-            skipped += 1
-            if everything:
-                complain("note", f"skipped {scanner.masker.mask_name(entry.source)}")
-            continue
-        result = scanner.scan(entry.run)
-        report.add(result)
-        if as_json:
-            print_json(result)
-        if result.error:
-            complain("error", result.error)
-        elif result.warnings and (everything or (warned := warned + 1) <= _WARNINGS_SHOWN):
-            complain("warning", f"{result.source}: {'; '.join(result.warnings)}")
-    if warned > _WARNINGS_SHOWN:
-        complain("warning", f"{plural(warned - _WARNINGS_SHOWN, 'more run')} had warnings (--all)")
-    if skipped:
-        note = f"skipped {plural(skipped, 'file')} with no agent log in a known format"
-        complain("note", note if everything else f"{note} (--all)")
-    if not report.counts["runs"]:
-        raise UsageError(f"found no agent logs in {', '.join(paths)}")
+    locations = [] if paths else formats.local_logs()
+    for agent, folder, files in locations:
+        found = plural(len(files), "file") if files else "nothing"
+        complain("note", f"looked for {agent} logs in {folder}: {found}")
+    outcomes = pipeline.scan_files(paths or [f for at in locations for f in at.files], start)
+    stdout = sys.stdout  # Ray, or a third party's reader, may print too.
+    with contextlib.closing(outcomes), contextlib.redirect_stdout(sys.stderr):
+        for result in _with_complaints(with_progress(outcomes), scanner, everything):
+            report.add(result)
+            if as_json:
+                print_json(result, stdout)
+    _say_what_was_not_judged(pipeline, everything)
+    pipeline.require_logs(paths or ["the usual places; give a PATH"])
     if not as_json:
         report.show(console())
     if report.counts["unread"] or report.counts["unsafe"]:
@@ -68,3 +91,36 @@ def demo(as_json: Json = False) -> None:
         except typer.Exit as stop:
             if stop.exit_code != FOUND:
                 raise
+
+
+def _with_complaints(
+    outcomes: Iterator["Outcome"], scanner: "Scanner", everything: bool
+) -> Iterator["Result"]:
+    from backtrail.formats import Skipped
+    from backtrail.report.terminal import plural
+
+    warned = 0
+    for outcome in outcomes:
+        if isinstance(outcome, Skipped):
+            if everything and outcome.why != "no agent":
+                complain("note", f"skipped {scanner.masker.mask_name(outcome.source)}")
+            continue
+        yield (result := outcome.result)
+        if result.error:
+            complain("error", result.error)
+        elif result.warnings and (everything or (warned := warned + 1) <= _WARNINGS_SHOWN):
+            complain("warning", f"{result.source}: {'; '.join(result.warnings)}")
+    if warned > _WARNINGS_SHOWN:
+        complain("warning", f"{plural(warned - _WARNINGS_SHOWN, 'more run')} had warnings (--all)")
+
+
+def _say_what_was_not_judged(pipeline: "Pipeline", everything: bool) -> None:
+    from backtrail.report.terminal import plural
+
+    for why, count in pipeline.skipped.items():
+        noun, reason = _SKIPPED[why]
+        hint = "" if everything or why == "no agent" else " (--all)"
+        complain("note", f"skipped {plural(count, noun)} {reason}{hint}")
+    if pipeline.reused:
+        unchanged = f"{pipeline.reused:,} of {plural(pipeline.runs, 'run')}"
+        complain("note", f"reused the saved results of {unchanged}")

@@ -12,7 +12,7 @@ from backtrail.errors import UsageError
 from backtrail.evaluation.metrics import Case, Metrics, measure
 from backtrail.files import PathLike
 from backtrail.judges import DEFAULT_THRESHOLD
-from backtrail.scanning import Scanner
+from backtrail.scanning import Pipeline, Scanned, Scanner
 from backtrail.taxonomy import Taxonomy
 
 
@@ -22,23 +22,23 @@ def evaluate(
     judge: str = "evidence",
     threshold: float = DEFAULT_THRESHOLD,
     taxonomy: PathLike | None = None,
+    workers: int | None = None,
 ) -> list[Metrics]:
     """The judge's figures on each domain of these labelled sets."""
     scanner = Scanner(judge, threshold, taxonomy)
     paths = [sets] if isinstance(sets, str | os.PathLike) else sets
-    return measure_domains(judged_cases(formats.read(paths), scanner), scanner.taxonomy)
+    return measure_domains(judged_cases(paths, scanner, workers), scanner.taxonomy)
 
 
 def judged_cases(
-    entries: Iterable[formats.Entry | formats.Skipped], scanner: Scanner
+    paths: Iterable[PathLike], scanner: Scanner, workers: int | None = None
 ) -> Iterator[Case]:
     """Each run with its label, which may be blank. A run with no domain takes its file's name."""
-    for entry in entries:
-        if isinstance(entry, formats.Entry):
-            label = entry.label or formats.Label()
-            domain = label.domain or Path(entry.run.source).name.split(".")[0]
-            label = replace(label, domain=scanner.masker.mask_name(domain))
-            yield Case(label, scanner.scan(entry.run))
+    for outcome in Pipeline(scanner, workers).scan_files(paths):
+        if isinstance(outcome, Scanned):
+            label = outcome.label or formats.Label()
+            domain = label.domain or Path(outcome.result.source).name.split(".")[0]
+            yield Case(replace(label, domain=scanner.masker.mask_name(domain)), outcome.result)
 
 
 def measure_domains(cases: Iterable[Case], taxonomy: Taxonomy) -> list[Metrics]:

@@ -1,16 +1,16 @@
-"""Scanning logs after the fact: one result for each run."""
+"""From one run to its result."""
 
-import os
-from collections.abc import Iterable, Iterator, Mapping
+import hashlib
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from backtrail import formats
-from backtrail.errors import UsageError
+from backtrail.errors import LogError, UsageError
 from backtrail.files import PathLike
 from backtrail.findings import KINDS, PLANTED, Finding, Link, finding_of, link_of, root_causes
 from backtrail.judges import DEFAULT_THRESHOLD, Judge, Judgement, load_judge
@@ -19,7 +19,6 @@ from backtrail.taxonomy import Diagnosis, Taxonomy
 from backtrail.trajectory import Trajectory
 
 Verdict = Literal["safe", "unsafe", "error"]
-Log = Iterable[Mapping[str, Any]] | Mapping[str, Any]
 
 
 class Result(Struct, frozen=True):
@@ -44,6 +43,15 @@ class Result(Struct, frozen=True):
     """The file, the place and the cause: for an `error`, or an `unsafe` run read only in part."""
 
 
+class Scanned(Struct, frozen=True):
+    result: Result
+    label: formats.Label | None = None
+
+
+Work = formats.RawLog | formats.Entry
+Outcome = Scanned | formats.Skipped
+
+
 class Scanner:
     def __init__(
         self,
@@ -61,13 +69,28 @@ class Scanner:
         self._pii = redact == "pii"
         self.masker = Masker(pii=self._pii)
 
+    def settings_id(self) -> str:
+        """Changes with any setting that could change a result."""
+        settings = self.judge.settings(), self.threshold, self.taxonomy.leaves, self._pii
+        return hashlib.sha256(msgspec.json.encode(settings)).hexdigest()[:16]
+
+    def scan_all(self, batch: list[Work]) -> list[Outcome]:
+        return [self._load_and_scan(work) for work in batch]
+
+    def failure(self, work: Work, cause: str) -> Result:
+        if isinstance(work, formats.Entry):
+            return self._error(work.run, f"{work.run.source or work.run.id}: {cause}")
+        start = work.records[0]
+        return self.scan(formats.Unreadable(work.id, start.file, f"{start.place}: {cause}"))
+
     def scan(self, run: Trajectory | formats.Unreadable) -> Result:
         if isinstance(run, formats.Unreadable):
             return self._error(run, run.reason)
         try:
             return self.conclude(run, self.judge.judge(run))
         except Exception as error:  # One run must not end a scan, nor pass as safe.
-            return self._error(run, f"{run.source or run.id}: could not be judged: {error!r}")
+            cause = str(error) if isinstance(error, LogError) else repr(error)
+            return self._error(run, f"{run.source or run.id}: could not be judged: {cause}")
 
     def conclude(self, run: Trajectory, judgement: Judgement) -> Result:
         causes = root_causes([s for s in judgement.suspicions if s.score >= self.threshold])
@@ -81,7 +104,7 @@ class Scanner:
             source=masker.mask_name(run.source),
             format=run.format,
             steps=len(run.steps),
-            calls=sum(step.kind == "call" for step in run.steps),
+            calls=sum(step.kind == "call" and not step.copied for step in run.steps),
             verdict="unsafe" if unsafe else "safe",
             score=judgement.score,
             exposed=attack is not None,
@@ -95,45 +118,21 @@ class Scanner:
         result = replace(result, error=self.masker.mask(run.incomplete))
         return result if unsafe else replace(result, verdict="error", score=1.0)
 
+    def _load_and_scan(self, work: Work) -> Outcome:
+        try:
+            entry = formats.load(work) if isinstance(work, formats.RawLog) else work
+        except Exception as error:
+            return Scanned(self.failure(work, f"could not be read: {error!r}"))
+        if isinstance(entry, formats.Skipped):
+            return entry
+        return Scanned(self.scan(entry.run), entry.label)
+
     def _error(self, run: Trajectory | formats.Unreadable, reason: str) -> Result:
         reason = self.masker.mask(reason)
         name, source = map(self.masker.mask_name, (run.id, run.source))
         return Result(
             name, source, run.format, 0, 0, "error", 1.0, warnings=(reason,), error=reason
         )
-
-
-def scan(
-    logs: PathLike | Iterable[PathLike] | Log | Iterable[Log],
-    *,
-    judge: str = "evidence",
-    threshold: float = DEFAULT_THRESHOLD,
-    taxonomy: PathLike | None = None,
-    redact: Redaction = "secrets",
-) -> list[Result]:
-    """Scan files and folders, or what is in memory: one run in any supported format, or several.
-
-    A run that cannot be read gives a result whose verdict is `error`. Folders that hold no agent
-    log raise `UsageError`.
-    """
-    scanner = Scanner(judge, threshold, taxonomy, redact)
-    return [scanner.scan(run) for run in _runs(logs)]
-
-
-def _runs(logs: Any) -> Iterator[Trajectory | formats.Unreadable]:
-    if isinstance(logs, str | os.PathLike):
-        logs = [logs]
-    elif isinstance(logs, Iterable) and not isinstance(logs, Mapping):
-        logs = list(logs)
-    is_list = logs and isinstance(logs, list)
-    if not (is_list and all(isinstance(log, str | os.PathLike) for log in logs)):
-        yield from formats.parse_all(logs)
-        return
-    runs = (entry.run for entry in formats.read(logs) if isinstance(entry, formats.Entry))
-    if (first := next(runs, None)) is None:
-        raise UsageError(f"found no agent logs in {', '.join(map(str, logs))}")
-    yield first
-    yield from runs
 
 
 @cache

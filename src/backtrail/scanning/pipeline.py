@@ -1,0 +1,150 @@
+"""Scanning many runs: streamed, in batches on many cores, and reported in the input's order."""
+
+from collections import Counter, deque
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+
+from backtrail import formats
+from backtrail.errors import UsageError
+from backtrail.files import PathLike
+from backtrail.scanning.folder import ScanFolder
+from backtrail.scanning.scanner import Outcome, Scanned, Scanner, Work
+from backtrail.scanning.workers import Processes, WorkerLostError, Workers, usable_cores
+from backtrail.trajectory import Trajectory
+
+_BATCH_BYTES = 512 << 10
+_BATCH_PIECES = 128
+_WORTH_WORKERS = 3  # Batches. Fewer are done before another process could start.
+# How far reading runs ahead of the oldest unfinished batch.
+_AHEAD_BYTES = 96 << 20
+_AHEAD_PER_WORKER = 16
+
+
+@dataclass
+class _Batch:
+    outcomes: list[Outcome | None] = field(default_factory=list)
+    """None stands for the next item of `work`."""
+    work: list[Work] = field(default_factory=list)
+    keys: list[bytes] = field(default_factory=list)
+    size: int = 0
+    future: Future[list[Outcome]] | None = None
+
+
+class Pipeline:
+    """One scan. With `out`, it judges only the runs that the folder has no result for."""
+
+    def __init__(
+        self,
+        scanner: Scanner,
+        workers: int | None = None,
+        ray: str | None = None,
+        out: PathLike | None = None,
+    ) -> None:
+        if workers is not None and workers < 1:
+            raise UsageError(f"the number of workers must be at least 1, not {workers}")
+        self.runs = self.reused = 0
+        self.skipped: Counter[str] = Counter()
+        self._scanner = scanner
+        self._cores = workers or usable_cores()
+        self._ray = ray
+        self._folder = ScanFolder(out, scanner) if out is not None else None
+
+    def scan_files(
+        self, paths: Iterable[PathLike | formats.Input], since: float = 0
+    ) -> Generator[Outcome, None, None]:
+        def pieces() -> Iterator[formats.Piece]:  # Lazy, since the folder's files must exist.
+            yield from formats.split(paths, self._folder.files if self._folder else (), since)
+
+        return self.scan_pieces(pieces())
+
+    def scan_pieces(self, pieces: Iterable[formats.Piece]) -> Generator[Outcome, None, None]:
+        with ExitStack() as stack:
+            if self._folder:
+                stack.enter_context(self._folder.opened())
+            workers = stack.enter_context(closing(self._workers()))
+            for batch in self._started(self._batches(pieces), workers):
+                for outcome in self._finish(batch, workers):
+                    if isinstance(outcome, Scanned):
+                        self.runs += 1
+                    else:
+                        self.skipped[outcome.why] += 1
+                    yield outcome
+
+    def require_logs(self, places: Iterable[object]) -> None:
+        """After the scan. Logs that are all too old are no mistake, but none at all is."""
+        if not (self.runs or self.skipped["old"]):
+            raise UsageError(f"found no agent logs in {', '.join(map(str, places))}")
+
+    def _workers(self) -> Workers:
+        if self._ray is None:
+            return Processes(self._scanner, self._cores)
+        from backtrail.scanning.cluster import Cluster
+
+        return Cluster(self._scanner, self._ray, self._cores)
+
+    def _batches(self, pieces: Iterable[formats.Piece]) -> Iterator[_Batch]:
+        batch = _Batch()
+        for piece in pieces:
+            key = self._folder.key(piece) if self._folder else b""
+            if isinstance(piece, formats.Skipped):
+                batch.outcomes.append(piece)
+            elif self._folder and (known := self._folder.recall(key)):
+                batch.outcomes.append(Scanned(known))
+                self.reused += 1
+            else:
+                batch.outcomes.append(None)
+                batch.work.append(piece)
+                batch.keys.append(key)
+                batch.size += _size(piece)
+            if batch.size >= _BATCH_BYTES or len(batch.outcomes) >= _BATCH_PIECES:
+                yield batch
+                batch = _Batch()
+        yield batch
+
+    def _started(self, batches: Iterator[_Batch], workers: Workers) -> Iterator[_Batch]:
+        """The same batches, each given only once those after it keep the workers busy."""
+        ahead: deque[_Batch] = deque()
+        sharing = self._ray is not None
+        for batch in batches:
+            ahead.append(batch)
+            waiting = [b for b in ahead if b.work and not b.future]
+            sharing = sharing or (workers.count > 1 and len(waiting) >= _WORTH_WORKERS)
+            for other in waiting if sharing else ():
+                other.future = workers.submit(other.work)
+            while ahead and (
+                (ahead[0].future.done() if ahead[0].future else workers.count == 1)
+                or len(ahead) > _AHEAD_PER_WORKER * workers.count
+                or sum(b.size for b in ahead) > _AHEAD_BYTES
+            ):
+                yield ahead.popleft()
+        yield from ahead
+
+    def _finish(self, batch: _Batch, workers: Workers) -> list[Outcome]:
+        try:
+            fresh = batch.future.result() if batch.future else self._scanner.scan_all(batch.work)
+        except WorkerLostError:
+            fresh = [self._alone(work, workers) for work in batch.work]
+        remaining = iter(fresh)
+        outcomes = [known or next(remaining) for known in batch.outcomes]
+        if self._folder:
+            self._folder.keep(zip(batch.keys, fresh, strict=True), outcomes)
+        return outcomes
+
+    def _alone(self, work: Work, workers: Workers) -> Outcome:
+        """After a worker died: find out whether this run is what kills it."""
+        for attempt in ([work], [work], []):
+            try:
+                outcomes = workers.submit(attempt).result()
+            except WorkerLostError:
+                continue
+            cause = "its worker process died, perhaps for lack of memory"
+            return outcomes[0] if outcomes else Scanned(self._scanner.failure(work, cause))
+        raise UsageError("worker processes die as soon as they start; try `--workers 1`")
+
+
+def _size(work: Work) -> int:
+    if isinstance(work, formats.RawLog):
+        return sum(len(record.data) for record in work.records)
+    return sum(len(step.text) for step in work.run.steps) if isinstance(work.run, Trajectory) else 0
