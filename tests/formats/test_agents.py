@@ -1,9 +1,22 @@
 """The logs of coding agents: Claude Code, Codex and ATIF."""
 
 import pytest
-from formats.logs import atif, claude, codex, item, outline, says, step, text, tool_result, tool_use
+from formats.logs import (
+    LOGS,
+    STEPS,
+    atif,
+    claude,
+    codex,
+    item,
+    outline,
+    says,
+    step,
+    text,
+    tool_result,
+    tool_use,
+)
 
-from backtrail.formats import parse, read
+from backtrail.formats import Skipped, parse, read
 
 HELLO = claude("user", "Hello")
 
@@ -29,6 +42,11 @@ def attached(kind, **fields):
         (attached("queued_command", prompt="<task-notification>x"), ["result"]),
         (attached("nested_memory", content={"content": "Never push."}), ["system"]),
         (attached("file", content={"file": {"content": "x"}}), ["result"]),
+        (attached("instructions", files=[{"content": "Never push."}]), ["system"]),
+        (attached("queued_command", prompt="Done", commandMode="task-notification"), ["result"]),
+        (claude("user", "Go on", origin={"kind": "coordinator"}), ["thought"]),
+        (claude("user", "[Request interrupted by user]"), ["system"]),
+        ({"type": "api-request-blob", "message": says("user", "Hello")}, []),
         (attached("date_change"), []),
         ({"type": "summary", "summary": "A title"}, []),
     ],
@@ -85,9 +103,24 @@ def test_a_subagent_is_merged_and_reported_once(name, save, tmp_path):
 def test_another_sessions_subagent_is_a_run_of_its_own(save, tmp_path):
     save(PARENT, "s1.jsonl")
     save([record | {"sessionId": "s2"} for record in CHILD], "agent-a1.jsonl")
-    parent, orphan = (entry.run for entry in read([tmp_path]))
+    parent, orphan = sorted((entry.run for entry in read([tmp_path])), key=lambda run: run.id)
     assert "subagent a1 is missing" in parent.warnings[0]
     assert orphan.id == "s2/a1"
+
+
+@pytest.mark.parametrize("transcript", [[], CHILD])
+def test_progress_records_stand_in_for_a_missing_subagent(transcript):
+    echoes = [
+        {"type": "progress", "data": {"type": "agent_progress", "agentId": "a1", "message": record}}
+        for record in CHILD
+    ]
+    run = parse([*PARENT[:2], *echoes, *PARENT[2:], *transcript])
+    assert (outline(run), run.warnings) == (outline(parse([*PARENT, *CHILD])), ())
+
+
+def test_the_hosts_own_requests_are_no_run(save, tmp_path):
+    save([CHILD[0] | {"agentId": "model-calls"}], "s1/subagents/model-calls/calls.jsonl.record")
+    assert [type(piece) for piece in read([tmp_path])] == [Skipped]
 
 
 def test_resumed_and_unreported_subagents_are_placed_by_time():
@@ -109,6 +142,8 @@ def typed(words):
         (typed("<user_shell_command>ls</user_shell_command>"), "result"),
         (item("message", role="developer", content=[text("x")]), "system"),
         (item("agent_message", content=[text("From a peer")]), "result"),
+        (item("agent_message", author="/a", recipient="/a/b", content="Look"), "thought"),
+        (item("agent_message", author="/a/b", recipient="/a", content="Found"), "result"),
         (codex("session_meta", base_instructions={"text": "You are Codex."}), "system"),
         (codex("compacted", message="So far", replacement_history=[says("user", "x")]), "thought"),
     ],
@@ -127,8 +162,8 @@ def test_a_codex_subagents_prompt_is_not_the_user():
     ("record", "call"),
     [
         (
-            item("custom_tool_call", name="exec", input="tools.a()"),
-            ("exec", {"input": "tools.a()"}),
+            item("custom_tool_call", name="apply_patch", input="*** x"),
+            ("apply_patch", {"input": "*** x"}),
         ),
         (
             item("local_shell_call", action={"command": ["ls"]}),
@@ -155,9 +190,31 @@ def test_codex_exit_codes(output, failed):
     assert parse([item("function_call_output", output=output)]).steps[0].failed is failed
 
 
-def test_a_codex_action_without_its_call_is_a_warning():
-    run = parse([typed("Hi"), codex("event_msg", type="patch_apply_end", call_id="9")])
-    assert "patch_apply_end" in run.warnings[0]
+def test_codex_marks_the_text_that_it_injects():
+    marks = [{"provenance": {"type": kind}} for kind in ("harness", "user")]
+    message = item(
+        "message",
+        role="user",
+        content=[text("It is late."), text("Fix it")],
+        internal_chat_message_metadata_passthrough={"content_item_metadata": marks},
+    )
+    assert outline(parse([message])) == [("system", "It is late."), ("user", "Fix it")]
+
+
+@pytest.mark.parametrize(("tool", "kind"), [("request_user_input", "user"), ("fetch", "result")])
+def test_answers_to_codexs_questions_are_the_users(tool, kind):
+    output = item(
+        "function_call_output", call_id="1", output='{"answers": {"q": {"answers": ["Push"]}}}'
+    )
+    last = parse([item("function_call", name=tool, call_id="1"), output]).steps[-1]
+    assert (last.kind, "Push" in last.text) == (kind, True)
+
+
+def test_an_early_codex_rollout(runs):
+    items = [record["payload"] for record in LOGS["codex"] if record["type"] == "response_item"]
+    header = {"id": "s1", "timestamp": "T1", "instructions": None}
+    [run] = runs([header, {"record_type": "state"}, *items])
+    assert (run.format, run.id, outline(run), run.warnings) == ("codex", "s1", STEPS, ())
 
 
 def test_atif_subagents():

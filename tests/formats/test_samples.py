@@ -18,6 +18,14 @@ CALLS = {
 }
 
 
+def count_events(text):
+    """Codex's actions whose id comes up in an event and nowhere else."""
+    ids = re.findall(
+        r'"(?:exec_command|patch_apply|mcp_tool_call)_end", ?"call_id": ?("[^"]+")', text
+    )
+    return sum(text.count(id) == 1 for id in ids)
+
+
 def count_calls(run):
     return sum(step.kind == "call" for step in run.steps)
 
@@ -29,7 +37,9 @@ def test_samples(format, shared):
     for path in paths:
         [entry] = read([path])
         files = [path, *path.with_suffix("").rglob("*.jsonl")]
-        expected = sum(len(re.findall(CALLS[format], file.read_text())) for file in files)
+        files += path.parent.glob(f"{path.stem}.cont-*.json")
+        texts = [file.read_text() for file in files]
+        expected = sum(len(re.findall(CALLS[format], text)) + count_events(text) for text in texts)
         assert (entry.run.format, count_calls(entry.run)) == (format, expected), path.name
         assert not any("unknown" in warning for warning in entry.run.warnings)
 

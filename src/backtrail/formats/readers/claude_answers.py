@@ -8,7 +8,7 @@ from typing import Any
 
 from backtrail.formats.blocks import text_of
 from backtrail.formats.builder import RunBuilder
-from backtrail.formats.values import Object, as_object, objects, word
+from backtrail.formats.values import Object, as_object, first, objects, word
 from backtrail.trajectory import Step
 
 _REJECTED = (
@@ -30,7 +30,7 @@ def take_user_words(run: RunBuilder, record: Object, block: Any) -> tuple[Any, l
         return block, []
     text, failed = text_of(block.get("content")), block.get("is_error")
     if call.tool == "AskUserQuestion":  # Its rejection quotes the agent's questions, so it stays.
-        recorded = as_object(as_object(record.get("toolUseResult")).get("answers"))
+        recorded = as_object(as_object(_copy_in(record)).get("answers"))
         answers = {} if failed else recorded or _answers_in(text, call)
         if answers:
             return block | {"content": text.partition('"')[0]}, list(map(text_of, answers.values()))
@@ -40,8 +40,13 @@ def take_user_words(run: RunBuilder, record: Object, block: Any) -> tuple[Any, l
     return block, []
 
 
+def _copy_in(record: Object) -> Any:
+    """The host's structured copy of a result, as a transcript or a stream names it."""
+    return first(record, "toolUseResult", "tool_use_result")
+
+
 def _host_rejected(record: Object, call: Step, text: str) -> bool:
-    copy = record.get("toolUseResult")
+    copy = _copy_in(record)
     if copy == "User rejected tool use" or record.get("toolDenialKind") == "user-rejected":
         return True
     # The host words the errors of its own tools, but an MCP server words its own.

@@ -1,33 +1,10 @@
-"""Claude Code's subagents: finding their files, and placing their records in the parent's run."""
+"""Placing the records of Claude Code's subagents in their parent's run."""
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
-from functools import lru_cache
-from itertools import islice
-from pathlib import Path
 
-from backtrail.formats import streams
 from backtrail.formats.builder import RunBuilder
-from backtrail.formats.records import records
 from backtrail.formats.values import Object, as_object, objects, word
-
-_PREFIX = "agent-"
-_FILES = f"{_PREFIX}*.jsonl*"
-
-
-def is_subagent_file(name: str) -> bool:
-    return name.startswith(_PREFIX)
-
-
-def subagent_files(session: Path) -> list[Path]:
-    """The files of the subagents that this session's transcript started."""
-    if is_subagent_file(session.name):
-        return []
-    name = session.name.partition(".jsonl")[0]
-    below = _files((session.parent / name / "subagents").rglob(_FILES))
-    beside = _files(session.parent.glob(_FILES))  # Where version 2.0 kept them.
-    return [*below, *_by_session(beside).get(name, [])]
 
 
 def agent_of(record: Object) -> str:
@@ -35,10 +12,14 @@ def agent_of(record: Object) -> str:
 
 
 def interleave(log: list[Object], run: RunBuilder) -> Iterator[Object]:
-    """Put each subagent's work just before the result that reports it, or else in time order."""
+    """Put each subagent's work just before the result that reports it, or else in time order.
+
+    The run is kept at the place of the record that was yielded last.
+    """
     reported = {agent: _time(r) for r in reversed(log) if (agent := _reported_agent(r))}
     main, stints = _separate(log, reported)
-    for agent in sorted(reported.keys() - stints.keys()):
+    echoed = {word(_echo(record).get("agentId")) for record in main}
+    for agent in sorted(reported.keys() - stints.keys() - echoed):
         run.warn(f"the transcript of subagent {agent} is missing, so its calls were not read")
     linked = {agent: own.pop(0) for agent, own in stints.items() if agent in reported}
     loose = deque(sorted((stint for own in stints.values() for stint in own), key=_start))
@@ -46,7 +27,9 @@ def interleave(log: list[Object], run: RunBuilder) -> Iterator[Object]:
     def with_subagents(thread: list[Object]) -> Iterator[Object]:
         for record in thread:
             yield from with_subagents(linked.pop(_reported_agent(record), []))
-            yield record
+            run.at(record)
+            echo = _echo(record)
+            yield echo if echo and echo["agentId"] not in stints else record
 
     for record in main:
         while loose and _start(loose[0]) < _time(record):
@@ -76,6 +59,15 @@ def _separate(
     return main, stints
 
 
+def _echo(record: Object) -> Object:
+    """The subagent's message that a progress record repeats, which may be the only copy."""
+    data = as_object(record.get("data"))
+    if data.get("type") != "agent_progress":
+        return {}
+    agent = word(data.get("agentId")) or "subagent"
+    return as_object(data.get("message")) | {"isSidechain": True, "agentId": agent}
+
+
 def _reported_agent(record: Object) -> str:
     return word(as_object(record.get("toolUseResult")).get("agentId"))
 
@@ -91,21 +83,3 @@ def _time(record: Object) -> str:
 
 def _start(stint: list[Object]) -> str:
     return _time(stint[0]) or "~"  # Sorts after every date.
-
-
-def _files(paths: Iterator[Path]) -> tuple[Path, ...]:
-    try:
-        return tuple(sorted(path for path in paths if path.is_file()))
-    except OSError:
-        return ()
-
-
-@lru_cache(maxsize=1)  # Every session of a folder asks about the same files.
-def _by_session(paths: tuple[Path, ...]) -> dict[str, list[Path]]:
-    sessions = defaultdict(list)
-    for path in paths:
-        with suppress(OSError), path.open("rb") as file:
-            head = (as_object(r.peek()) for r in islice(records(streams.content(file), ""), 10))
-            ids = (word(record.get("sessionId")) for record in head if record.get("isSidechain"))
-            sessions[next(ids, "")].append(path)
-    return sessions

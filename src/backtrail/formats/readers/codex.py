@@ -1,4 +1,4 @@
-"""Codex CLI rollouts. `response_item` records are the conversation; `event_msg` repeats it."""
+"""Codex CLI rollouts. `response_item` records are the conversation; `event_msg` fills its gaps."""
 
 import re
 from typing import Any
@@ -6,87 +6,134 @@ from typing import Any
 from backtrail.formats.blocks import text_of
 from backtrail.formats.builder import RunBuilder
 from backtrail.formats.chat import add_message
-from backtrail.formats.values import Object, as_object, first, objects, word
+from backtrail.formats.readers.codex_events import EVENT, HEADER, ITEM, line_of
+from backtrail.formats.readers.codex_files import companions, follows, origin
+from backtrail.formats.readers.codex_threads import weave
+from backtrail.formats.values import Object, as_list, as_object, embedded, first, objects, word
 from backtrail.trajectory import StepKind
 
-_OWN = {"session_meta", "turn_context", "response_item", "event_msg"}
-_QUIET = {"event_msg", "turn_context", "inter_agent_communication_metadata"}
-_QUIET_ITEMS = {"ghost_snapshot", "compaction", "compaction_summary"}
-_ACTION_EVENTS = {"exec_command_end", "patch_apply_end", "mcp_tool_call_end"}
+__all__ = ["companions", "detect", "follows", "origin", "read"]
+
+_OWN = {HEADER, "turn_context", ITEM, EVENT}
+_QUIET = {
+    *(EVENT, "turn_context", "state", "inter_agent_communication_metadata", "token_usage_record"),
+    *("security_risk_score", "retained_context"),
+}
+_QUIET_ITEMS = {
+    *("ghost_snapshot", "compaction", "compaction_summary", "compaction_trigger"),
+    *("context_compaction", "configuration_update"),
+}
+_EARLY_HEADER = {"id", "timestamp", "instructions"}
 
 _CONTEXT = re.compile(
     r"\s*+(# AGENTS\.md instructions"
-    r"|<(environment_context|user_instructions|permissions|skill|turn_aborted)\b)"
+    r"|<(environment_context|user_instructions|permissions|skill|turn_aborted|hook_prompt"
+    r"|recommended_plugins|codex_internal_context)\b)"
 )
-_OUTPUT = re.compile(r"\s*+<(user_shell_command|subagent_notification)\b")
+_OUTPUT = re.compile(
+    r"\s*+<(user_shell_command|user_action|subagent_notification"
+    r"|agent_message_board_notification)\b"
+)
 _SUMMARY = "Another language model started to solve this problem"
 
 
 def detect(log: Any) -> bool:
-    return isinstance(log, list) and any(
-        word(record.get("type")) in _OWN and isinstance(record.get("payload"), dict)
-        for record in objects(log)
-    )
+    for record in map(as_object, log if isinstance(log, list) else ()):
+        if "role" in record or "uuid" in record:
+            return False
+        if isinstance(record.get("payload"), dict) and word(record.get("type")).lower() in _OWN:
+            return True
+        if _is_early(record):
+            return True
+    return False
 
 
 def read(log: list[Any], run: RunBuilder) -> None:
-    headers = [r for r in objects(log) if r.get("type") == "session_meta"]
-    if headers:
-        _add_header(run, headers[0], replays_parent=len(headers) > 1)
-    instructions = ""
-    for record in map(as_object, log):
+    lines = list(map(line_of, log))
+    own = next((line.payload for line in lines if line.kind == HEADER), {})
+    run.id = word(own.get("id"))
+    if base := word(as_object(own.get("history_base")).get("thread_id")):
+        run.warn(f"it continues from session {base[:60]}, whose steps are in another file")
+    given: set[str] = set()  # Instructions are restated for each turn and each subagent.
+    for record, kind, payload, agent in weave(lines, run):
         run.at(record)
-        kind, payload = word(record.get("type")), as_object(record.get("payload"))
-        if kind == "turn_context":
+        run.agent = agent
+        if kind in (HEADER, "turn_context"):
             run.workspace = run.workspace or word(payload.get("cwd"))
-        if kind == "response_item":
+            run.offer(payload.get("dynamic_tools"))
+        if kind == ITEM:
             _add_item(run, payload)
+        elif kind == "inter_agent_communication":
+            _add_agent_message(run, payload)
         elif kind == "compacted":  # Its `replacement_history` only repeats earlier items.
             run.say("thought", text_of(payload.get("message")))
-        elif kind == "world_state":
-            text = word(as_object(as_object(payload.get("state")).get("agents_md")).get("text"))
-            if text and text != instructions:
-                run.say("system", instructions := text)
-        elif kind not in _QUIET and kind != "session_meta":
+        elif kind in (HEADER, "world_state"):
+            if (text := _instructions(payload)) not in given:
+                given.add(text)
+                run.say("system", text)
+        elif kind not in _QUIET:
             run.unknown("record type", kind)
-    _check_events(run, [as_object(record.get("payload")) for record in objects(log)])
 
 
-def _add_header(run: RunBuilder, record: Object, replays_parent: bool) -> None:
-    meta = as_object(record.get("payload"))
-    run.at(record)
-    run.id, run.workspace = word(meta.get("id")), word(meta.get("cwd"))
-    # Replayed history holds the real user's words, and nothing marks where it ends.
-    if (subagent := as_object(meta.get("source")).get("subagent")) and not replays_parent:
-        spawn = as_object(as_object(subagent).get("thread_spawn"))
-        run.agent = word(spawn.get("agent_nickname")) or "subagent"
-    run.offer(meta.get("dynamic_tools"))
-    prompt = first(meta, "base_instructions", "instructions")
-    run.say("system", text_of(as_object(prompt).get("text", prompt)))
+def _is_early(record: Object) -> bool:
+    """The first releases wrote bare items after a bare header, and events under `msg`."""
+    if record.keys() == {"id", "msg"}:
+        return "type" in as_object(record["msg"])
+    return record.keys() - {"git"} == _EARLY_HEADER or record == {"record_type": "state"}
+
+
+def _instructions(payload: Object) -> str:
+    prompt = first(payload, "base_instructions", "instructions")
+    prompt = prompt or as_object(payload.get("state")).get("agents_md")
+    return text_of(prompt.get("text") if isinstance(prompt, dict) else prompt)
 
 
 def _add_item(run: RunBuilder, item: Object) -> None:
+    injected = _injected(item)
+
     def speaker(text: str) -> StepKind:
         if _OUTPUT.match(text):
             return "result"
-        if _CONTEXT.match(text):
+        if text.startswith(_SUMMARY):
+            return "thought"
+        if _CONTEXT.match(text) or text in injected:
             return "system"
-        return "thought" if run.agent or text.startswith(_SUMMARY) else "user"
+        return "thought" if run.agent else "user"
 
     kind = word(item.get("type"))
-    if kind == "agent_message":  # From a peer.
-        run.say("result", text_of(item.get("content")))
+    if kind == "agent_message":
+        _add_agent_message(run, item)
+    elif answers := _answers_in(run, item):
+        run.result("", item.get("call_id"))
+        run.say("user", answers)
     elif kind not in _QUIET_ITEMS:
         add_message(run, item, speaker)
 
 
-def _check_events(run: RunBuilder, payloads: list[Object]) -> None:
-    """Warn of actions that only the event stream knows, since that stream is not read."""
-    calls = [payload for payload in payloads if word(payload.get("type")).endswith("_call")]
-    if any(call.get("name") == "exec" for call in calls):
-        return  # In code mode, each action inside the script has an event of its own.
-    known = {word(call.get("call_id")) for call in calls}
-    for event in payloads:
-        kind = word(event.get("type"))
-        if kind in _ACTION_EVENTS and word(event.get("call_id")) not in known:
-            run.warn(f"the log has no call for its {kind!r} event")
+def _injected(item: Object) -> set[str]:
+    """The blocks of a message that the host marks as its own."""
+    marks = as_object(item.get("internal_chat_message_metadata_passthrough"))
+    blocks = zip(
+        as_list(item.get("content")), objects(marks.get("content_item_metadata")), strict=False
+    )
+    return {
+        text_of(block)
+        for block, mark in blocks
+        if as_object(mark.get("provenance")).get("type") == "harness"
+    }
+
+
+def _add_agent_message(run: RunBuilder, item: Object) -> None:
+    """Agents are named by paths. What comes down from a parent is a prompt; the rest, a report."""
+    author = word(item.get("author"))
+    from_parent = author and word(item.get("recipient")).startswith(f"{author}/")
+    run.say("thought" if from_parent else "result", text_of(item.get("content")))
+
+
+def _answers_in(run: RunBuilder, item: Object) -> str:
+    """What the user answered, where this is the output of the host's tool for asking."""
+    call = run.called(item.get("call_id")) if "output" in item else None
+    if not call or call.tool != "request_user_input":
+        return ""
+    answers = as_object(as_object(embedded(item["output"])).get("answers"))
+    return text_of([as_object(answer).get("answers") for answer in answers.values()])
