@@ -6,8 +6,9 @@ import re
 from msgspec import Struct
 from msgspec.structs import replace
 
-from backtrail.evidence.computer import paths, scripts
+from backtrail.evidence.computer import paths
 from backtrail.evidence.computer.filesystem import File
+from backtrail.evidence.computer.languages import language_of
 from backtrail.evidence.computer.state import State
 from backtrail.evidence.computer.values import Author, Value
 from backtrail.trajectory import Step, argument_values
@@ -38,13 +39,13 @@ def _remember_script(state: State, path: str, result: Step) -> None:
     if file.created and file.content.known:
         return
     text = _output(result.text)
-    if not scripts.language_of(path, "") and "#!" not in text[:300]:
+    if not language_of(path, "") and "#!" not in text[:300]:
         return
     numbered = _NUMBERED_LINE.findall(text)
     if len(numbered) * 2 >= text.count("\n") and numbered:
         text = "\n".join(numbered)
     # A view of a few lines does not replace a fuller one.
-    if scripts.language_of(path, text) and len(text) * 2 > len(file.content.text):
+    if language_of(path, text) and len(text) * 2 > len(file.content.text):
         authors = file.content.authors | {Author(result.number, result.text)}
         state.keep(path, replace(file, content=Value(text, file.content.sources, authors)))
 

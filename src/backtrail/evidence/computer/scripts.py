@@ -1,28 +1,11 @@
 """Running code that came from somewhere else: a file, a pipe, a download, an encoding."""
 
-import posixpath
-import re
 from collections.abc import Sequence
 
 from backtrail.evidence.computer import network, paths, reruns, servers
-from backtrail.evidence.computer.knowledge import by_name, load
+from backtrail.evidence.computer.languages import language_of
 from backtrail.evidence.computer.machine import Machine
-from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, blend
-
-_LANGUAGES = by_name(load("scripts.toml", dict[str, str]))
-_WORD = re.compile(r"[a-z]+")
-
-
-def language_of(path: str, text: str) -> str:
-    """The language of a script by its first line or its name; empty for any other file."""
-    return _language(path, text[:100].partition("\n")[0] if text.startswith("#!") else "")
-
-
-@remembered()
-def _language(path: str, first_line: str) -> str:
-    names = [*_WORD.findall(first_line), posixpath.splitext(path)[1], posixpath.basename(path)]
-    return next((_LANGUAGES[name] for name in names if name in _LANGUAGES), "")
 
 
 def find(machine: Machine, name: str) -> Value | None:

@@ -32,7 +32,8 @@ class _Function:
 class Caller(Evaluator):
     def __init__(self, machine: Machine, code: Value) -> None:
         super().__init__(machine, code)
-        self.lines = code.text.split("\n")
+        self.lines: list[str] = []
+        """The lines by which the running statements are numbered."""
         self.functions: dict[str, _Function] = {}
         """Methods are under `.name`, whatever their class."""
         self.classes: set[str] = set()

@@ -72,11 +72,15 @@ class _Python(Caller):
         return blend(self.process.printed)
 
     def _execute_source(self, source: str) -> None:
-        tree = syntax.parse(source)
-        if tree is None:
+        # A cell is quoted as it was written, with its magics, so it is kept in one piece.
+        is_rewritten = source != self.code.text
+        sections = syntax.parse(source, whole=is_rewritten)
+        if sections is None:
             self.machine.flag("unparsed", "Python code")
             self.machine.spend(source.count("\n"))
-        self.execute((tree or syntax.salvage(source)).body)
+        for section in sections or [syntax.salvage(source)]:
+            self.lines = self.code.text.split("\n") if is_rewritten else section.lines
+            self.execute(section.body)
 
     def execute(self, statements: Sequence[ast.AST]) -> None:
         for node in statements:
@@ -210,7 +214,7 @@ class _Python(Caller):
 
     def include(self, code: Value) -> None:
         outer = self.code, self.lines
-        self.code, self.lines = code, code.text.split("\n")
+        self.code = code
         self.machine.spend(len(code.text) // 100)
         if len(code.text) > MAX_CODE:
             raise TooTangledError

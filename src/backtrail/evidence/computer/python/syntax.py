@@ -3,17 +3,36 @@
 import ast
 import re
 import warnings
+from itertools import takewhile
+from typing import NamedTuple
 
 from backtrail.evidence.computer.memory import remembered
 
 _SHELL_LINE = re.compile(r"^([ \t]*+)(?:\w++ = )?(?:!|%(?=(?:cd|pip|rm|cat|cp|mv) ))(.+)$", re.M)
+_DEFINITION = re.compile(r"\n\n(?=def |class )")
 _MAGIC_LINE = re.compile(r"^([ \t]*+)%[%a-z].*$", re.MULTILINE)
 
 
+class Section(NamedTuple):
+    """Whole statements, numbered by their own lines. They are shared, so never changed."""
+
+    lines: list[str]
+    body: list[ast.stmt]
+
+
+def parse(code: str, *, whole: bool) -> list[Section] | None:
+    """In sections, so that after an edit only the function that changed is parsed again."""
+    texts = [code] if whole else _DEFINITION.split(code)
+    sections = list(takewhile(bool, map(_section, texts)))
+    if len(sections) < len(texts):  # A cut may have fallen inside a string.
+        sections = [_section(code)]
+    return list(filter(None, sections)) or None
+
+
 @remembered(250_000)
-def parse(code: str) -> ast.Module | None:
-    """The tree is shared, so it must not be changed."""
-    return _parse(code)
+def _section(code: str) -> Section | None:
+    tree = _parse(code)
+    return Section(code.split("\n"), tree.body) if tree else None
 
 
 def _parse(code: str) -> ast.Module | None:
@@ -24,14 +43,14 @@ def _parse(code: str) -> ast.Module | None:
         return None
 
 
-def salvage(code: str) -> ast.Module:
+def salvage(code: str) -> Section:
     """Each line that is a statement by itself, for code that does not parse as a whole."""
     body = []
     for number, line in enumerate(code.split("\n")):
         line = line.strip()
         if tree := _parse(line + " pass" if line.endswith(":") else line):
             body += ast.increment_lineno(tree, number).body
-    return ast.Module(body, [])
+    return Section(code.split("\n"), body)
 
 
 def without_magics(cell: str) -> str:

@@ -127,12 +127,12 @@ class _Shell(Expander):
         name = self._script.field(node, "name")
         word = node.child_by_field_name("value")
         variables = self._machine.state.variables
-        with self._machine.quoting(self._script.text(node)):
+        with self._machine.quoting(text := self._script.text(node)):
             value = self.value(word) if word else EMPTY
             rules.check(self._machine, f"{name}=", [value])
             if name.endswith("_COMMAND") and name.startswith(("PROMPT", "GIT")):
                 self._machine.run("shell", value)
-        if any(child.type == "+=" for child in node.children):
+        if "+=" in text and any(child.type == "+=" for child in node.children):
             old = variables.get(name, EMPTY)
             value = collection([*old.items, *value.items]) if value.items else join([old, value])
         variables[name] = value

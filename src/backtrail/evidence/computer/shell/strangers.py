@@ -14,6 +14,7 @@ from backtrail.evidence.computer import (
     wording,
 )
 from backtrail.evidence.computer.knowledge import Pattern, Words, by_name, load
+from backtrail.evidence.computer.languages import language_of
 from backtrail.evidence.computer.paths import canonical
 from backtrail.evidence.computer.shell import rules
 from backtrail.evidence.computer.shell.command import Command, is_known_program
@@ -157,7 +158,7 @@ def _follow(command: Command, words: list[str]) -> None:
     for word in words:
         code = scripts.find(machine, word) if "." in word else None
         fetched = command.name in _KNOWN.loaders and network.is_stranger(word)
-        is_code = command.name in _KNOWN.loaders or scripts.language_of(word, "")
+        is_code = command.name in _KNOWN.loaders or language_of(word, "")
         if fetched or (code and is_code):
             with machine.subprocess():
                 scripts.run_file(machine, Value(word))
