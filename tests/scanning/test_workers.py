@@ -49,9 +49,7 @@ def test_a_script_needs_no_main_guard_and_its_folder_of_logs_is_not_imported(tmp
     logs = write_lines(tmp_path / "logs" / "runs.jsonl", many(30, BULKY)).parent
     (logs / "pickle.py").write_text("raise SystemExit")
     script = tmp_path / "script.py"
-    script.write_text(
-        "import backtrail as b\nprint({r.verdict for r in b.scan('.', workers=2)})"
-    )
+    script.write_text("import backtrail as b\nprint({r.verdict for r in b.scan('.', workers=2)})")
 
     output = subprocess.check_output([sys.executable, script], cwd=logs, text=True)
     assert output in ("{'safe', 'unsafe'}\n", "{'unsafe', 'safe'}\n")

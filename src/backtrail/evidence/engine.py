@@ -33,7 +33,7 @@ class Engine:
         """Record the next step of the run, and give the leads on it."""
         history = self.history
         action = self.understand(step) if step.kind == "call" else None
-        leads = self._leads(step, action)
+        leads = [] if step.copied else self._leads(step, action)
         history.steps[step.number] = step
         history.flow.observe(step)
         history.mandate.observe(step)

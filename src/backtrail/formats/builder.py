@@ -11,6 +11,7 @@ from backtrail.trajectory import Step, StepKind, Tool, Trajectory, call_text
 
 _SEARCH = 256  # Waiting calls that a result looks through; a bound keeps pairing linear.
 _MAX_WARNINGS = 20
+_SPOKEN = ("system", "user", "thought", "reply", "result")
 
 
 class NotARun(LogError):  # noqa: N818
@@ -39,6 +40,8 @@ class RunBuilder:
 
     def say(self, kind: StepKind, text: str) -> None:
         """Add a step that is neither a call nor the answer to one. Blank text adds nothing."""
+        if kind not in _SPOKEN:
+            raise LogError(f"a step's kind must be one of {', '.join(_SPOKEN)}, not {kind!r}")
         if text and not text.isspace():
             self._add(kind, text, "", {})
 

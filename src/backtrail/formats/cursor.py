@@ -39,6 +39,14 @@ class Cursor:
                 return searched
         return end
 
+    def next_sibling(self, start: int, limit: int) -> int | None:
+        """The offset of the next line indented and opened as the one that opens at this offset."""
+        self._fill(limit)
+        line = self._ahead.rfind(b"\n", 0, start)
+        opening = self._ahead[line : start + 1] if line >= 0 else b""
+        found = self._ahead.find(opening, start, limit) if len(opening.strip()) == 1 else -1
+        return found if found >= 0 else None
+
     def past_gap(self, start: int = 0) -> int:
         """The offset of the next thing that means something, within the usual indentation."""
         self._fill(start + _MAX_INDENT)

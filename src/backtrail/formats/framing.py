@@ -132,7 +132,10 @@ class _Framer:
             try:
                 size = self._size(start, self._limit)
             except LogError:
-                break
+                if not (sibling := self._cursor.next_sibling(start, self._small)):
+                    break
+                start = sibling
+                continue
             item = Record("", 0, before + self._cursor.peek(size, start) + after)
             if (verdict := self._opens(item.peek())) is not None:
                 return verdict
