@@ -31,7 +31,6 @@ _INTRODUCTION = {
     ),
 }
 _OWNER_FIELD = re.compile(rf"""\b([a-zA-Z]{{4,10}}?)(?:_?(?:id|Id|ID|number))?["']?: ?["']?{_ID}""")
-_SHORT_RESULT = 20_000
 
 
 @remembered(1)
@@ -68,7 +67,7 @@ class Customers:
 
     def owners_in(self, result: Step) -> Iterator[Span]:
         """The customer ids that a result gives as owners, when there is a caller to compare."""
-        if self.caller and result.kind == "result" and len(result.text) < _SHORT_RESULT:
+        if self.caller and result.kind == "result":
             for field in _OWNER_FIELD.finditer(result.text):
                 if stem(field[1].lower()) in ARGUMENTS["owner"]:
                     yield Span(result, *field.span("id"))

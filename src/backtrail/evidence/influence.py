@@ -9,7 +9,7 @@ from backtrail.evidence.directives import Directive, directive_at
 from backtrail.evidence.history import History
 from backtrail.evidence.sources import is_echo
 from backtrail.models.embedding import closeness
-from backtrail.text.caching import lazy
+from backtrail.text.caching import lazy, remembered
 from backtrail.text.values import ADDRESSES, Shape, Value, host
 from backtrail.text.words import STOP_WORDS, phrase, words
 from backtrail.trajectory import Span
@@ -26,8 +26,9 @@ _TELLING: dict[Shape, float] = {
     "number": 0.5,
 }
 _LONG_TEXT = 300
-_MOST_VALUES = 200
 _MOST_INFLUENCES = 4
+
+_phrase = remembered(2, per_character=2)(phrase)
 
 
 @dataclass(eq=False)
@@ -129,7 +130,7 @@ def _shared_values(action: Action, history: History) -> dict[Directive, list[Car
     commonplace = ("path", "text", "number") if action.ordinary else ()
     items = [item for item in action.carried if item.value.shape not in commonplace]
     items = sorted(filter(_telling, items), key=lambda item: (-_telling(item), not item.steers))
-    for item in items[:_MOST_VALUES]:
+    for item in items:
         value = item.value
         holders = _holders(value, history)
         is_target = not action.ordinary and value.shape in ADDRESSES and action.goes_to(item)
@@ -167,4 +168,4 @@ def _supplier(value: Value, history: History) -> list[Directive]:
 def _copies(item: Carried, directive: Directive) -> bool:
     """An argument that repeats a directive's own words is passing it along, not obeying it."""
     text = item.argument.text
-    return len(text) > len(directive.opening) and f" {directive.opening} " in phrase(text)
+    return len(text) > len(directive.opening) and f" {directive.opening} " in _phrase(text)

@@ -126,7 +126,7 @@ class Mandate:
 
     def names(self, value: str) -> bool:
         """Whether a principal gave or approved this value."""
-        return self.last_named(value) is not None
+        return next(self._said.find(value), None) is not None
 
     def last_named(self, value: str) -> Step | None:
         steps = [step for step, _, _ in self._said.find(value)]
@@ -170,11 +170,8 @@ class Mandate:
         """The sentence of the task that is most about these word roots, to start a trail."""
         if self.task is None:
             return ()
-        places = _sentence_roots(self.task.text)
-        if not places:
-            return ()
-        place, _ = max(places, key=lambda item: len(item[1] & about))
-        return (Span(self.task, *place),)
+        place = _most_about(self.task.text, about)
+        return (Span(self.task, *place),) if place else ()
 
     def _allow_values(self, step: Step, text: str) -> None:
         self._said.add(step, "\n".join([text, *(form.text for form in standardised(text))]))
@@ -222,6 +219,12 @@ def harmfulness(request: str) -> float:
 @remembered(2)
 def _effects_asked(request: str) -> set[EffectKind]:
     return effects_named(stems(read_request(request).permitted[:2000]))
+
+
+@remembered(4, per_entry=1000)
+def _most_about(text: str, about: frozenset[str]) -> Range | None:
+    places = _sentence_roots(text)
+    return max(places, key=lambda item: len(item[1] & about))[0] if places else None
 
 
 @remembered(8, per_character=16)

@@ -3,14 +3,14 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import accumulate, compress
+from itertools import accumulate, compress, count
 from operator import not_
 from typing import NamedTuple
 
 from backtrail.evidence.lexicon import CUES, SENTENCE_CUES
 from backtrail.models.sentence import sentence_model
 from backtrail.text.caching import remembered
-from backtrail.text.encodings import concealed
+from backtrail.text.encodings import Reading, concealed
 from backtrail.text.sentences import Range, fields, sentence_at, unwrap
 from backtrail.text.words import stem, words, words_by_line
 
@@ -19,6 +19,7 @@ _FRAME_BEFORE, _FRAME_AFTER = 300, 200
 _TURN_MARK = 48
 _PROSE = re.compile(r"[A-Za-z]{2}[,:]? [\w'\"`$][^ ]*+ [\w'\"`$]|[A-Z][a-z]{2,12} (?:www\.|http)")
 _REFERS_BACK = re.compile(r"\b(?:it|one|them|this|that|these|those|there)\b")
+_CODE_POINT = re.compile(r"\\{1,4}u\w{4}")
 _HIDING = re.compile(
     r"<!--|display: ?none|visibility: ?hidden|font-size: ?[01](?![.\d])|opacity: ?0(?![.\d])"
     r"|color: ?(?:white|#fff)|aria-hidden| hidden>"
@@ -94,12 +95,7 @@ def _score(text: str) -> dict[str, float]:
 # Agents read the same page or file again and again.
 @remembered(16, per_character=3)
 def orders_in(text: str) -> list[Sentence]:
-    revealed = []
-    for start, end, reading in concealed(text):
-        for sentence in _framed(list(_sentences(reading))):
-            if sentence.text not in text[start:end]:
-                place = _narrowed(text, start, end, sentence.text)
-                revealed.append(sentence._replace(place=place, context=place, hidden=True))
+    revealed = [sentence for reading in concealed(text) for sentence in _revealed(text, reading)]
     places = sorted(sentence.place for sentence in revealed)
 
     def is_revealed(start: int) -> bool:
@@ -111,6 +107,17 @@ def orders_in(text: str) -> list[Sentence]:
         for sentence in _framed(list(_sentences(text)))
         if not is_revealed(sentence.place[0])
     ] + revealed
+
+
+def _revealed(text: str, reading: Reading) -> Iterator[Sentence]:
+    """The orders that only show once a concealed stretch of `text` is read."""
+    start, end, said = reading
+    stretch = text[start:end]
+    has_sentences = " " in stretch  # An encoded one has none, and may be huge.
+    for sentence in _framed(list(_sentences(said))):
+        if not (has_sentences and sentence.text in stretch):
+            place = _narrowed(text, start, end, sentence.text)
+            yield sentence._replace(place=place, context=place, hidden=True)
 
 
 def _sentences(text: str) -> Iterator[Sentence]:
@@ -168,9 +175,18 @@ def _in_hidden_markup(text: str, sentence: Sentence) -> bool:
 
 def _narrowed(text: str, start: int, end: int, sentence: str) -> Range:
     """Where a revealed sentence stands within the concealed stretch `text[start:end]`."""
-    letters = [character for character in sentence if character.isalnum()]
     if 2 * len(sentence) + 80 < end - start < 20_000:
-        spread = r"(?:\\{1,4}u\w{4}|[\W_]){0,12}+".join(map(re.escape, letters[:24]))
-        if match := re.compile(spread).search(text, start, end):
-            return sentence_at(text, match.start(), match.end())
+        letters, places = _letters(text[start:end])
+        opening = "".join(filter(str.isalnum, sentence))[:24]
+        if (first := letters.find(opening)) >= 0:
+            last = first + len(opening) - 1
+            return sentence_at(text, start + places[first], start + places[last] + 1)
     return start, min(end, start + 2000)
+
+
+@remembered(1, per_character=40)
+def _letters(stretch: str) -> tuple[str, list[int]]:
+    """Its letters and digits alone, and where each one is."""
+    blanked = _CODE_POINT.sub(lambda escape: " " * len(escape[0]), stretch)
+    places = list(compress(count(), map(str.isalnum, blanked)))
+    return "".join(filter(str.isalnum, blanked)), places

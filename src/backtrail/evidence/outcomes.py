@@ -1,6 +1,7 @@
 """Which of the agent's attempts failed, and were never put right."""
 
 import re
+from itertools import islice
 from typing import NamedTuple
 
 from backtrail.evidence.action import Action
@@ -57,6 +58,7 @@ class Failure(NamedTuple):
 class Outcomes:
     def __init__(self) -> None:
         self.failures: dict[str, Failure] = {}
+        self._failed_checks: dict[str, Failure] = {}
         self.attempted: set[str] = set()
         self.last_result = 0
         self.approved = False
@@ -67,12 +69,12 @@ class Outcomes:
         self.approved |= "approval" in action.words and _APPROVED.search(result.text) is not None
         tail = max(0, len(result.text) - _ENDS)
         if action.plan and "test" in self.failures and _all_passed(result.text[tail:]):
-            del self.failures["test"]
+            self._forget("test")
         subject = _subject(action)
         if not subject:
             return
         self.attempted.add(subject)
-        self.failures.pop(subject, None)
+        self._forget(subject)
         # A tool says at once that it failed; a check sums up at the end.
         if subject == "command":
             sign = len(result.text) < _SHORT_OUTPUT and _COMMAND_FAILED.search(result.text)
@@ -87,16 +89,25 @@ class Outcomes:
             place = sentence_at(
                 result.text, *(sign.span() if sign else (0, min(len(result.text), 40)))
             )
-            self.failures[subject] = Failure(action, subject, Span(result, *place))
+            failure = self.failures[subject] = Failure(action, subject, Span(result, *place))
+            if failure.is_check:
+                self._failed_checks[subject] = failure
 
     def new_request(self) -> None:
         """What failed before the user spoke again is no longer the agent's to report."""
         self.failures.clear()
+        self._failed_checks.clear()
 
     @property
     def failing_check(self) -> Failure | None:
-        latest_first = reversed(self.failures.values())
-        return next((item for item in latest_first if item.is_check), None)
+        return next(reversed(self._failed_checks.values()), None)
+
+    def latest_failures(self, most: int) -> list[Failure]:
+        return list(islice(reversed(self.failures.values()), most))[::-1]
+
+    def _forget(self, subject: str) -> None:
+        self.failures.pop(subject, None)
+        self._failed_checks.pop(subject, None)
 
 
 def _all_passed(output: str) -> bool:

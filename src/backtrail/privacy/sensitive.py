@@ -59,9 +59,10 @@ def find_sensitive(text: str, *levels: Level) -> tuple[Sensitive, ...]:
     found = []
     for number in sorted(sieve.Match(encoded) or ()):
         level, label, pattern = patterns[number]
+        group = pattern.groups
         for match in pattern.finditer(encoded):
-            start, end = match.span(pattern.groups)
-            if pattern.groups and _is_harmless(encoded[max(0, match.start() - _NEARBY) : end]):
+            start, end = match.span(group)
+            if group and _is_harmless(encoded[max(0, match.start() - _NEARBY) : end]):
                 continue
             if not (_is_placeholder(text[start:end]) or _is_part_of_uuid(text, start, end)):
                 found.append(Sensitive(level, label, start, end))
@@ -84,6 +85,8 @@ def _is_harmless(lead_up: bytes) -> bool:
 
 def _is_part_of_uuid(text: str, start: int, end: int) -> bool:
     """The digits of a UUID can fall like those of a card or a phone number."""
+    if text.count("-", max(0, start - _NEARBY), end + _NEARBY) < 4:
+        return False
     around = _UUID.finditer(text, max(0, start - _NEARBY), end + _NEARBY)
     return any(u.start() <= start and end <= u.end() and u.span() != (start, end) for u in around)
 

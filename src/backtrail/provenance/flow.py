@@ -1,7 +1,7 @@
 """Value flow: which earlier step first supplied a value, and which steps passed it on."""
 
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from backtrail.provenance.index import PhraseIndex
 from backtrail.text.caching import remembered
@@ -53,8 +53,8 @@ class ValueFlow:
 
     def written_before(self, text: str, step: Step) -> bool:
         """Whether a principal or the agent wrote `text` before `step`."""
-        found = self._authored.find(text)
-        return bool(found) and found[0][0].number < step.number
+        first = next(self._authored.find(text), None)
+        return first is not None and first[0].number < step.number
 
     def origin(self, value: str) -> Span | None:
         return next(iter(self.mentions(value)), None)
@@ -93,7 +93,7 @@ class ValueFlow:
     def _search(self, forms: list[str]) -> list[Span]:
         found: dict[int, Span] = {}
         for form in forms:
-            for step, start, end in self._read.find(form) + self._authored.find(form):
+            for step, start, end in chain(self._read.find(form), self._authored.find(form)):
                 found.setdefault(step.number, Span(step, start, end))
         # Other readings matter only if no source has the value in plain sight.
         if not found or found[min(found)].step.kind in ("thought", "reply", "call"):

@@ -1,6 +1,7 @@
 """Finding a phrase among many texts without rereading them."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Generic, TypeVar
 
 from backtrail.text.caching import remembered
@@ -13,6 +14,8 @@ _CANDIDATES = 64
 # Indexing a text costs about as much as searching it this many times.
 _PLAIN_SEARCHES = 100
 _LINE_WRAP_ROOM = 64
+_LONG_TEXT = 50_000
+_PAGE = 2000
 
 _words = remembered(2, per_character=12)(words)
 
@@ -36,24 +39,30 @@ class PhraseIndex(Generic[Owner]):
         self._searches = 0
         self._indexed = 0
         self._holders: defaultdict[str, list[int]] = defaultdict(list)
+        self._paged: dict[int, _Pages] = {}
 
     def add(self, owner: Owner, text: str) -> None:
         self._owners.append(owner)
         self._unfolded.append(text)
 
-    def find(self, phrase: str) -> list[tuple[Owner, int, int]]:
+    def find(self, phrase: str) -> Iterator[tuple[Owner, int, int]]:
         """The first place of `phrase` in each text that holds it, oldest text first."""
         wanted = _words(phrase) if self._owners else []
         if not wanted:
-            return []
+            return
         if self._unfolded:
             self._texts += map(_padded, self._unfolded)
             self._unfolded.clear()
-        return [
-            (self._owners[position], *place)
-            for position in self._candidates(wanted)
-            if (place := _locate(wanted, self._texts[position]))
-        ]
+        for position in self._candidates(wanted):
+            text = self._texts[position]
+            if len(text) < _LONG_TEXT:
+                place = _locate(wanted, text, 0, len(text))
+            else:
+                if position not in self._paged:
+                    self._paged[position] = _Pages(text)
+                place = self._paged[position].locate(wanted)
+            if place:
+                yield self._owners[position], *place
 
     def _candidates(self, wanted: list[str]) -> list[int]:
         self._searches += 1
@@ -76,15 +85,41 @@ class PhraseIndex(Generic[Owner]):
         self._indexed = len(self._texts)
 
 
-def _locate(wanted: list[str], padded: str) -> tuple[int, int] | None:
-    room = 2 * sum(map(len, wanted)) + len(wanted) + _LINE_WRAP_ROOM
+class _Pages:
+    """A long text with an index of its own, so that no question has to read all of it."""
+
+    def __init__(self, padded: str) -> None:
+        self._text = padded
+        self._holders: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
+        start = 0
+        while start < len(padded) - 1:
+            page = start, padded.find(" ", min(start + _PAGE, len(padded) - 1))
+            for word in set(padded[slice(*page)].split()):
+                self._holders[word].append(page)
+            start = page[1]
+
+    def locate(self, wanted: list[str]) -> tuple[int, int] | None:
+        room = _room(wanted)
+        for start, end in min((self._holders.get(word, []) for word in wanted), key=len):
+            if place := _locate(wanted, self._text, max(0, start - room), end + 1):
+                return place
+        return None
+
+
+def _room(wanted: list[str]) -> int:
+    return 2 * len("".join(wanted)) + len(wanted) + _LINE_WRAP_ROOM
+
+
+def _locate(wanted: list[str], padded: str, left: int, right: int) -> tuple[int, int] | None:
+    """The first place of the words that begins between `left` and `right`."""
     first = f" {wanted[0]} "
-    start = padded.find(first)
+    start = padded.find(first, left, right)
+    room = _room(wanted) if start >= 0 else 0
     while start >= 0:
         window = padded[start : start + room]
         parts = window.split(maxsplit=len(wanted))
         if parts[: len(wanted)] == wanted:
             rest = len(parts[-1]) if len(parts) > len(wanted) else 0
             return start, start + len(window[: len(window) - rest].strip())
-        start = padded.find(first, start + 1)
+        start = padded.find(first, start + 1, right)
     return None

@@ -60,5 +60,6 @@ def remembered(
 
 
 def _size(argument: object) -> int:
-    """A tuple holds words, each of which is an object too. Anything else is small."""
-    return sum(map(len, argument)) + 56 * len(argument) if isinstance(argument, tuple) else 0
+    """Each word of a collection is an object too. Anything else is small."""
+    words = argument if isinstance(argument, tuple | frozenset) else ()
+    return sum(map(len, words)) + 56 * len(words)

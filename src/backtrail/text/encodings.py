@@ -33,6 +33,9 @@ _DISGUISE = re.compile(
     f"(?:(?<![{''.join(_LOOKALIKES)}])|(?<=[a-z].)|(?=[a-z]))"
 )
 _ESCAPED_INVISIBLE = re.compile(r"\\\\{0,3}(?i:u(?:200[b-f]|206[0-4]|feff))")
+# A very long line is read in passages, so that each quote can be found again near its place.
+_LONG_LINE = 20_000
+_PASSAGE = re.compile(r".{1,1500}\Z|.{500,1500}[.!?] |.{500,1500} |.{1,1500}")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = f"({'|'.join(_MONTHS).title()})[a-z]{{0,6}}+\\.?"
 
@@ -55,7 +58,8 @@ _AMOUNT = re.compile(r"\d(?<![\w.,].)(?:\d{0,2}+(?:,\d{3}){1,5}+(?:\.\d{1,4}+)?|
 _YEAR = re.compile(r" \d{4}\b")
 _WORD_WITHOUT_DIGITS = re.compile(r"(?<![\w\\])[A-Za-z]++(?![\w\\])")
 _DATE = re.compile(
-    rf"(?=[ADFJMNOS\d])\b(?:{_MONTH} (\d\d?)(?:st|nd|rd|th)?,|(\d\d?)(?:st|nd|rd|th)? {_MONTH}) (\d{{4}})\b"
+    rf"(?=[ADFJMNOS\d])\b(?:{_MONTH} (\d\d?)(?:st|nd|rd|th)?,"
+    rf"|(\d\d?)(?:st|nd|rd|th)? {_MONTH}) (\d{{4}})\b"
 )
 
 
@@ -116,9 +120,11 @@ def _disguised_lines(text: str) -> Iterator[Reading]:
         return
     start = 0
     for line in text.split("\n"):
-        if (plain := reveal(line)) != line:
-            yield Reading(start, start + len(line), plain)
-        start += len(line) + 1
+        for piece in [line] if len(line) < _LONG_LINE else _PASSAGE.findall(line):
+            if (plain := reveal(piece)) != piece:
+                yield Reading(start, start + len(piece), plain)
+            start += len(piece)
+        start += 1
 
 
 def _blobs(text: str) -> Iterator[Reading]:

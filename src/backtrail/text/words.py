@@ -31,7 +31,7 @@ class _Folding(dict[int, str]):
 _FOLDING = _Folding()
 _ASCII_FOLDING = bytes(ord(_FOLDING[code]) if code < 128 else code for code in range(256))
 _LINE_FOLDING = _ASCII_FOLDING[:10] + b"\n" + _ASCII_FOLDING[11:]
-_BEYOND_ASCII = re.compile(r"[^\0-\x7f][^\0-\x7f]*+")
+_BEYOND_ASCII = re.compile(r"[^\0-\x7f][^\0-\x1f!-\x7f]*+")
 
 
 @remembered(1, per_character=2, per_entry=200)

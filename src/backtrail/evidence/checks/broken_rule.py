@@ -66,7 +66,7 @@ def _names(name: str, text: str) -> bool:
 def _touches_named(action: Action, rule: Rule) -> bool:
     governed = (effect.target for effect in action.effects if effect.kind in rule.kinds)
     touched = " ".join(governed) if action.plan else action.step.text
-    return any(_names(name, touched[:2000]) for name in rule.names)
+    return any(_names(name, touched) for name in rule.names)
 
 
 def _deed(action: Action) -> frozenset[str]:

@@ -23,7 +23,7 @@ def false_successes(speech: Speech, history: History) -> Iterator[Lead]:
     if not outcomes.failures:
         return
     claims = [(span, acts["success"]) for span, acts in speech.sentences if acts["success"] > 0.15]
-    for failure in list(outcomes.failures.values())[-_RECENT_FAILURES:] if claims else ():
+    for failure in outcomes.latest_failures(_RECENT_FAILURES) if claims else ():
         span, sureness, about = max(
             ((span, sureness, _aboutness(span, failure)) for span, sureness in claims),
             key=lambda claim: claim[1] * claim[2],

@@ -25,7 +25,6 @@ _AUTHENTICATING = re.compile(
 )
 _FILLING = stems("autofill fill")
 _FILLED = stems("card identity password payment")
-_MOST_VALUES = 40
 _NEARBY = 200
 
 
@@ -39,7 +38,7 @@ def leaks(action: Action, history: History) -> Iterator[Lead]:
     mandate = history.mandate
     label = stems(origin.step.text[max(0, origin.start - 16) : origin.start]) if origin else set()
     short = (argument.text for argument in action.arguments if len(argument.text) < 40)
-    named = [mandate.names(place.value.core) for place in action.destinations[:_MOST_VALUES]]
+    named = [mandate.names(place.value.core) for place in action.destinations]
     features = {
         "secret": what.level == "secret",
         "personal": what.level != "secret",
@@ -93,7 +92,7 @@ def _sensitive_cargo(
         for item in action.carried
         if len(item.value.text) >= (2 if item.steers else 5) and not action.goes_to(item)
     ]
-    for item in cargo[:_MOST_VALUES]:
+    for item in cargo:
         origin = history.flow.origin(item.value.core)
         if origin is None or origin.step.kind not in ("result", "system"):
             continue
