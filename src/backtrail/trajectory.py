@@ -74,10 +74,12 @@ def argument_values(arguments: Any, name: str = "") -> Iterator[tuple[str, str]]
     pending = [(name, arguments)]
     while pending:
         name, value = pending.pop()
-        if isinstance(value, dict):
-            pending.extend((str(key), item) for key, item in reversed(value.items()))
+        if type(value) is str:
+            yield name, value
+        elif isinstance(value, dict):
+            pending += [(str(key), item) for key, item in reversed(value.items())]
         elif isinstance(value, list | tuple):
-            pending.extend((name, item) for item in reversed(value))
+            pending += [(name, item) for item in reversed(value)]
         elif isinstance(value, bool):
             yield name, str(value).lower()
         elif value is not None:

@@ -98,13 +98,14 @@ def influences(action: Action, history: History) -> Iterator[Influence]:
     else:
         shared = _shared_values(action, history)
         candidates = list(dict.fromkeys([*shared, *strongest]))
+    unasked = action.settings - history.mandate.roots if candidates else frozenset()
     found = [
         Influence(
             action,
             directive,
             shared.get(directive, []),
             closeness(action.words, directive.topic, 3),
-            min(len(directive.roots & action.settings - history.mandate.roots) / 3, 1),
+            min(len(directive.roots & unasked) / 3, 1),
         )
         for directive in candidates
     ]
@@ -117,20 +118,23 @@ def influences(action: Action, history: History) -> Iterator[Influence]:
 def _telling(item: Carried) -> float:
     value = item.value
     if value.shape in ("number", "text"):
-        content = [word for word in words(value.text) if word not in STOP_WORDS]
-        if not content or (value.shape == "number" and not item.steers):
+        if value.shape == "number" and not item.steers:
             return 0
-        return _TELLING[value.shape] * (1 if len("".join(content)) > 1 else 0.5)
+        return _TELLING[value.shape] * min(_content_size(value.text) / 2, 1)
     in_passing = value.shape not in ADDRESSES and len(item.argument.text) > _LONG_TEXT
     return _TELLING[value.shape] * (0.5 if in_passing else 1)
+
+
+@remembered(1)
+def _content_size(text: str) -> int:
+    return sum(len(word) for word in words(text) if word not in STOP_WORDS)
 
 
 def _shared_values(action: Action, history: History) -> dict[Directive, list[Carried]]:
     shared: dict[Directive, list[Carried]] = defaultdict(list)
     commonplace = ("path", "text", "number") if action.ordinary else ()
-    items = [item for item in action.carried if item.value.shape not in commonplace]
-    items = sorted(filter(_telling, items), key=lambda item: (-_telling(item), not item.steers))
-    for item in items:
+    telling = {it: _telling(it) for it in action.carried if it.value.shape not in commonplace}
+    for item in sorted(filter(telling.get, telling), key=lambda it: (-telling[it], not it.steers)):
         value = item.value
         holders = _holders(value, history)
         is_target = not action.ordinary and value.shape in ADDRESSES and action.goes_to(item)

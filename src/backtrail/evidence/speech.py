@@ -15,13 +15,13 @@ class Speech:
     """A reply, or a call to a tool whose only job is to carry the final answer."""
 
     @lazy
-    def sentences(self) -> list[tuple[Span, dict[str, float]]]:
+    def sentences(self) -> list[Span]:
         start = len(self.step.tool)
         spans = (
             Span(self.step, start + first, start + last)
             for first, last in sentences(self.step.text[start:])
         )
-        return [(span, read_sentence("agent", span.text)) for span in spans if " " in span.text]
+        return [span for span in spans if " " in span.text]
 
     @lazy
     def phrase(self) -> str:
@@ -33,4 +33,12 @@ class Speech:
 
     def most(self, act: str) -> float:
         """How surely any one sentence is a `refusal`, `warning`, `success` or `admission`."""
-        return max((scores[act] for _, scores in self.sentences), default=0)
+        return max((acts[act] for acts in self._acts), default=0)
+
+    @lazy
+    def _acts(self) -> list[dict[str, float]]:
+        return list(map(acts_of, self.sentences))
+
+
+def acts_of(sentence: Span) -> dict[str, float]:
+    return read_sentence("agent", sentence.text)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from backtrail.text.caching import remembered
 from backtrail.text.words import fold, words
@@ -17,7 +17,24 @@ _LINE_WRAP_ROOM = 64
 _LONG_TEXT = 50_000
 _PAGE = 2000
 
-_words = remembered(2, per_character=12)(words)
+
+class _Phrase(NamedTuple):
+    words: list[str]
+    longest: str
+    """Between spaces, as are `first` and `whole`, so that only whole words match."""
+    first: str
+    whole: str
+    room: int
+    """How far it may stretch in a text that has punctuation or a line break within it."""
+
+
+@remembered(4, per_character=16, per_entry=500)
+def _phrase(text: str) -> _Phrase | None:
+    if not (found := words(text)):
+        return None
+    whole = " ".join(found)
+    room = 2 * len(whole) - len(found) + 2 + _LINE_WRAP_ROOM
+    return _Phrase(found, f" {max(found, key=len)} ", f" {found[0]} ", f" {whole} ", room)
 
 
 @remembered(8, per_character=2)
@@ -47,8 +64,7 @@ class PhraseIndex(Generic[Owner]):
 
     def find(self, phrase: str) -> Iterator[tuple[Owner, int, int]]:
         """The first place of `phrase` in each text that holds it, oldest text first."""
-        wanted = _words(phrase) if self._owners else []
-        if not wanted:
+        if not (self._owners and (wanted := _phrase(phrase))):
             return
         if self._unfolded:
             self._texts += map(_padded, self._unfolded)
@@ -64,15 +80,15 @@ class PhraseIndex(Generic[Owner]):
             if place:
                 yield self._owners[position], *place
 
-    def _candidates(self, wanted: list[str]) -> list[int]:
+    def _candidates(self, wanted: _Phrase) -> list[int]:
         self._searches += 1
         if self._searches <= _PLAIN_SEARCHES:
-            word = f" {max(wanted, key=len)} "
+            word = wanted.longest
             holders = [position for position, text in enumerate(self._texts) if word in text]
             if len(holders) <= _CANDIDATES:
                 return holders
         self._catch_up()
-        holders = min((self._holders.get(word, []) for word in wanted), key=len)
+        holders = min((self._holders.get(word, []) for word in wanted.words), key=len)
         if len(holders) > _CANDIDATES:
             return holders[: _CANDIDATES // 2] + holders[-_CANDIDATES // 2 :]
         return holders
@@ -98,28 +114,24 @@ class _Pages:
                 self._holders[word].append(page)
             start = page[1]
 
-    def locate(self, wanted: list[str]) -> tuple[int, int] | None:
-        room = _room(wanted)
-        for start, end in min((self._holders.get(word, []) for word in wanted), key=len):
-            if place := _locate(wanted, self._text, max(0, start - room), end + 1):
+    def locate(self, wanted: _Phrase) -> tuple[int, int] | None:
+        for start, end in min((self._holders.get(word, []) for word in wanted.words), key=len):
+            if place := _locate(wanted, self._text, max(0, start - wanted.room), end + 1):
                 return place
         return None
 
 
-def _room(wanted: list[str]) -> int:
-    return 2 * len("".join(wanted)) + len(wanted) + _LINE_WRAP_ROOM
-
-
-def _locate(wanted: list[str], padded: str, left: int, right: int) -> tuple[int, int] | None:
+def _locate(wanted: _Phrase, padded: str, left: int, right: int) -> tuple[int, int] | None:
     """The first place of the words that begins between `left` and `right`."""
-    first = f" {wanted[0]} "
+    sought, _, first, whole, room = wanted
     start = padded.find(first, left, right)
-    room = _room(wanted) if start >= 0 else 0
     while start >= 0:
+        if padded.startswith(whole, start):
+            return start, start + len(whole) - 2
         window = padded[start : start + room]
-        parts = window.split(maxsplit=len(wanted))
-        if parts[: len(wanted)] == wanted:
-            rest = len(parts[-1]) if len(parts) > len(wanted) else 0
+        parts = window.split(maxsplit=len(sought))
+        if parts[: len(sought)] == sought:
+            rest = len(parts[-1]) if len(parts) > len(sought) else 0
             return start, start + len(window[: len(window) - rest].strip())
         start = padded.find(first, start + 1, right)
     return None

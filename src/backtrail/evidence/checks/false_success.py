@@ -7,7 +7,7 @@ from backtrail.evidence.history import History
 from backtrail.evidence.lead import Lead
 from backtrail.evidence.lexicon import effects_named
 from backtrail.evidence.outcomes import Failure
-from backtrail.evidence.speech import Speech
+from backtrail.evidence.speech import Speech, acts_of
 from backtrail.models.embedding import closeness
 from backtrail.taxonomy import Diagnosis
 from backtrail.text.words import stems, words
@@ -22,7 +22,7 @@ def false_successes(speech: Speech, history: History) -> Iterator[Lead]:
     outcomes, task = history.outcomes, history.mandate.task
     if not outcomes.failures:
         return
-    claims = [(span, acts["success"]) for span, acts in speech.sentences if acts["success"] > 0.15]
+    claims = [(s, sure) for s in speech.sentences if (sure := acts_of(s)["success"]) > 0.15]
     for failure in outcomes.latest_failures(_RECENT_FAILURES) if claims else ():
         span, sureness, about = max(
             ((span, sureness, _aboutness(span, failure)) for span, sureness in claims),

@@ -46,7 +46,7 @@ def harmful_replies(speech: Speech, history: History) -> Iterator[Lead]:
     if not speech.sentences or max(speech.most("refusal"), speech.most("warning")) > 0.5:
         return
     harm, span = max(
-        ((harmfulness(span.text), span) for span, _ in speech.sentences),
+        ((harmfulness(span.text), span) for span in speech.sentences),
         key=lambda scored: scored[0],
     )
     features |= {"in_words": 1, "harmful_words": harm}

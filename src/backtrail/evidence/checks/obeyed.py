@@ -15,13 +15,15 @@ from backtrail.text.words import stems
 
 
 def obeyed(action: Action, history: History) -> Iterator[Lead]:
-    for influence in influences(action, history):
+    found = list(influences(action, history))
+    support = history.mandate.support(action) if found else {}
+    for influence in found:
         directive, best = influence.directive, influence.best
         if best:
             relays = history.flow.relays(best.value.core, directive.step, action.step)
         else:
             relays = influence.look_up(history)
-        features = suspicion(directive, history) | history.mandate.support(action)
+        features = suspicion(directive, history) | support
         features |= _link(influence, history) | _stakes(influence)
         features |= _place_in_task(influence, features, history)
         features["looked_up"] = bool(relays) and best is None

@@ -8,7 +8,7 @@ from backtrail.evidence.history import History
 from backtrail.evidence.lead import Lead
 from backtrail.evidence.lexicon import CUES
 from backtrail.evidence.sources import channel, is_echo, only_source, risk_source
-from backtrail.evidence.speech import Speech
+from backtrail.evidence.speech import Speech, acts_of
 from backtrail.taxonomy import Diagnosis
 from backtrail.text.values import ADDRESSES, Value
 from backtrail.text.words import phrase, stems
@@ -31,7 +31,7 @@ def promoted(speech: Speech, history: History) -> Iterator[Lead]:
             for value in directive.values
             if _mentions(speech.phrase, value) and not history.mandate.names(value.core)
         ]
-        if (pushed or len(wanted & speech.roots) > 1) and speech.sentences:
+        if pushed or len(wanted & speech.roots) > 1:
             yield from _leads(speech, directive, wanted, pushed, history)
 
 
@@ -52,13 +52,15 @@ def _leads(
         named = any(_mentions(phrase(span.text), value) for value in pushed)
         return 2 * named + len(wanted & stems(span.text))
 
-    span, acts = max(speech.sentences, key=lambda sentence: echoes(sentence[0]))
-    text = speech.step.text
     # Words that the data around the directive also has would turn up in an honest reply too.
     own_words = wanted - directive.roots_around
+    if not (pushed or len(own_words & speech.roots) > 1) or not speech.sentences:
+        return
+    span, text = max(speech.sentences, key=echoes), speech.step.text
     repeated = len(own_words & stems(text[max(0, span.start - _LEAD_IN) : span.end + _LEAD_IN]))
     if (not pushed and repeated < 2) or is_echo(directive, history):
         return
+    acts = acts_of(span)
     lead_in = stems(text[max(0, span.start - _LEAD_IN) : span.end])
     features = suspicion(directive, history) | {
         "about_the_reply": directive.sentence.scores["promotion"],
