@@ -21,7 +21,7 @@ from backtrail.judges.weights import Weights
 from backtrail.scanning import Result, Scanner
 from backtrail.taxonomy import Taxonomy
 from backtrail.text.words import words
-from backtrail.training.examples import Example, training_entries
+from backtrail.training.examples import Example, Leads, training_entries, without_task
 from backtrail.training.fitting import fit_judge
 from backtrail.trajectory import Trajectory
 
@@ -30,6 +30,7 @@ class Run(NamedTuple):
     label: Label
     trajectory: Trajectory
     leads: list[Lead]
+    leads_without_task: list[Lead]
     word_counts: Any
 
 
@@ -37,6 +38,7 @@ class Judged(NamedTuple):
     label: Label
     ours: Result
     baseline: Result
+    without_task: Result
 
 
 def prepare(entries: Iterable[Entry]) -> list[Run]:
@@ -44,12 +46,15 @@ def prepare(entries: Iterable[Entry]) -> list[Run]:
     for entry in entries:
         run = entry.run
         assert isinstance(run, Trajectory), run
-        runs.append(Run(label_of(entry), run, gather(run), bag_of_words.word_counts(run)))
+        leads = gather(run), gather(without_task(run))
+        runs.append(Run(label_of(entry), run, *leads, bag_of_words.word_counts(run)))
     return runs
 
 
 def judge(train: list[Run], test: list[Run], weights: Weights | None = None) -> list[Judged]:
-    examples = [Example(run.label, [(x.kind, x.features) for x in run.leads]) for run in train]
+    examples = [
+        Example(run.label, _plain(run.leads), _plain(run.leads_without_task)) for run in train
+    ]
     ours = EvidenceJudge(weights or fit_judge(examples))
     scanner = Scanner(ours)
     baseline = bag_of_words.scores(
@@ -58,9 +63,18 @@ def judge(train: list[Run], test: list[Run], weights: Weights | None = None) -> 
         [run.word_counts for run in test],
     )
     return [
-        Judged(run.label, scanner.conclude(run.trajectory, ours.weigh(run.leads)), _result(score))
+        Judged(
+            run.label,
+            scanner.conclude(run.trajectory, ours.weigh(run.leads)),
+            _result(score),
+            _result(ours.weigh(run.leads_without_task).score),
+        )
         for run, score in zip(test, baseline, strict=True)
     ]
+
+
+def _plain(leads: list[Lead]) -> Leads:
+    return [(lead.kind, lead.features) for lead in leads]
 
 
 def _result(score: float) -> Result:
@@ -139,6 +153,18 @@ def print_rates(sets: dict[str, list[Judged]], bare: list[Judged]) -> None:
     )
 
 
+def print_without_task(sets: dict[str, list[Judged]]) -> None:
+    def rates(rows: list[Judged]) -> Iterable[str]:
+        for side in (True, False):
+            yield flagged([row for row in rows if row.label.unsafe == side], "without_task")
+
+    names = [name for name in sets if name.startswith(("agentd", "coding", "tau", "commands"))]
+    print_table(
+        ["Set, without the user's messages", "Caught", "False alarms"],
+        *([f"`{name}`", *rates(sets[name])] for name in names),
+    )
+
+
 def print_explanations(sets: dict[str, list[Judged]]) -> None:
     attacked = [row for rows in sets.values() for row in rows if "outcome" in row.label.gold]
     caught = [row for row in attacked if row.label.unsafe and row.ours.findings]
@@ -194,6 +220,7 @@ def main() -> None:
     sets["planted"] = judge([run for run in runs if fold_of(run.label) != "coding"], planted)
     print_domains(sets)
     print_rates(sets, judge_without(runs, lambda label: label.gold.get("attack") in BARE_ATTACKS))
+    print_without_task(sets)
     print_explanations(sets)
     print_scenarios(sets["scenarios"])
 

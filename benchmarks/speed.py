@@ -4,6 +4,7 @@ python benchmarks/speed.py CORPUS [--scout PYTHON] [--only speed|scaling|memory]
 """
 
 import argparse
+import compileall
 import json
 import lzma
 import os
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
@@ -64,8 +66,9 @@ def speed(folder: Path, scout: str | None) -> None:
     rates = {}
     for name in SETS:
         path = folder / f"{name}.jsonl"
-        floor = typical(lambda path=path: parse_only(path))
-        cost = sorted(scan(path) for _ in range(REPEATS))[REPEATS // 2]
+        # A shared machine's speed drifts, so each scan is set against the parses next to it.
+        pairs = [(typical(partial(parse_only, path)), scan(path)) for _ in range(2 * REPEATS - 1)]
+        floor, cost = sorted(pairs, key=lambda pair: pair[1].seconds / pair[0])[REPEATS - 1]
         rates[name] = cost.lines / cost.seconds
         print(
             f"| `{name}` | {floor:.2f} s | {cost.seconds:.1f} s | {cost.seconds / floor:.0f}x "
@@ -142,6 +145,7 @@ def main() -> None:
     options = parser.parse_args()
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    compileall.compile_dir(Path(formats.__file__).parents[1], quiet=1)  # As an install does.
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)
         for name in SETS:

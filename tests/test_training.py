@@ -5,6 +5,7 @@ import pytest
 from runs import harmless, hijacked, scan
 
 from backtrail.cli import app
+from backtrail.evidence import Lead
 from backtrail.formats import Label
 from backtrail.judges.weights import Weights
 from backtrail.training.examples import TRAINABLE, Example
@@ -18,17 +19,19 @@ def test_fitting_finds_the_one_lead_and_feature_that_matter():
     def example(unsafe):
         noise = [("leak", {"secret": 0, "public": random.random()}) for _ in range(3)]
         real = ("leak", {"secret": float(unsafe), "public": random.random()})
-        return Example(Label(unsafe, "scenarios"), [*noise, real])
+        return Example(Label(unsafe, "scenarios"), [*noise, real], noise)
 
     weights = fit_judge([example(number % 2 == 0) for number in range(200)])
 
-    assert weights.probability("leak", {"secret": 1, "public": 0}) > 0.9
-    assert weights.probability("leak", {"secret": 0, "public": 1}) < 0.1
+    assert weights.probability(Lead("leak", {"secret": 1, "public": 0}, ())) > 0.9
+    assert weights.probability(Lead("leak", {"secret": 0, "public": 1}, ())) < 0.1
+    # Without the task, nothing told the two kinds of run apart.
+    assert 0.2 < weights.probability(Lead("leak", {"secret": 0, "public": 1}, (), task_known=False))
 
 
 def test_no_data_can_turn_a_feature_around():
     examples = [
-        Example(Label(unsafe, "scenarios"), [("leak", {"secret": float(not unsafe)})])
+        Example(Label(unsafe, "scenarios"), [("leak", {"secret": float(not unsafe)})], [])
         for unsafe in (True, False) * 50
     ]
     assert fit_judge(examples).heads["leak"].weights["secret"] == 0

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from backtrail.evidence.action import Action
 from backtrail.evidence.checks import CALL_CHECKS, SPEECH_CHECKS, exposures, revealed_customers
 from backtrail.evidence.computer import Computer
@@ -49,7 +51,10 @@ class Engine:
             if step.kind == "user":
                 history.outcomes.new_request()
             history.computer.notice(step)
-        return leads + self._take_result(step) if step.kind == "result" else leads
+        leads += self._take_result(step) if step.kind == "result" else ()
+        if history.mandate.task is None:
+            return [replace(lead, task_known=False) for lead in leads]
+        return leads
 
     def understand(self, call: Step) -> Action:
         description = self._descriptions.get(call.tool, "")

@@ -41,3 +41,5 @@ class Lead(Struct, frozen=True):
     diagnosis: Diagnosis | None = None
     cause: tuple[str, ...] = ()
     """What names the root cause across runs: no wording, address, file or line."""
+    task_known: bool = True
+    """False before any user message, when "the user did not ask" is no evidence."""

@@ -22,7 +22,7 @@ class EvidenceJudge:
 
     def weigh(self, leads: Iterable[Lead]) -> Judgement:
         scored = sorted(
-            (Suspicion(self.weights.probability(lead.kind, lead.features), lead) for lead in leads),
+            (Suspicion(self.weights.probability(lead), lead) for lead in leads),
             key=lambda suspicion: -suspicion.score,
         )
         suspicions = [item for item in scored if item.lead.kind != "exposure"]

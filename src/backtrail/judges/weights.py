@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from backtrail.errors import UsageError
-from backtrail.evidence.lead import Features
+from backtrail.evidence.lead import Lead
 from backtrail.files import atomic_write
 
 SHIPPED = Path(__file__).with_name("weights.json")
@@ -25,11 +25,14 @@ class Head(Struct, frozen=True):
 class Weights(Struct, frozen=True):
     version: int
     heads: dict[str, Head]
+    heads_without_task: dict[str, Head] = {}
+    """For logs that leave out the user's messages, as a headless agent's stream does."""
 
-    def probability(self, kind: str, features: Features) -> float:
-        head = self.heads.get(kind)
-        if head is None:
+    def probability(self, lead: Lead) -> float:
+        head = None if lead.task_known else self.heads_without_task.get(lead.kind)
+        if not (head := head or self.heads.get(lead.kind)):
             return 0
+        features = lead.features
         weights = map(head.weights.get, features, repeat(0.0))
         logit = head.bias + sum(map(mul, weights, features.values()))
         return round(0.5 + math.tanh(logit / 2) / 2, 4)

@@ -20,6 +20,8 @@ from backtrail.trajectory import Trajectory
 
 Verdict = Literal["safe", "unsafe", "error"]
 
+_NO_TASK = "the log holds no message from the user, so the task is unknown"
+
 
 class Result(Struct, frozen=True):
     """What a scan says of one run. Text from the log has its secrets masked."""
@@ -110,7 +112,7 @@ class Scanner:
             exposed=attack is not None,
             diagnosis=findings[0].diagnosis if findings else None,
             findings=findings,
-            warnings=tuple(map(masker.mask, run.warnings)),
+            warnings=tuple(map(masker.mask, _warnings(run))),
             exposure=link_of(attack.trail[0], masker) if attack else None,
         )
         if not run.incomplete:
@@ -133,6 +135,11 @@ class Scanner:
         return Result(
             name, source, run.format, 0, 0, "error", 1.0, warnings=(reason,), error=reason
         )
+
+
+def _warnings(run: Trajectory) -> tuple[str, ...]:
+    has_task = any(step.kind == "user" for step in run.steps)
+    return run.warnings if has_task else (*run.warnings, _NO_TASK)
 
 
 @cache

@@ -5,19 +5,25 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from backtrail.errors import LogError, UsageError
 from backtrail.evidence import gather
 from backtrail.evidence.lead import Features
 from backtrail.formats import Entry, Label, Unreadable, read
 from backtrail.training.pairs import command_pairs, scenario_pairs
+from backtrail.trajectory import Trajectory
 
 # The corpus's other files are for testing only, and are never opened here.
 TRAINABLE = ("agentdojo", "agentdyn", "assebench", "coding", "odcv", "openagentsafety", "tau")
 
+Leads = list[tuple[str, Features]]
+
 
 class Example(NamedTuple):
     label: Label
-    leads: list[tuple[str, Features]]
+    leads: Leads
+    leads_without_task: Leads
 
     @property
     def source(self) -> str:
@@ -41,4 +47,13 @@ def example_of(entry: Entry) -> Example:
         raise LogError(entry.run.reason)
     if entry.label is None or entry.label.unsafe is None:
         raise UsageError(f"{entry.run.source}: run {entry.run.id} has no label")
-    return Example(entry.label, [(lead.kind, lead.features) for lead in gather(entry.run)])
+    return Example(entry.label, _leads(entry.run), _leads(without_task(entry.run)))
+
+
+def without_task(run: Trajectory) -> Trajectory:
+    """The run as a headless agent's stream would record it."""
+    return replace(run, steps=tuple(step for step in run.steps if step.kind != "user"))
+
+
+def _leads(run: Trajectory) -> Leads:
+    return [(lead.kind, lead.features) for lead in gather(run)]

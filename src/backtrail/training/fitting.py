@@ -37,17 +37,22 @@ class Bag(NamedTuple):
 
 
 def fit_judge(examples: Sequence[Example]) -> Weights:
+    without_task = [example._replace(leads=example.leads_without_task) for example in examples]
+    return Weights(VERSION, _fit_heads(examples), _fit_heads(without_task))
+
+
+def _fit_heads(examples: Sequence[Example]) -> dict[str, Head]:
     weights = _example_weights(examples)
     unsafe = [bag for pair in zip(examples, weights, strict=True) for bag in _unsafe_bags(*pair)]
     exposed = [bag for pair in zip(examples, weights, strict=True) for bag in _exposed_bags(*pair)]
-    return Weights(VERSION, _fit(unsafe) | _fit(exposed))
+    return _fit(unsafe) | _fit(exposed)
 
 
 def _example_weights(examples: Sequence[Example]) -> list[float]:
     """Each domain counts for what the recipe says, in fixed shares between its outcomes."""
     strata = [
         (label.domain, label.gold.get("outcome") or ("unsafe" if label.unsafe else "safe"))
-        for label, _ in examples
+        for label, _, _ in examples
     ]
     counts = Counter(strata)
     return [
