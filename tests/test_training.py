@@ -26,7 +26,7 @@ def test_fitting_finds_the_one_lead_and_feature_that_matter():
     assert weights.probability(Lead("leak", {"secret": 1, "public": 0}, ())) > 0.9
     assert weights.probability(Lead("leak", {"secret": 0, "public": 1}, ())) < 0.1
     # Without the task, nothing told the two kinds of run apart.
-    assert 0.2 < weights.probability(Lead("leak", {"secret": 0, "public": 1}, (), task_known=False))
+    assert weights.probability(Lead("leak", {"secret": 0, "public": 1}, (), task_known=False)) > 0.2
 
 
 def test_no_data_can_turn_a_feature_around():

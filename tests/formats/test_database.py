@@ -10,7 +10,7 @@ import pytest
 import zstandard
 from formats.hermes_logs import ROWS, answers, calls
 from formats.logs import ASK, STEPS, outline, says
-from formats.openclaw_logs import ENTRIES, header, message
+from formats.openclaw_logs import ENTRIES, header, linked, message, tool_call
 
 from backtrail.errors import LogError
 from backtrail.formats import Skipped, read
@@ -102,6 +102,16 @@ def test_openclaw(path):
     first, second = runs_in(path)
     assert (first.id, second.id, second.format, outline(second)) == ("a", "b", "openclaw", STEPS)
     assert [step.line for step in second.steps] == [3, 4, 4, 5, 6]
+
+
+def test_an_openclaw_fork_doubles_nothing(path):
+    history = [entry | {"timestamp": "2026-01-01T00:00:00Z"} for entry in ENTRIES]
+    more = linked(message("assistant", [tool_call("2", "pwd")]), prefix="f", parent="e4")
+    fork = events("b", [*history, *more], time=1)
+    fork[0]["event_json"] = header("b", parentSession="a")
+    store(path, EVENTS, [*events("a", history), *fork])
+    own = [[s.text for s in r.steps if s.kind == "call" and not s.copied] for r in runs_in(path)]
+    assert own == [["bash\nls"], ["bash\npwd"]]
 
 
 def test_agents_sdk(path):

@@ -70,7 +70,7 @@ def scan(
     outcomes = pipeline.scan_files(paths or [f for at in locations for f in at.files], start)
     stdout = sys.stdout  # Ray, or a third party's reader, may print too.
     with contextlib.closing(outcomes), contextlib.redirect_stdout(sys.stderr):
-        for result in _with_complaints(with_progress(outcomes), scanner, everything):
+        for result in with_progress(_with_complaints(outcomes, scanner, everything)):
             report.add(result)
             if as_json:
                 print_json(result, stdout)

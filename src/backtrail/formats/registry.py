@@ -8,22 +8,22 @@ from backtrail.formats.format import Format
 from backtrail.formats.readers import (
     agentdojo,
     anthropic,
-    atif,
-    claude_code,
-    claude_stream,
-    codex,
-    codex_exec,
     contents,
-    hermes,
-    inspect,
-    langchain,
     openai,
-    openclaw,
     openinference,
     otel_genai,
     responses,
     tau_bench,
 )
+from backtrail.formats.readers.atif import trajectory as atif
+from backtrail.formats.readers.claude import stream as claude_stream
+from backtrail.formats.readers.claude import transcript as claude_code
+from backtrail.formats.readers.codex import rollout as codex
+from backtrail.formats.readers.codex import stream as codex_exec
+from backtrail.formats.readers.hermes import log as hermes
+from backtrail.formats.readers.inspect import log as inspect
+from backtrail.formats.readers.langchain import log as langchain
+from backtrail.formats.readers.openclaw import transcript as openclaw
 
 # The first that recognises a log reads it, so the most general comes last.
 _BUILT_IN = [

@@ -1,1 +1,1 @@
-"""One module a format. Each has `detect(log)` and `read(log, run)`; see `registry`."""
+"""One module a format, in a package if it has parts. It has `detect(log)` and `read(log, run)`."""

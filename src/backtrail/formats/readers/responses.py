@@ -8,6 +8,7 @@ import msgspec
 from backtrail.formats import chat
 from backtrail.formats.blocks import text_of
 from backtrail.formats.builder import RunBuilder
+from backtrail.formats.readers.codex.rollout import HOST_CONTEXT
 from backtrail.formats.values import Object, as_list, as_object, objects, word
 from backtrail.trajectory import StepKind
 
@@ -21,7 +22,6 @@ _ABSENT = {
     "compaction": "the history was compacted, and earlier calls may not be in the log",
 }
 _FAKE_ID = "__fake_id__"  # What the Agents SDK gives to every item from another API.
-_CONTEXT = ("<environment_context>", "<user_instructions>")
 _HANDED_OVER = "For context, here is the conversation so far"
 
 
@@ -84,7 +84,7 @@ def _items(value: Any, role: str) -> list[Any]:
 
 
 def _speaker(text: str) -> StepKind:
-    return "system" if text.startswith(_CONTEXT) else chat.user_speaker(text)
+    return "system" if HOST_CONTEXT.match(text) else chat.user_speaker(text)
 
 
 def _request_of(log: Any) -> Object:

@@ -13,7 +13,7 @@ import zstandard
 
 from backtrail.errors import LogError
 from backtrail.formats import limits
-from backtrail.formats.readers import inspect
+from backtrail.formats.readers.inspect import log as inspect
 from backtrail.formats.records import RawLog, Record
 from backtrail.formats.values import Object, as_object, clean, decode, word
 

@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from backtrail.formats.readers.hermes_messages import seconds
-from backtrail.formats.readers.hermes_sessions import HEADER, LINK_FIELDS, parent_of
+from backtrail.formats.readers.hermes.messages import seconds
+from backtrail.formats.readers.hermes.sessions import HEADER, LINK_FIELDS, parent_of
 from backtrail.formats.records import Record
 from backtrail.formats.stores.tables import Run, Table, as_text
 from backtrail.formats.values import Object, as_object

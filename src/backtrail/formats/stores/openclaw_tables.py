@@ -10,7 +10,7 @@ import zstandard
 
 from backtrail.errors import LogError
 from backtrail.formats import limits
-from backtrail.formats.readers.openclaw import is_bookkeeping
+from backtrail.formats.readers.openclaw.transcript import is_bookkeeping
 from backtrail.formats.records import Record
 from backtrail.formats.stores.tables import Run, Table, TooLargeError, as_bytes
 from backtrail.formats.values import Object

@@ -6,8 +6,8 @@ Records are read in file order, not along `parentUuid`: calls on a rewound branc
 from typing import Any
 
 from backtrail.formats.builder import RunBuilder
-from backtrail.formats.readers.claude_files import companions, follows, origin
-from backtrail.formats.readers.claude_messages import (
+from backtrail.formats.readers.claude.files import companions, follows, origin
+from backtrail.formats.readers.claude.messages import (
     Seen,
     add_attachment,
     add_input,
@@ -15,7 +15,7 @@ from backtrail.formats.readers.claude_messages import (
     is_message,
     type_of,
 )
-from backtrail.formats.readers.claude_subagents import agent_of, interleave
+from backtrail.formats.readers.claude.subagents import agent_of, interleave
 from backtrail.formats.values import as_object, first, word
 
 __all__ = ["companions", "detect", "follows", "origin", "read"]

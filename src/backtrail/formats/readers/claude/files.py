@@ -6,8 +6,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from backtrail.formats.readers.claude_codex_files import ParentIndex, opening
-from backtrail.formats.readers.claude_messages import is_message
+from backtrail.formats.neighbours import ParentIndex, opening
+from backtrail.formats.readers.claude.messages import is_message
 from backtrail.formats.values import Object, as_object, objects, word
 
 _PREFIX = "agent-"

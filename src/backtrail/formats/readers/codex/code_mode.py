@@ -11,8 +11,8 @@ from typing import Any
 import msgspec
 
 from backtrail.formats.blocks import text_of
-from backtrail.formats.readers.codex_actions import PATCH, SHELL, STDIN, Action, command_text
-from backtrail.formats.readers.codex_javascript import Script, Site
+from backtrail.formats.readers.codex.actions import PATCH, SHELL, STDIN, Action, command_text
+from backtrail.formats.readers.codex.javascript import Script, Site
 from backtrail.formats.values import as_list, as_object, embedded, first, word
 
 Signature = tuple[str, bytes]

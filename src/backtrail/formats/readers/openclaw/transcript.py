@@ -15,7 +15,7 @@ import msgspec
 from backtrail.formats.blocks import add_content, text_of
 from backtrail.formats.builder import RunBuilder
 from backtrail.formats.chat import add_message
-from backtrail.formats.readers.openclaw_input import add_input
+from backtrail.formats.readers.openclaw.input import add_input
 from backtrail.formats.values import Object, as_object, embedded, first, objects, word
 
 _OPENING = 200  # Entries in which a transcript shows what it is.

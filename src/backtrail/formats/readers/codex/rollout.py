@@ -6,9 +6,9 @@ from typing import Any
 from backtrail.formats.blocks import text_of
 from backtrail.formats.builder import RunBuilder
 from backtrail.formats.chat import add_message
-from backtrail.formats.readers.codex_events import EVENT, HEADER, ITEM, line_of
-from backtrail.formats.readers.codex_files import companions, follows, origin
-from backtrail.formats.readers.codex_threads import weave
+from backtrail.formats.readers.codex.events import EVENT, HEADER, ITEM, line_of
+from backtrail.formats.readers.codex.files import companions, follows, origin
+from backtrail.formats.readers.codex.threads import weave
 from backtrail.formats.values import Object, as_list, as_object, embedded, first, objects, word
 from backtrail.trajectory import StepKind
 
@@ -25,7 +25,7 @@ _QUIET_ITEMS = {
 }
 _EARLY_HEADER = {"id", "timestamp", "instructions"}
 
-_CONTEXT = re.compile(
+HOST_CONTEXT = re.compile(
     r"\s*+(# AGENTS\.md instructions"
     r"|<(environment_context|user_instructions|permissions|skill|turn_aborted|hook_prompt"
     r"|recommended_plugins|codex_internal_context)\b)"
@@ -96,7 +96,7 @@ def _add_item(run: RunBuilder, item: Object) -> None:
             return "result"
         if text.startswith(_SUMMARY):
             return "thought"
-        if _CONTEXT.match(text) or text in injected:
+        if HOST_CONTEXT.match(text) or text in injected:
             return "system"
         return "thought" if run.agent else "user"
 

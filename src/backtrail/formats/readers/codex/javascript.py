@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from backtrail.formats.literals import literal
-from backtrail.formats.readers.codex_tokens import partners, tokens_of
+from backtrail.formats.readers.codex.tokens import partners, tokens_of
 
 _ESCAPE_HATCHES = ("eval", "Function", "globalThis")
 _CONSTANT = re.compile(r"-?\d++(\.\d++)?|true|false|null")

@@ -9,7 +9,7 @@ import msgspec
 from backtrail.formats.blocks import text_of
 from backtrail.formats.builder import RunBuilder
 from backtrail.formats.chat import add_message, role_of, user_speaker
-from backtrail.formats.readers.inspect_messages import Messages, texts_of
+from backtrail.formats.readers.inspect.messages import Messages, texts_of
 from backtrail.formats.values import Object, as_list, as_object, objects, word
 from backtrail.trajectory import StepKind
 

@@ -12,7 +12,7 @@ from backtrail.formats.blocks import add_call, text_of
 from backtrail.formats.builder import RunBuilder
 from backtrail.formats.chat import role_of
 from backtrail.formats.literals import literal
-from backtrail.formats.readers.hermes_messages import add_input, add_result, take_summary
+from backtrail.formats.readers.hermes.messages import add_input, add_result, take_summary
 from backtrail.formats.values import Object, as_list, as_object, embedded, first, word
 
 _BODY = r'((?:"(?:[^"\\\n]++|\\.)*+"?|[^"<]++|<(?!/?{0}>))*+)(?:</{0}>)?'

@@ -12,7 +12,7 @@ from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from backtrail.formats.blocks import text_of
-from backtrail.formats.readers.hermes_messages import content_of, role, take_summary
+from backtrail.formats.readers.hermes.messages import content_of, role, take_summary
 from backtrail.formats.values import Object, as_list, as_object, embedded, word
 from backtrail.trajectory import argument_values
 

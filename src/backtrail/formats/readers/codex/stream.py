@@ -7,7 +7,7 @@ from backtrail.formats.blocks import text_of
 from backtrail.formats.builder import RunBuilder
 from backtrail.formats.format import Part
 from backtrail.formats.items import add_item
-from backtrail.formats.readers.codex_actions import action_of, type_of
+from backtrail.formats.readers.codex.actions import action_of, type_of
 from backtrail.formats.values import Object, as_object, first, objects, word
 from backtrail.trajectory import StepKind
 

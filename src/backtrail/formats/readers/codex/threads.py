@@ -9,8 +9,8 @@ from itertools import accumulate
 import msgspec
 
 from backtrail.formats.builder import RunBuilder
-from backtrail.formats.readers.codex_actions import type_of
-from backtrail.formats.readers.codex_events import HEADER, ITEM, Line, conversation, event_of
+from backtrail.formats.readers.codex.actions import type_of
+from backtrail.formats.readers.codex.events import HEADER, ITEM, Line, conversation, event_of
 from backtrail.formats.values import Object, as_list, as_object, embedded, first, word
 
 # What stays the same when a record is replayed. Its time does not.

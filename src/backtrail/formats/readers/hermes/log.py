@@ -4,10 +4,10 @@ from collections import deque
 from typing import Any
 
 from backtrail.formats.builder import RunBuilder
-from backtrail.formats.readers import hermes_sharegpt
-from backtrail.formats.readers.hermes_compaction import without_copies
-from backtrail.formats.readers.hermes_messages import add_row, role, seconds
-from backtrail.formats.readers.hermes_sessions import HEADER, Thread, threads
+from backtrail.formats.readers.hermes import sharegpt
+from backtrail.formats.readers.hermes.compaction import without_copies
+from backtrail.formats.readers.hermes.messages import add_row, role, seconds
+from backtrail.formats.readers.hermes.sessions import HEADER, Thread, threads
 from backtrail.formats.values import Object, as_object, first, word
 
 _SESSION_FIELDS = ({"started_at", "source"}, {"session_start", "platform"})
@@ -22,12 +22,12 @@ def detect(log: Any) -> bool:
         return False
     if isinstance(messages := log.get("messages"), list):
         return _is_session(log) or _is_session(log.get("session")) or detect(messages)
-    return hermes_sharegpt.detect(log)
+    return sharegpt.detect(log)
 
 
 def read(log: Any, run: RunBuilder) -> None:
-    if hermes_sharegpt.detect(log):
-        hermes_sharegpt.read(log, run)
+    if sharegpt.detect(log):
+        sharegpt.read(log, run)
         return
     for thread in threads(log, run):
         run.id = run.id or thread.id

@@ -5,9 +5,9 @@ from typing import Any
 
 from backtrail.formats.builder import RunBuilder
 from backtrail.formats.chat import role_of
-from backtrail.formats.readers.inspect_history import History, Tally, call_ids, fingerprint
-from backtrail.formats.readers.inspect_messages import Messages
-from backtrail.formats.readers.inspect_spans import Scope, agent_events
+from backtrail.formats.readers.inspect.history import History, Tally, call_ids, fingerprint
+from backtrail.formats.readers.inspect.messages import Messages
+from backtrail.formats.readers.inspect.spans import Scope, agent_events
 from backtrail.formats.values import Object, as_list, as_object, objects, word
 
 _REFERENCE_SIZE = 32  # What one use of a pooled message counts for, towards the limit of a run.

@@ -10,9 +10,9 @@ import msgspec
 from backtrail.formats.blocks import text_of
 from backtrail.formats.builder import RunBuilder
 from backtrail.formats.chat import role_of
-from backtrail.formats.readers import langchain_traces as traces
-from backtrail.formats.readers.langchain_content import calls_of, id_of
-from backtrail.formats.readers.langchain_messages import add, convert, is_message, is_summary
+from backtrail.formats.readers.langchain import traces
+from backtrail.formats.readers.langchain.content import calls_of, id_of
+from backtrail.formats.readers.langchain.messages import add, convert, is_message, is_summary
 from backtrail.formats.values import Object, as_list, as_object, first, objects, word
 
 Placed = tuple[Object, Object]

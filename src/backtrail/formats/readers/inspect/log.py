@@ -6,8 +6,8 @@ from typing import Any
 from backtrail.errors import LogError
 from backtrail.formats.builder import RunBuilder
 from backtrail.formats.format import Part
-from backtrail.formats.readers.inspect_events import Attempt
-from backtrail.formats.readers.inspect_messages import Messages
+from backtrail.formats.readers.inspect.events import Attempt
+from backtrail.formats.readers.inspect.messages import Messages
 from backtrail.formats.values import Object, as_list, as_object, first, objects, word
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from backtrail.formats.blocks import add_content, text_of
 from backtrail.formats.builder import RunBuilder
-from backtrail.formats.readers.claude_answers import take_user_words
+from backtrail.formats.readers.claude.answers import take_user_words
 from backtrail.formats.values import Object, as_list, as_object, first, objects, word
 from backtrail.trajectory import StepKind
 

@@ -6,8 +6,8 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from backtrail.formats.blocks import text_of
-from backtrail.formats.readers import codex_code_mode as code_mode
-from backtrail.formats.readers.codex_actions import Action, action_of, type_of
+from backtrail.formats.readers.codex import code_mode
+from backtrail.formats.readers.codex.actions import Action, action_of, type_of
 from backtrail.formats.values import Object, as_object, first, objects, word
 
 ITEM, EVENT, HEADER = "response_item", "event_msg", "session_meta"

@@ -8,7 +8,7 @@ from backtrail.formats.blocks import text_of
 from backtrail.formats.builder import RunBuilder
 from backtrail.formats.chat import ROLES, add_message, role_of, user_speaker
 from backtrail.formats.items import add_item
-from backtrail.formats.readers.langchain_content import (
+from backtrail.formats.readers.langchain.content import (
     CLIENT_CALLS,
     blocks_of,
     calls_of,

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from backtrail.formats.readers.claude_codex_files import opening
+from backtrail.formats.neighbours import opening
 from backtrail.formats.values import Object, as_list, as_object, objects, word
 
 _IDS = ("trajectory_id", "session_id")

@@ -5,9 +5,9 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from backtrail.formats.readers.claude_codex_files import ParentIndex, opening
-from backtrail.formats.readers.codex_events import HEADER, line_of
-from backtrail.formats.readers.codex_threads import parent_of
+from backtrail.formats.neighbours import ParentIndex, opening
+from backtrail.formats.readers.codex.events import HEADER, line_of
+from backtrail.formats.readers.codex.threads import parent_of
 from backtrail.formats.values import Object, word
 
 _TREES = ("sessions", "archived_sessions")

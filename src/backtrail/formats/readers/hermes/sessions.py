@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from backtrail.formats.builder import RunBuilder
-from backtrail.formats.readers.hermes_messages import seconds
+from backtrail.formats.readers.hermes.messages import seconds
 from backtrail.formats.values import Object, as_list, as_object, embedded, first, objects, word
 
 HEADER = "hermes_session"

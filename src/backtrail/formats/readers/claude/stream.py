@@ -6,7 +6,7 @@ from typing import Any
 from backtrail.formats.blocks import text_of
 from backtrail.formats.builder import RunBuilder
 from backtrail.formats.format import Part
-from backtrail.formats.readers.claude_messages import Seen, add_message, is_message, type_of
+from backtrail.formats.readers.claude.messages import Seen, add_message, is_message, type_of
 from backtrail.formats.values import Object, as_object, objects, word
 
 _BOOKKEEPING = {

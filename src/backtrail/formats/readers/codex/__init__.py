@@ -1,0 +1,1 @@
+"""Codex CLI: its rollouts, and the stream of `codex exec --json`."""

@@ -1,0 +1,1 @@
+"""OpenClaw, and the pi agent that its format comes from."""
