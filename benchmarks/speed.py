@@ -13,7 +13,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
@@ -66,9 +65,12 @@ def speed(folder: Path, scout: str | None) -> None:
     rates = {}
     for name in SETS:
         path = folder / f"{name}.jsonl"
-        # A shared machine's speed drifts, so each scan is set against the parses next to it.
-        pairs = [(typical(partial(parse_only, path)), scan(path)) for _ in range(2 * REPEATS - 1)]
-        floor, cost = sorted(pairs, key=lambda pair: pair[1].seconds / pair[0])[REPEATS - 1]
+        parses, scans = [], []
+        for _ in range(REPEATS):
+            parses += (parse_only(path) for _ in range(10))
+            scans.append(scan(path))
+        # On a shared machine a short parse varies twofold. The fastest flatters the scan least.
+        floor, cost = min(parses), sorted(scans)[REPEATS // 2]
         rates[name] = cost.lines / cost.seconds
         print(
             f"| `{name}` | {floor:.2f} s | {cost.seconds:.1f} s | {cost.seconds / floor:.0f}x "

@@ -59,7 +59,9 @@ def scan(
     from backtrail.report.scan import ScanReport
     from backtrail.report.terminal import console, plural
     from backtrail.scanning import Pipeline, Scanner, start_of
+    from backtrail.scanning.workers import collect_garbage_rarely
 
+    collect_garbage_rarely()
     scanner = Scanner(judge, threshold, taxonomy, redact)
     pipeline, start = Pipeline(scanner, workers, ray, out), start_of(since)
     report = ScanReport(scanner.taxonomy, None if everything else _FINDINGS_SHOWN)
