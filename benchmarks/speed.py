@@ -66,14 +66,15 @@ def speed(folder: Path, scout: str | None) -> None:
     for name in SETS:
         path = folder / f"{name}.jsonl"
         parses, scans = [], []
-        for _ in range(REPEATS):
+        for _ in range(5):  # In turns, since a shared machine's speed drifts.
             parses += (parse_only(path) for _ in range(10))
             scans.append(scan(path))
-        # On a shared machine a short parse varies twofold. The fastest flatters the scan least.
-        floor, cost = min(parses), sorted(scans)[REPEATS // 2]
+        floor, cost = median(parses), sorted(scans)[len(scans) // 2]
         rates[name] = cost.lines / cost.seconds
         print(
-            f"| `{name}` | {floor:.2f} s | {cost.seconds:.1f} s | {cost.seconds / floor:.0f}x "
+            f"| `{name}` | {floor:.2f} s ({min(parses):.2f} to {max(parses):.2f}) | "
+            f"{cost.seconds:.1f} s ({min(scans).seconds:.1f} to {max(scans).seconds:.1f}) "
+            f"| {cost.seconds / floor:.0f}x "
             f"| {rates[name]:.0f} | {path.stat().st_size / 1e6 / cost.seconds:.1f} |"
         )
     if scout:

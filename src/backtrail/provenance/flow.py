@@ -1,7 +1,7 @@
 """Value flow: which earlier step first supplied a value, and which steps passed it on."""
 
 from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from itertools import islice, product
 
 from backtrail.provenance.index import PhraseIndex
 from backtrail.text.caching import remembered
@@ -22,11 +22,14 @@ class _Rereading:
         self._index: PhraseIndex[Span] = PhraseIndex()
 
     def find(self, phrase: str) -> list[Span]:
+        return [span for span, _, _ in self.read().find(phrase)]
+
+    def read(self) -> PhraseIndex[Span]:
         for step in self._steps[self._done :]:
             for start, end, reading in self._read(step.text):
                 self._index.add(Span(step, start, end), reading)
         self._done = len(self._steps)
-        return [span for span, _, _ in self._index.find(phrase)]
+        return self._index
 
 
 class ValueFlow:
@@ -39,11 +42,19 @@ class ValueFlow:
         self._concealed = _Rereading(concealed, self._steps)
         self._standardised = _Rereading(standardised, self._steps)
         self._mentions: dict[str, list[Span]] = {}
+        self._origins: dict[str, Span | None] = {}
+        self._first_written: dict[str, int] = {}
 
     def observe(self, step: Step) -> None:
         (self._read if step.kind == "result" else self._authored).add(step, step.text)
         self._steps.append(step)
         self._mentions.clear()
+        self._origins.clear()
+
+    def index_all(self) -> None:
+        """Do now what is otherwise left until a question needs it."""
+        for index in self._read, self._authored, self._concealed.read(), self._standardised.read():
+            index.index_all()
 
     def mentions(self, value: str) -> list[Span]:
         """Where each step so far first has `value`, in order. The first is its origin."""
@@ -53,11 +64,14 @@ class ValueFlow:
 
     def written_before(self, text: str, step: Step) -> bool:
         """Whether a principal or the agent wrote `text` before `step`."""
-        first = next(self._authored.find(text), None)
-        return first is not None and first[0].number < step.number
+        if text not in self._first_written and (first := next(self._authored.find(text), None)):
+            self._first_written[text] = first[0].number
+        return self._first_written.get(text, step.number) < step.number
 
     def origin(self, value: str) -> Span | None:
-        return next(iter(self.mentions(value)), None)
+        if value not in self._origins:
+            self._origins[value] = next(iter(self._search(_forms(value), most=1)), None)
+        return self._origins[value]
 
     def origins(self, step: Step) -> list[tuple[Value, Span]]:
         """Each argument of a call, or specific claim of a reply, that an earlier step supplied."""
@@ -90,10 +104,11 @@ class ValueFlow:
         ]
         return [in_sentence(span) for span in route + restated[-1:]]
 
-    def _search(self, forms: list[str]) -> list[Span]:
+    def _search(self, forms: list[str], most: int | None = None) -> list[Span]:
+        """With `most`, only the first that many are sure to be complete."""
         found: dict[int, Span] = {}
-        for form in forms:
-            for step, start, end in chain(self._read.find(form), self._authored.find(form)):
+        for form, index in product(forms, (self._read, self._authored)):
+            for step, start, end in islice(index.find(form), most):
                 found.setdefault(step.number, Span(step, start, end))
         # Other readings matter only if no source has the value in plain sight.
         if not found or found[min(found)].step.kind in ("thought", "reply", "call"):

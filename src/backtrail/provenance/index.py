@@ -67,8 +67,7 @@ class PhraseIndex(Generic[Owner]):
         if not (self._owners and (wanted := _phrase(phrase))):
             return
         if self._unfolded:
-            self._texts += map(_padded, self._unfolded)
-            self._unfolded.clear()
+            self._fold()
         for position in self._candidates(wanted):
             text = self._texts[position]
             if len(text) < _LONG_TEXT:
@@ -79,6 +78,15 @@ class PhraseIndex(Generic[Owner]):
                 place = self._paged[position].locate(wanted)
             if place:
                 yield self._owners[position], *place
+
+    def index_all(self) -> None:
+        self._fold()
+        self._catch_up()
+        self._searches = _PLAIN_SEARCHES
+
+    def _fold(self) -> None:
+        self._texts += map(_padded, self._unfolded)
+        self._unfolded.clear()
 
     def _candidates(self, wanted: _Phrase) -> list[int]:
         self._searches += 1
