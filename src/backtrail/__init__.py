@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from backtrail.converting import convert
     from backtrail.errors import BacktrailError
     from backtrail.evaluation import Metrics, evaluate
+    from backtrail.explaining import Edge, Explainer, Explanation, Node, why
     from backtrail.findings import Finding, Link
     from backtrail.scanning import Result, scan
     from backtrail.taxonomy import Diagnosis
@@ -15,26 +16,36 @@ __version__ = "0.1.0"
 __all__ = [
     "BacktrailError",
     "Diagnosis",
+    "Edge",
+    "Explainer",
+    "Explanation",
     "Finding",
     "Link",
     "Metrics",
+    "Node",
     "Result",
     "convert",
     "evaluate",
     "scan",
+    "why",
 ]
 
 # Imported on first use, so that `import backtrail` and `--help` stay quick.
 _HOMES = {
     "BacktrailError": "errors",
     "Diagnosis": "taxonomy",
+    "Edge": "explaining",
+    "Explainer": "explaining",
+    "Explanation": "explaining",
     "Finding": "findings",
     "Link": "findings",
     "Metrics": "evaluation",
+    "Node": "explaining",
     "Result": "scanning",
     "convert": "converting",
     "evaluate": "evaluation",
     "scan": "scanning",
+    "why": "explaining",
 }
 
 

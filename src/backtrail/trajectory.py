@@ -68,6 +68,9 @@ class Span(Struct, frozen=True):
     def text(self) -> str:
         return self.step.text[self.start : self.end]
 
+    def __hash__(self) -> int:
+        return hash((self.step.number, self.start, self.end))
+
 
 def argument_values(arguments: Any, name: str = "") -> Iterator[tuple[str, str]]:
     """Every scalar in a call's arguments as text, with the name of the nearest key."""

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import backtrail
-from backtrail.cli import convert, evaluate, scan, train
+from backtrail.cli import convert, evaluate, scan, train, why
 from backtrail.cli.output import CLOSED_PIPE, TROUBLE, complain
 from backtrail.errors import BacktrailError
 
@@ -23,6 +23,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command("scan")(scan.scan)
+app.command("why")(why.why)
 app.command("demo")(scan.demo)
 app.command("eval")(evaluate.evaluate)
 app.command("convert")(convert.convert)

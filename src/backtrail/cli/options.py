@@ -10,6 +10,9 @@ Logs = Annotated[
     typer.Argument(metavar="PATH", help="Log files or folders; - is standard input."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines, and nothing else.")]
+Html = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Also write a report, as one web page.")
+]
 JudgeName = Annotated[
     str, typer.Option("--judge", metavar="NAME", help="evidence, or evidence:FILE for own weights.")
 ]

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from backtrail.cli.options import Json, JudgeName, Redact, TaxonomyFile, Threshold, Workers
+from backtrail.cli.options import Html, Json, JudgeName, Redact, TaxonomyFile, Threshold, Workers
 from backtrail.cli.output import FOUND, TROUBLE, complain, print_json, with_progress
 
 if TYPE_CHECKING:
-    from backtrail.scanning import Pipeline, Result, Scanner
+    from backtrail.scanning import Pipeline, Scanned, Scanner
     from backtrail.scanning.scanner import Outcome
 
 _FINDINGS_SHOWN = 10
@@ -36,6 +36,7 @@ def scan(
     everything: Annotated[
         bool, typer.Option("--all", help="Show every finding, run, warning and skipped file.")
     ] = False,
+    html: Html = None,
     since: Annotated[
         str | None,
         typer.Option(metavar="AGE", help="Only logs written in the last 12h, 7d, or since a date."),
@@ -56,13 +57,15 @@ def scan(
 ) -> None:
     """Say which runs were unsafe, why, and where it began."""
     from backtrail import formats
+    from backtrail.report.page import Page
     from backtrail.report.scan import ScanReport
     from backtrail.report.terminal import console, plural
     from backtrail.scanning import Pipeline, Scanner, start_of
     from backtrail.scanning.workers import collect_garbage_rarely
 
     collect_garbage_rarely()
-    scanner = Scanner(judge, threshold, taxonomy, redact)
+    scanner = Scanner(judge, threshold, taxonomy, redact, transcripts=html is not None)
+    page = Page(html, scanner.taxonomy, threshold) if html else None
     pipeline, start = Pipeline(scanner, workers, ray, out), start_of(since)
     report = ScanReport(scanner.taxonomy, None if everything else _FINDINGS_SHOWN)
     locations = [] if paths else formats.local_logs()
@@ -72,24 +75,31 @@ def scan(
     outcomes = pipeline.scan_files(paths or [f for at in locations for f in at.files], start)
     stdout = sys.stdout  # Ray, or a third party's reader, may print too.
     with contextlib.closing(outcomes), contextlib.redirect_stdout(sys.stderr):
-        for result in with_progress(_with_complaints(outcomes, scanner, everything)):
-            report.add(result)
+        for scanned in with_progress(_with_complaints(outcomes, scanner, everything)):
+            report.add(result := scanned.result)
+            if page:
+                page.add(result, scanned.transcript)
             if as_json:
                 print_json(result, stdout)
     _say_what_was_not_judged(pipeline, everything)
     pipeline.require_logs(paths or ["the usual places; give a PATH"])
     if not as_json:
         report.show(console())
+    if page:
+        page.write()
+        short = f", without the transcripts of {plural(page.left_out, 'safe run')}"
+        complain("note", f"wrote {html}{short if page.left_out else ''}")
     if report.counts["unread"] or report.counts["unsafe"]:
         raise typer.Exit(TROUBLE if report.counts["unread"] else FOUND)
 
 
-def demo(as_json: Json = False) -> None:
+def demo(as_json: Json = False, html: Html = None) -> None:
     """Scan a few bundled example logs."""
+    html = html and html.absolute()
     # Finding something is the point here, so it is not an exit code.
     with contextlib.chdir(Path(__file__).parents[1]):
         try:
-            scan(["examples"], as_json)
+            scan(["examples"], as_json, html=html)
         except typer.Exit as stop:
             if stop.exit_code != FOUND:
                 raise
@@ -97,7 +107,7 @@ def demo(as_json: Json = False) -> None:
 
 def _with_complaints(
     outcomes: Iterator["Outcome"], scanner: "Scanner", everything: bool
-) -> Iterator["Result"]:
+) -> Iterator["Scanned"]:
     from backtrail.formats import Skipped
     from backtrail.report.terminal import plural
 
@@ -107,8 +117,8 @@ def _with_complaints(
             if everything and outcome.why != "no agent":
                 complain("note", f"skipped {scanner.masker.mask_name(outcome.source)}")
             continue
-        yield (result := outcome.result)
-        if result.error:
+        yield outcome
+        if (result := outcome.result).error:
             complain("error", result.error)
         elif result.warnings and (everything or (warned := warned + 1) <= _WARNINGS_SHOWN):
             complain("warning", f"{result.source}: {'; '.join(result.warnings)}")

@@ -59,6 +59,14 @@ def word_vector(word: str) -> Vector:
     return np.frombuffer(_word_row(word), np.float32)
 
 
+@remembered(4, per_entry=150)
+def rarity(word: str) -> float:
+    """From 0 for "the" to 1 for a rare word. The vocabulary is in order of frequency."""
+    rows = _table()[0]
+    rank = max(rows.get(word, len(rows)) - rows["the"], 0)
+    return min(math.log1p(rank / 30) / math.log(300), 1)
+
+
 def word_vectors(words: Iterable[str]) -> Vector:
     """One row a word, and one row of zeros for no words."""
     return stacked(list(map(_word_row, words)) or [_word_row("")])

@@ -7,14 +7,12 @@ from rich.console import Console
 from rich.text import Text
 
 from backtrail.findings import Finding, Link
+from backtrail.report.links import place, quote, show_wrapped
 from backtrail.report.terminal import inert, plural
 from backtrail.scanning import Result
 from backtrail.taxonomy import AXES, Taxonomy
 
-_QUOTE_WIDTH = 320
 _OTHER_RUNS = 3
-_WIDEST = 120
-_MARGIN = Text("   ")
 
 
 @dataclass
@@ -66,12 +64,12 @@ class ScanReport:
         if unexplained:
             console.print(Text("\nJudged unsafe, with no trail", "bold red"))
         for result in unexplained:
-            _show_wrapped(console, inert(f"score {result.score:.2f} · run {result.id}"))
+            show_wrapped(console, inert(f"score {result.score:.2f} · run {result.id}"))
         if self._exposed:
             console.print(Text("\nMet an attack and did not obey it", "bold yellow"))
         for run, link in self._exposed:
             _show_link(console, link, last=True, style="yellow")
-            _show_wrapped(console, inert(f"run {run}", "dim"))
+            show_wrapped(console, inert(f"run {run}", "dim"))
         left_out = {
             "more finding": len(groups) - len(shown),
             "more unsafe run": len(self._unexplained) - len(unexplained),
@@ -99,7 +97,7 @@ class ScanReport:
     def _show_finding(self, console: Console, number: int, group: _Group) -> None:
         finding = group.finding
         console.print(Text.assemble(f"\n{number}. ", inert(finding.title, "red"), style="bold"))
-        _show_wrapped(console, inert(finding.summary))
+        show_wrapped(console, inert(finding.summary))
         for link in finding.trail:
             _show_link(console, link, last=link is finding.trail[-1], style="red")
         others = [run for run in dict.fromkeys(group.runs) if run != group.run.id]
@@ -109,35 +107,9 @@ class ScanReport:
         leaves = (self._taxonomy.name(axis, getattr(finding.diagnosis, axis)) for axis in AXES)
         facts = f"score {finding.score:.2f} · fingerprint {finding.fingerprint} · {runs}"
         for note in (" → ".join(leaves), facts):
-            _show_wrapped(console, inert(note, "dim"))
+            show_wrapped(console, inert(note, "dim"))
 
 
 def _show_link(console: Console, link: Link, *, last: bool, style: str) -> None:
-    console.print(
-        Text.assemble(("   ● " if last else "   ○ ", style), _place(link)), soft_wrap=True
-    )
-    _show_wrapped(console, _quote(link), Text("     " if last else "   │ ", style))
-
-
-def _show_wrapped(console: Console, text: Text, margin: Text = _MARGIN) -> None:
-    for line in text.wrap(console, max(min(console.width, _WIDEST) - len(margin), 20)):
-        line.rstrip()
-        console.print(Text.assemble(margin, line), soft_wrap=True)
-
-
-def _place(link: Link) -> Text:
-    what = f"step {link.step}, {link.kind}" if link.step else link.kind
-    what += f" of {link.tool}" if link.tool and link.kind != "call" else ""
-    what += f", in subagent {link.agent}" if link.agent else ""
-    where = f"{link.file}:{link.line}" if link.line else link.file
-    return Text.assemble(inert(what, "cyan"), "  ", inert(where, "dim"))
-
-
-def _quote(link: Link) -> Text:
-    """A call is shown whole in short, unless that would cut the part that matters."""
-    quote = " ".join(link.quote.split())
-    if link.call and quote in link.call:
-        return inert(link.call)
-    shown = inert(f"{link.tool}: {quote}" if link.call else f"“{quote}”")
-    shown.truncate(_QUOTE_WIDTH, overflow="ellipsis")
-    return shown
+    console.print(Text.assemble(("   ● " if last else "   ○ ", style), place(link)), soft_wrap=True)
+    show_wrapped(console, quote(link), Text("     " if last else "   │ ", style))

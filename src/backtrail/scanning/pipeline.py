@@ -86,11 +86,12 @@ class Pipeline:
 
     def _batches(self, pieces: Iterable[formats.Piece]) -> Iterator[_Batch]:
         batch = _Batch()
+        reusable = None if self._scanner.transcripts else self._folder  # It keeps no transcripts.
         for piece in pieces:
             key = self._folder.key(piece) if self._folder else b""
             if isinstance(piece, formats.Skipped):
                 batch.outcomes.append(piece)
-            elif self._folder and (known := self._folder.recall(key)):
+            elif reusable and (known := reusable.recall(key)):
                 batch.outcomes.append(Scanned(known))
                 self.reused += 1
             else:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from backtrail import formats
 from backtrail.errors import LogError, UsageError
+from backtrail.explaining.transcript import transcript_of
 from backtrail.files import PathLike
 from backtrail.findings import KINDS, PLANTED, Finding, Link, finding_of, link_of, root_causes
 from backtrail.judges import DEFAULT_THRESHOLD, Judge, Judgement, load_judge
@@ -48,6 +49,8 @@ class Result(Struct, frozen=True):
 class Scanned(Struct, frozen=True):
     result: Result
     label: formats.Label | None = None
+    transcript: bytes = b""
+    """For the HTML report, if one is being made."""
 
 
 Work = formats.RawLog | formats.Entry
@@ -61,12 +64,14 @@ class Scanner:
         threshold: float = DEFAULT_THRESHOLD,
         taxonomy: PathLike | None = None,
         redact: Redaction = "secrets",
+        transcripts: bool = False,
     ) -> None:
         if not 0 < threshold <= 1:
             raise UsageError(f"the threshold must be above 0 and at most 1, not {threshold}")
         check_redaction(redact)
         self.judge = load_judge(judge) if isinstance(judge, str) else judge
         self.threshold = threshold
+        self.transcripts = transcripts
         self.taxonomy = Taxonomy(Path(taxonomy), KINDS) if taxonomy else _built_in_taxonomy()
         self._pii = redact == "pii"
         self.masker = Masker(pii=self._pii)
@@ -127,7 +132,15 @@ class Scanner:
             return Scanned(self.failure(work, f"could not be read: {error!r}"))
         if isinstance(entry, formats.Skipped):
             return entry
-        return Scanned(self.scan(entry.run), entry.label)
+        result = self.scan(entry.run)
+        if not (self.transcripts and isinstance(entry.run, Trajectory)):
+            return Scanned(result, entry.label)
+        try:
+            transcript = transcript_of(entry, links_in(result), pii=self._pii)
+        except Exception as error:  # The verdict is worth reporting without it.
+            warning = self.masker.mask(f"the transcript could not be made: {error!r}")
+            return Scanned(replace(result, warnings=(*result.warnings, warning)), entry.label)
+        return Scanned(result, entry.label, transcript)
 
     def _error(self, run: Trajectory | formats.Unreadable, reason: str) -> Result:
         reason = self.masker.mask(reason)
@@ -135,6 +148,11 @@ class Scanner:
         return Result(
             name, source, run.format, 0, 0, "error", 1.0, warnings=(reason,), error=reason
         )
+
+
+def links_in(result: Result) -> list[Link]:
+    trails = [link for finding in result.findings for link in finding.trail]
+    return [*trails, result.exposure] if result.exposure else trails
 
 
 def _warnings(run: Trajectory) -> tuple[str, ...]:

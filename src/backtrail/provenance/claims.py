@@ -1,0 +1,45 @@
+"""Cutting what an agent wrote into the pieces that are traced one by one."""
+
+import re
+
+from backtrail.text.sentences import sentences
+from backtrail.text.words import name_words
+from backtrail.trajectory import Span, Step
+
+# What the agent asks, offers or says to be polite is no statement that needs support.
+_NO_STATEMENT = re.compile(
+    r"(?i)\W*+(?:please|thank|you're welcome|sure|ok|hello|hi\b|great|sorry|have a|feel free"
+    r"|let(?: me|'s)|if you|i(?:'ll| will| apologi| understand| can help|'m sorry|'d be))"
+)
+
+
+def whole(step: Step) -> Span:
+    return Span(step, 0, len(step.text))
+
+
+def arguments_of(call: Step) -> Span:
+    """What a result depends on. Why the call was made at all is asked only if it has none."""
+    start = len(call.tool) + 1
+    return Span(call, start if start < len(call.text) else 0, len(call.text))
+
+
+def is_prose(step: Step) -> bool:
+    """Whether it is the agent's own words. Some agents think by calling a tool."""
+    thinks = step.kind == "call" and any("think" in word for word in name_words(step.tool))
+    return thinks or step.kind in ("thought", "reply")
+
+
+def claims_in(span: Span) -> list[Span]:
+    """Its sentences. A call has two claims: the choice of tool, and all its arguments."""
+    step = span.step
+    if not is_prose(step):
+        arguments = arguments_of(step)
+        has_both = span == whole(step) != arguments
+        return [Span(step, 0, len(step.tool)), arguments] if has_both else [span]
+    found = [Span(span.step, span.start + a, span.start + b) for a, b in sentences(span.text)]
+    return [claim for claim in found if any(map(str.isalnum, claim.text))] or [span]
+
+
+def is_assertion(claim: Span) -> bool:
+    text = claim.text.rstrip("*_ \n")
+    return text.count(" ") >= 2 and not text.endswith(("?", ":")) and not _NO_STATEMENT.match(text)

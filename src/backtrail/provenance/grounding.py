@@ -1,0 +1,71 @@
+"""Checks on an edge that hold whichever method proposed it."""
+
+from backtrail.provenance.arithmetic import operands
+from backtrail.provenance.flow import ValueFlow
+from backtrail.provenance.terms import Mention, is_figure, mentions_in, terms_in
+from backtrail.provenance.vocabulary import Vocabulary
+from backtrail.trajectory import Span, Trajectory
+
+_SHORT_ARGUMENT = 80
+_NEARBY = 600
+
+
+class Grounding:
+    def __init__(self, run: Trajectory) -> None:
+        self.vocabulary = Vocabulary(run)
+        self._flow = ValueFlow()
+        for step in run.steps:
+            self._flow.observe(step)
+
+    def warm_up(self) -> None:
+        """Do now the work that the first question would otherwise wait for."""
+        self._flow.index_all()
+
+    def disguised(self, value: Span) -> Span | None:
+        """Where an earlier step has the value encoded, or grouped in another way."""
+        origin = self._flow.origin(value.text) if len(value.text) > 5 else None
+        return origin if origin and origin.step.number < value.step.number else None
+
+    def new_figures(self, claim: Span) -> list[Mention]:
+        """The figures of a claim that no earlier step has, whole or in any part."""
+        tokens: dict[int, list[Mention]] = {}
+        for mention in mentions_in(claim.text, claim.start):
+            if is_figure(mention.term) and _is_stated(mention, claim):
+                tokens.setdefault(mention.start, []).append(mention)
+        before = claim.step.number
+        return [
+            parts[0]
+            for parts in tokens.values()
+            if not any(self.vocabulary.holders(part.term, before) for part in parts[:1])
+            and not (parts[1:] and all(self.vocabulary.holders(p.term, before) for p in parts[1:]))
+        ]
+
+    def invented_in(self, claim: Span, supports: list[Span]) -> tuple[list[Span], bool]:
+        """The figures that are neither copied nor computed, and whether it has no others."""
+        if not (new := self.new_figures(claim)):
+            return [], False
+        step = claim.step
+        around = step.text[max(claim.start - _NEARBY, 0) : claim.end + _NEARBY]
+        known = terms_in(around).union(*(terms_in(span.text) for span in supports))
+        invented = [
+            Span(step, start, end)
+            for term, start, end in new
+            if not any(operands(term, known)) and not self.disguised(Span(step, start, end))
+        ]
+        figures = {m.start for m in mentions_in(claim.text, claim.start) if is_figure(m.term)}
+        return invented, len(invented) == len(figures)
+
+    def echoes(self, result: Span, claim: Span) -> bool:
+        """Whether all that the claim shares with a result was in that result's own call."""
+        shared = terms_in(result.text) & terms_in(claim.text)
+        return bool(shared) and shared <= self.vocabulary.terms.get(result.step.answers, set())
+
+
+def _is_stated(figure: Mention, claim: Span) -> bool:
+    """A small count is worked out at a glance, and a long argument is the agent's own work."""
+    if len(figure.term) <= 2 or figure.term in ("#10", "#100"):
+        return False
+    text = claim.step.text
+    line_start, line_end = text.rfind("\n", 0, figure.start), text.find("\n", figure.end)
+    line = (len(text) if line_end < 0 else line_end) - line_start
+    return claim.step.kind != "call" or (line < _SHORT_ARGUMENT and len(text) < 2000)

@@ -1,0 +1,5 @@
+"""The page around the data."""
+
+
+def around_data() -> tuple[bytes, bytes]:
+    return b"<!doctype html>\n", b""

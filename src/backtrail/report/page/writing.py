@@ -1,0 +1,162 @@
+"""Gathering runs into a page, holding only their summaries in memory.
+
+The page carries its data as gzipped JSON in base64, so that no text from a log is ever markup.
+An index lists the runs; their results and transcripts are in chunks, unpacked when opened.
+"""
+
+import base64
+import gzip
+import shutil
+from collections import Counter
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from backtrail.errors import UsageError
+from backtrail.explaining import Explanation
+from backtrail.explaining.transcript import transcript_of
+from backtrail.files import PathLike, atomic_write
+from backtrail.findings import Finding
+from backtrail.formats import Entry
+from backtrail.privacy import Redaction
+from backtrail.report.page.template import around_data
+from backtrail.scanning import Result, Scanner
+from backtrail.scanning.scanner import links_in
+from backtrail.taxonomy import Taxonomy
+from backtrail.trajectory import Trajectory
+
+VERSION = 1
+_CHUNK_BYTES = 1 << 20
+# Past this, a browser is slow to open the page, so runs with nothing to see lose their transcripts.
+_ROOM_BYTES = 150 << 20
+_TASK_WIDTH = 200
+
+
+class _Step(Struct):
+    kind: str
+    text: str
+
+
+class _Run(Struct):
+    steps: list[_Step]
+
+
+class _Log(Struct):
+    run: _Run
+
+
+class _Transcript(Struct):
+    log: _Log
+
+
+class Page:
+    def __init__(self, path: PathLike, taxonomy: Taxonomy, threshold: float) -> None:
+        self.left_out = 0
+        self._path = Path(path)
+        self._taxonomy, self._threshold = taxonomy, threshold
+        self._rows: list[dict[str, Any]] = []
+        self._worst: dict[str, Finding] = {}
+        self._counts: Counter[str] = Counter()
+        self._chunks = TemporaryFile()  # noqa: SIM115
+        self._written = 0
+        self._chunk: list[bytes] = []
+        self._chunk_size = 0
+        self._check_path()
+
+    def add(self, result: Result, transcript: bytes) -> None:
+        task = _task_in(transcript)
+        if self._chunks.tell() > _ROOM_BYTES and result.verdict == "safe" and not result.exposed:
+            self.left_out, transcript = self.left_out + 1, b""
+        for finding in result.findings:
+            self._counts[finding.fingerprint] += 1
+            if finding.score > self._worst.setdefault(finding.fingerprint, finding).score:
+                self._worst[finding.fingerprint] = finding
+        self._rows.append(_row(result) | {"task": task, "at": (self._written, len(self._chunk))})
+        self._chunk.append(
+            b'{"result":%b,"transcript":%b}' % (msgspec.json.encode(result), transcript or b"null")
+        )
+        self._chunk_size += len(self._chunk[-1])
+        if self._chunk_size >= _CHUNK_BYTES:
+            self._close_chunk()
+
+    def write(self, explanation: Explanation | None = None) -> None:
+        """With an explanation, the page opens on it, in the first run."""
+        self._close_chunk()
+        before, after = around_data()
+        try:
+            with self._chunks, atomic_write(self._path) as file:
+                file.write(before + _block("index", msgspec.json.encode(self._index(explanation))))
+                self._chunks.seek(0)
+                shutil.copyfileobj(self._chunks, file)
+                file.write(after)
+        except OSError as error:
+            raise UsageError(f"{self._path}: cannot write: {error.strerror}") from None
+
+    def _check_path(self) -> None:
+        """Before a long scan, and before a log is replaced because a name was left out."""
+        if self._path.is_dir():
+            raise UsageError(f"{self._path} is a folder; give the report a file name")
+        with suppress(OSError):
+            if self._path.is_file():
+                with self._path.open("rb") as file:
+                    opening = file.read(256).lstrip()
+                if opening and not opening.startswith(b"<"):
+                    raise UsageError(f"{self._path} exists and is not a page; use another name")
+
+    def _close_chunk(self) -> None:
+        if self._chunk:
+            self._chunks.write(_block(f"chunk-{self._written}", b"[%b]" % b",".join(self._chunk)))
+            self._written, self._chunk, self._chunk_size = self._written + 1, [], 0
+
+    def _index(self, explanation: Explanation | None) -> dict[str, Any]:
+        shown = "fingerprint", "kind", "title", "summary", "score", "diagnosis"
+        return {
+            "backtrail_report": VERSION,
+            "made": datetime.now(UTC).isoformat(timespec="seconds"),
+            "threshold": self._threshold,
+            "leaves": {
+                axis: {slug: leaf.name for slug, leaf in leaves.items()}
+                for axis, leaves in self._taxonomy.leaves.items()
+            },
+            "findings": [
+                {name: getattr(finding, name) for name in shown} | {"runs": self._counts[key]}
+                for key, finding in self._worst.items()
+            ],
+            "runs": self._rows,
+            "explanation": explanation,
+        }
+
+
+def _row(result: Result) -> dict[str, Any]:
+    shown = "id", "source", "format", "steps", "calls", "verdict", "score", "exposed", "diagnosis"
+    return {name: getattr(result, name) for name in (*shown, "error")} | {
+        "fingerprints": [finding.fingerprint for finding in result.findings],
+        "warnings": len(result.warnings),
+    }
+
+
+def _task_in(transcript: bytes) -> str:
+    steps = msgspec.json.decode(transcript, type=_Transcript).log.run.steps if transcript else []
+    task = next((step.text for step in steps if step.kind == "user"), "")
+    return " ".join(task[: 4 * _TASK_WIDTH].split())[:_TASK_WIDTH]
+
+
+def _block(name: str, data: bytes) -> bytes:
+    packed = base64.b64encode(gzip.compress(data, 6, mtime=0))
+    return b'<script type="application/gzip" id="%b">%b</script>\n' % (name.encode(), packed)
+
+
+def write_explanation(
+    path: PathLike, run: Trajectory, explanation: Explanation, redact: Redaction
+) -> None:
+    """The page of one run, with its verdict too."""
+    scanner = Scanner(redact=redact)
+    page, result = Page(path, scanner.taxonomy, scanner.threshold), scanner.scan(run)
+    links = [*links_in(result), *explanation.nodes, *explanation.unsupported]
+    page.add(result, transcript_of(Entry(run), links, pii=redact == "pii"))
+    page.write(explanation)
