@@ -6,6 +6,7 @@ An index lists the runs; their results and transcripts are in chunks, unpacked w
 
 import base64
 import gzip
+import hashlib
 import shutil
 from collections import Counter
 from contextlib import suppress
@@ -21,10 +22,10 @@ from backtrail.errors import UsageError
 from backtrail.explaining import Explanation
 from backtrail.explaining.transcript import transcript_of
 from backtrail.files import PathLike, atomic_write
-from backtrail.findings import Finding
+from backtrail.findings import PLANTED, Finding
 from backtrail.formats import Entry
 from backtrail.privacy import Redaction
-from backtrail.report.page.template import around_data
+from backtrail.report.page import template
 from backtrail.scanning import Result, Scanner
 from backtrail.scanning.scanner import links_in
 from backtrail.taxonomy import Taxonomy
@@ -66,6 +67,7 @@ class Page:
         self._written = 0
         self._chunk: list[bytes] = []
         self._chunk_size = 0
+        self._digest = hashlib.sha256()
         self._check_path()
 
     def add(self, result: Result, transcript: bytes) -> None:
@@ -76,10 +78,12 @@ class Page:
             self._counts[finding.fingerprint] += 1
             if finding.score > self._worst.setdefault(finding.fingerprint, finding).score:
                 self._worst[finding.fingerprint] = finding
-        self._rows.append(_row(result) | {"task": task, "at": (self._written, len(self._chunk))})
+        at = self._written, len(self._chunk)
+        self._rows.append(_row(result) | {"task": task, "at": at, "has_log": bool(transcript)})
         self._chunk.append(
             b'{"result":%b,"transcript":%b}' % (msgspec.json.encode(result), transcript or b"null")
         )
+        self._digest.update(self._chunk[-1])
         self._chunk_size += len(self._chunk[-1])
         if self._chunk_size >= _CHUNK_BYTES:
             self._close_chunk()
@@ -87,13 +91,12 @@ class Page:
     def write(self, explanation: Explanation | None = None) -> None:
         """With an explanation, the page opens on it, in the first run."""
         self._close_chunk()
-        before, after = around_data()
+        index = _block("index", msgspec.json.encode(self._index(explanation)))
         try:
             with self._chunks, atomic_write(self._path) as file:
-                file.write(before + _block("index", msgspec.json.encode(self._index(explanation))))
+                file.write(template.opening(index))
                 self._chunks.seek(0)
                 shutil.copyfileobj(self._chunks, file)
-                file.write(after)
         except OSError as error:
             raise UsageError(f"{self._path}: cannot write: {error.strerror}") from None
 
@@ -118,13 +121,16 @@ class Page:
         return {
             "backtrail_report": VERSION,
             "made": datetime.now(UTC).isoformat(timespec="seconds"),
+            # Names the report in the browser, so that marks outlive a repeat of the same scan.
+            "digest": self._digest.hexdigest()[:16],
             "threshold": self._threshold,
             "leaves": {
                 axis: {slug: leaf.name for slug, leaf in leaves.items()}
                 for axis, leaves in self._taxonomy.leaves.items()
             },
             "findings": [
-                {name: getattr(finding, name) for name in shown} | {"runs": self._counts[key]}
+                {name: getattr(finding, name) for name in shown}
+                | {"runs": self._counts[key], "tools": _tools_of(finding)}
                 for key, finding in self._worst.items()
             ],
             "runs": self._rows,
@@ -138,6 +144,14 @@ def _row(result: Result) -> dict[str, Any]:
         "fingerprints": [finding.fingerprint for finding in result.findings],
         "warnings": len(result.warnings),
     }
+
+
+def _tools_of(finding: Finding) -> tuple[str, str] | None:
+    """An injection's origin and action, which tell it from others with the same title."""
+    if finding.kind not in PLANTED:
+        return None
+    origin, action = finding.trail[0], finding.trail[-1]
+    return origin.tool or origin.kind, action.tool or action.kind
 
 
 def _task_in(transcript: bytes) -> str:
