@@ -13,7 +13,7 @@ _SCRIPTS = (
     *("ranges", "run", "graph", "text", "step", "gutter", "transcript", "panel", "finder"),
     *("reader", "keys", "main"),
 )
-_IMPORT = re.compile(r"^import .*\n", re.MULTILINE)
+_IMPORT = re.compile(r"^import [^;]*;\n", re.MULTILINE)
 
 
 def opening(index: bytes) -> bytes:

@@ -18,13 +18,16 @@ export const byId = (id) => document.getElementById(id);
 export const count = (number) => number.toLocaleString("en");
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const oneLine = (text, width) =>
-  text.slice(0, width).replace(/[ \t\r\n]+/g, " ").trim() + (text.length > width ? "…" : "");
+  text
+    .slice(0, width)
+    .replace(/[ \t\r\n]+/g, " ")
+    .trim() + (text.length > width ? "…" : "");
 
 function spell(character) {
   const code = character.codePointAt(0);
   // Invisible twins of ASCII: show what they say.
   if (code >= 0xe0020 && code < 0xe007f) return String.fromCodePoint(code - 0xe0000);
-  return `‹U+${code.toString(16).toUpperCase().padStart(4, "0")}›`;
+  return `<U+${code.toString(16).toUpperCase().padStart(4, "0")}>`;
 }
 
 export const spelled = (text) => text.replace(HIDDEN, (run) => [...run].map(spell).join(""));
@@ -83,7 +86,8 @@ export const icon = (name) =>
 export function keepingFocus(redraw) {
   const key = document.activeElement?.dataset.key;
   redraw();
-  if (key) document.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
+  if (key)
+    document.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
 }
 
 export function announce(message) {

@@ -21,7 +21,7 @@ export const FILTERS = {
   },
   finding: {
     keeps: (row, value) => row.fingerprints.includes(value),
-    name: (value) => findings.get(value)?.tools?.join(" → ") ?? findings.get(value)?.title ?? value,
+    name: (key) => findings.get(key)?.tools?.join(" → ") ?? findings.get(key)?.title ?? key,
   },
   warned: { keeps: (row) => row.warnings > 0 || !!row.error, name: () => "With warnings" },
   marked: { keeps: (row) => row.position in marks, name: () => "Marked" },

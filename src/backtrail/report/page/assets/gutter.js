@@ -3,11 +3,13 @@
 import { fill, svg } from "./dom.js";
 
 const LANE_WIDTH = 7;
+const FEW_EDGES = 8;
 
 /** The edges into one step share a lane, and short ones lie nearest to the text. */
 function lanesOf(edges) {
   const tops = new Map();
-  for (const { parent, child } of edges) tops.set(child, Math.min(parent, tops.get(child) ?? child));
+  for (const { parent, child } of edges)
+    tops.set(child, Math.min(parent, tops.get(child) ?? child));
   const taken = [];
   const lanes = new Map();
   for (const [child, top] of [...tops].sort((a, b) => a[0] - a[1] - (b[0] - b[1]))) {
@@ -45,8 +47,8 @@ export function drawGutter(canvas, graph, elementOf) {
     const d =
       `M${x} ${from}H${lane + bend}Q${lane} ${from} ${lane} ${from + bend}` +
       `V${to - bend}Q${lane} ${to} ${lane + bend} ${to}H${x - 6}m-3.5-3l3.5 3-3.5 3`;
-    // Edges further back recede, until the pointer is on one of their steps.
-    const isDirect = graph.tone !== "why" || child === graph.target;
+    // Of many edges, those further back recede, until the pointer is on one of their steps.
+    const isDirect = edges.length <= FEW_EDGES || child === graph.target;
     const strength = (isDirect ? 1 : 0.55) * (0.35 + 0.65 * Math.min(weight, 1));
     const style = { color: `color-mix(in srgb, var(--fill) ${100 * strength}%, var(--page))` };
     return { strength, path: svg("path", { class: `edge at${parent} at${child}`, d, style }) };
@@ -57,7 +59,11 @@ export function drawGutter(canvas, graph, elementOf) {
     if (role === "source") return svg("path", { class: "node source", d: diamond });
     return svg("circle", { class: `node ${role}`, cx: x, cy: y, r: 3.75 });
   });
-  fill(canvas, lines.sort((a, b) => a.strength - b.strength).map(({ path }) => path), dots);
+  fill(
+    canvas,
+    lines.sort((a, b) => a.strength - b.strength).map(({ path }) => path),
+    dots,
+  );
 }
 
 /** Brings a step's own edges to the front. */

@@ -86,7 +86,10 @@ addEventListener("keydown", (event) => {
 });
 
 const keyHelp = ([keys, meaning]) => [
-  el("dt", keys.split(" ").map((key) => el("kbd", key))),
+  el(
+    "dt",
+    keys.split(" ").map((key) => el("kbd", key)),
+  ),
   el("dd", meaning),
 ];
 fill(

@@ -18,12 +18,15 @@ let cursorAt = 0;
 function rowElement(row, at) {
   const mark = marks[row.position];
   const worst = findings.get(row.fingerprints[0]);
-  const about = worst?.tools?.join(" → ") ?? worst?.title ?? row.error;
+  const cause = worst?.tools
+    ? [el("span", worst.tools[0]), el("b", `→ ${worst.tools[1]}`)]
+    : (worst || row.error) && el("span", worst?.title ?? row.error);
   return el(
     `div.row.${row.state}${at === cursorAt ? ".cursor" : ""}`,
     {
       id: `row-${at}`,
       role: "option",
+      title: [row.id, worst?.title ?? row.error].filter(Boolean).join("\n"),
       "aria-selected": row === current,
       "aria-posinset": at + 1,
       "aria-setsize": listed.length,
@@ -31,14 +34,15 @@ function rowElement(row, at) {
       onclick: () => openRun(row),
     },
     el("span.dot", { role: "img", "aria-label": STATES[row.state], title: STATES[row.state] }),
-    el("span.row-title", row.task || row.source || row.id),
+    el("span.row-title", row.task || row.id),
     el("span.row-score", row.verdict === "unsafe" ? row.score.toFixed(2) : row.state),
-    el("span.row-about", { title: worst?.title ?? row.error }, about ?? plural(row.steps, "step")),
     el(
       "span.row-facts",
+      cause && el("span.row-cause", cause),
+      el("span.row-id", row.id),
       mark && el("span", { title: `Marked ${mark}` }, icon(mark === "right" ? "check" : "cross")),
       FILTERS.warned.keeps(row) && el("span", { title: "Has warnings" }, icon("warning")),
-      el("span.row-id", { title: row.id }, row.id),
+      !cause && el("span", plural(row.steps, "step")),
     ),
   );
 }
@@ -46,7 +50,10 @@ function rowElement(row, at) {
 function drawRows() {
   const first = Math.max(0, Math.floor(list.scrollTop / ROW_HEIGHT) - OVERSCAN);
   const shown = listed.slice(first, first + Math.ceil(innerHeight / ROW_HEIGHT) + 2 * OVERSCAN);
-  fill(byId("rows"), shown.map((row, at) => rowElement(row, first + at)));
+  fill(
+    byId("rows"),
+    shown.map((row, at) => rowElement(row, first + at)),
+  );
   if (byId(`row-${cursorAt}`)) list.setAttribute("aria-activedescendant", `row-${cursorAt}`);
   else list.removeAttribute("aria-activedescendant");
 }
@@ -73,7 +80,12 @@ function drawFilters() {
     const label = { "aria-label": `Remove the filter: ${name}`, title: name };
     return el("button.chip", { onclick, ...label }, el("span", name), icon("cross"));
   };
-  fill(byId("chips"), activeFilters().filter((key) => key !== "verdict").map(chip));
+  fill(
+    byId("chips"),
+    activeFilters()
+      .filter((key) => key !== "verdict")
+      .map(chip),
+  );
   const part = listed.length < rows.length ? `${count(listed.length)} of ` : "";
   fill(byId("total"), part + plural(rows.length, "run"));
   byId("search").value = route.q ?? "";

@@ -81,13 +81,16 @@ export function findingsPanel(run, open, jump) {
       (verdict !== "safe" || !exposure) && note(verdict, ...NOTHING_TO_SHOW[verdict]),
       exposure && met(),
     ],
-    run.last && el("p.hint", "Click any step or sentence to see where it came from."),
+    run.last && el("p.hint", "Click a step or a sentence to trace it back."),
   ];
 }
 
 function nodeItem({ step, ranges, unsupported, role }, edges, jump) {
-  const pieces = folded([0, step.text.length], ranges, LEAST_ELLIPSIS).filter((piece) => piece[2]);
-  const text = pieces.map(([start, end]) => step.text.slice(start, end)).join(" … ");
+  const start = step.kind === "call" ? (step.tool ?? "").length : 0;
+  const text = folded([start, step.text.length], ranges, LEAST_ELLIPSIS)
+    .flatMap(([from, to, isQuoted]) => (isQuoted ? step.text.slice(from, to) : []))
+    .join(" … ");
+  const gaps = [...new Set(unsupported.map((range) => step.text.slice(...range)))].join(" · ");
   const weight = ({ child, weight }) =>
     el("span.weight", `to ${child} `, el("b", weight.toFixed(2)));
   return stop(
@@ -95,10 +98,8 @@ function nodeItem({ step, ranges, unsupported, role }, edges, jump) {
     step.number,
     role,
     jump,
-    quoted(text || step.text),
-    unsupported.map((range) =>
-      el("span.stop-gap", el("b", "Unsupported "), oneLine(step.text.slice(...range), QUOTE_WIDTH)),
-    ),
+    quoted(text || step.text.slice(start)),
+    gaps && el("span.stop-gap", el("b", "Unsupported "), oneLine(gaps, QUOTE_WIDTH)),
     el(
       "span.weights",
       { title: "The later steps that depend on this one, and how strongly" },
@@ -129,7 +130,10 @@ export function whyPanel(graph, jump) {
         graph.method && el("span", `method ${graph.method}`),
       ),
       graph.warnings.map((warning) => notice("exposed", "Warning", warning)),
-      el("ol.stops", nodes.map((node) => nodeItem(node, edges, jump))),
+      el(
+        "ol.stops",
+        nodes.map((node) => nodeItem(node, edges, jump)),
+      ),
     ),
   ];
 }

@@ -1,7 +1,7 @@
 // The view of one run: its heading, its transcript and its panel, kept in step with the route.
 
 import { STATES, index, recordReader, rowNamed } from "./data.js";
-import { announce, byId, el, fill, keepingFocus, notice, plural } from "./dom.js";
+import { announce, byId, el, fill, icon, keepingFocus, notice, plural } from "./dom.js";
 import { attachFinder } from "./finder.js";
 import { explainedGraph, trailGraph, whyGraph } from "./graph.js";
 import { canMark, marks, toggleMark } from "./marks.js";
@@ -25,6 +25,15 @@ function drawHeading(row) {
       row.verdict === "unsafe" && el("span.number", row.score.toFixed(2)),
     ),
     el("h1", { title: row.task }, row.task || row.id),
+    // A trail may scroll the warnings themselves out of view.
+    row.steps &&
+      (row.error || row.warnings) &&
+      el(
+        `button.button.${row.error ? "error" : "exposed"}`,
+        { onclick: () => byId("scroller").scrollTo(0, 0) },
+        icon("warning"),
+        row.error ? "Incomplete" : plural(row.warnings, "warning"),
+      ),
   );
   fill(
     byId("run-facts"),
@@ -45,17 +54,18 @@ function noticesOf({ row, result: { error, warnings, verdict, source }, last }) 
 }
 
 function showNoRun(title, text) {
-  transcript?.close();
-  transcript = null;
+  closeRun();
   byId("run").classList.add("missing");
   fill(byId("scroller"), el("div.notices", notice("error", title, text)));
 }
 
 function openTranscript(run) {
+  const onlyGraph = transcript?.onlyGraph ?? false;
   transcript?.close();
   transcript = new Transcript(run, byId("scroller"), (step, span) =>
     go({ ...NO_SELECTION, step, span }),
   );
+  transcript.onlyGraph = onlyGraph;
   drawnFor = null;
   byId("run").classList.remove("missing");
   drawHeading(run.row);
@@ -74,7 +84,8 @@ function openFinding({ result: { findings } }) {
 
 function graphOf(run) {
   const [step, finding] = [run.step(Number(route.step)), openFinding(run)];
-  if (step) return whyGraph(run, step, /^\d+-\d+$/.test(route.span) ? parseRange(route.span) : null);
+  if (step)
+    return whyGraph(run, step, /^\d+-\d+$/.test(route.span) ? parseRange(route.span) : null);
   if (route.why && index.explanation) return explainedGraph(run, index.explanation);
   if (finding) return trailGraph(run, finding.trail, "unsafe");
   return run.result.exposure && trailGraph(run, [run.result.exposure], "exposed");
@@ -92,7 +103,7 @@ function drawSelection() {
   // A step that was just clicked stays under the pointer.
   if (isWhy && transcript.cursor === graph.target) return;
   transcript.cursor = isWhy ? graph.target : null;
-  transcript.frame(!isWhy);
+  transcript.frame();
 }
 
 export function drawControls() {

@@ -22,7 +22,7 @@ export const roleTag = (role) => role && el(`span.tag.role.${role}`, role);
 export const stepName = (step) => [
   el("span.kind", KINDS[step.kind]),
   step.tool && el("code.tool", step.tool),
-  step.agent && el("span.tag.agent", { title: `Subagent ${step.agent}` }, step.agent),
+  step.agent && el("span.tag.agent", { title: `Subagent ${step.agent}` }, `↳ ${step.agent}`),
 ];
 
 /** Where each argument is in a call's text. Null if the text is not just those values. */
@@ -50,9 +50,11 @@ function stepBody(step, look) {
     const pair = ({ name, range }) => [el("dt", name), el("dd", textElements(text, range, look))];
     return named.length > 0 && el("dl.body", named.map(pair));
   }
-  if (!text.trim()) return el("div.body.blank", "Empty");
+  let end = text.length; // `trimEnd` would also drop invisible characters that should be shown.
+  while (end && " \t\r\n".includes(text[end - 1])) end--;
+  if (!end) return el("div.body.blank", "Empty");
   const isProse = hasSentences(step) || step.kind === "user";
-  return el("div.body", textElements(text, [0, text.length], look, isProse));
+  return el("div.body", textElements(text, [0, end], look, isProse));
 }
 
 export function stepElement(step, look) {

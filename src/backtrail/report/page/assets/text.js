@@ -9,14 +9,20 @@ const LEAST_FOLD = 160;
 /** Where the opening lines end. */
 function headEnd(text, start, isProse) {
   const [lines, width] = isProse ? [14, 1200] : [7, 480];
-  return start + text.slice(start, start + width).split("\n", lines).join("\n").length;
+  return (
+    start +
+    text
+      .slice(start, start + width)
+      .split("\n", lines)
+      .join("\n").length
+  );
 }
 
 /** Moves a cut to a line's start or a word's, and never between the halves of a character. */
 function snapped(text, at) {
   const ahead = text.slice(at, at + 60);
-  const found = ahead.includes("\n") ? ahead.indexOf("\n") : ahead.indexOf(" ");
-  if (at > 0 && found >= 0) return at + found + 1;
+  const found = /\n+/.exec(ahead) ?? / /.exec(ahead);
+  if (at > 0 && found) return at + found.index + found[0].length;
   return /^[\udc00-\udfff]/.test(ahead) ? at + 1 : at;
 }
 
@@ -36,10 +42,13 @@ function layered(text, [start, end], [layer, ...inner]) {
   return [nodes, layered(text, [at, end], inner)];
 }
 
-/** `look` has the ranges that are `claims`, `quotes`, `unsupported`, `hits` and kept `open`. */
+/**
+ * `look` has the ranges that are `claims`, `quotes`, `unsupported`, `hits` and kept `open`, and
+ * says whether the `head` is open too.
+ */
 export function textElements(text, whole, look, isProse) {
   const open = [
-    [whole[0], snapped(text, headEnd(text, whole[0], isProse))],
+    [whole[0], look.head ? snapped(text, headEnd(text, whole[0], isProse)) : whole[0]],
     ...look.open.map(([start, end]) => [
       snapped(text, Math.max(0, start - CONTEXT)),
       snapped(text, end + CONTEXT / 2),

@@ -6,6 +6,7 @@ import { folded } from "./ranges.js";
 import { hasSentences, stepElement } from "./step.js";
 
 const SHORT_RUN = 150;
+const LARGE_GRAPH = 40;
 const STEPS_AT_ONCE = 100;
 const CHARACTERS_AT_ONCE = 20_000;
 // The walk can reach a whole file that the agent wrote. A finding's quote is never cut.
@@ -28,8 +29,11 @@ export class Transcript {
     Object.assign(this, { run, scroller, onAsk, cursor: null });
     this.element = el("div.transcript", this.#steps, this.#gutter);
     this.#resizing.observe(this.#steps);
-    const light = ({ target }) => lightEdges(this.#gutter, target.closest(".step")?.dataset.step);
-    for (const type of ["pointerover", "focusin"]) this.#steps.addEventListener(type, light);
+    const light = ({ target }) =>
+      lightEdges(this.#gutter, target.closest(".why .step.reached:not(.target)")?.dataset.step);
+    for (const type of ["pointerover", "pointerleave", "focusin"]) {
+      this.#steps.addEventListener(type, light);
+    }
   }
 
   close() {
@@ -40,7 +44,7 @@ export class Transcript {
     this.onlyGraph = !this.onlyGraph;
     this.#unfolded = [];
     this.draw();
-    this.frame(true);
+    this.frame();
   }
 
   /** `steady` is a step that must not move on the screen. */
@@ -66,16 +70,17 @@ export class Transcript {
     this.#drawGraph();
   }
 
-  /** Scrolls to as much of the graph as fits, from its origin or from its target. */
-  frame(fromOrigin) {
+  /** Scrolls to as much of the graph as fits: from a trail's origin, or up to a target. */
+  frame() {
     const numbers = this.graph?.numbers ?? [];
     if (!numbers.length) return;
     const view = this.scroller.getBoundingClientRect();
     const first = this.#elementOf(numbers[0]);
-    const start = Math.max(first.getBoundingClientRect().top, anchorOf(first).top - 160) - 16;
+    const start = Math.max(first.getBoundingClientRect().top, anchorOf(first).top - 160) - 8;
     const last = this.#elementOf(numbers.at(-1));
     const end = Math.min(last.getBoundingClientRect().bottom, anchorOf(last).top + 200) + 24;
     if (start >= view.top && end <= view.bottom) return;
+    const fromOrigin = this.graph.tone !== "why";
     const spare = view.height - (end - start);
     const top = spare > 0 ? start - spare / 2 : fromOrigin ? start : end - view.height;
     this.scroller.scrollTop += top - view.top;
@@ -133,8 +138,11 @@ export class Transcript {
     const only = this.onlyGraph && this.graph?.nodes.size;
     const numbers = [...(this.graph?.numbers ?? []), ...(this.hit ? [this.hit.step] : [])];
     const near = (reach) => numbers.map((number) => [number - reach, number + reach + 1]);
-    const ends = [[1, last <= SHORT_RUN ? last + 1 : 41], [last - 9, last + 1]];
-    const usual = only ? near(0) : [...near(2), ...ends];
+    const ends = [
+      [1, last <= SHORT_RUN ? last + 1 : 41],
+      [last - 9, last + 1],
+    ];
+    const usual = only ? near(0) : [...near(numbers.length > LARGE_GRAPH ? 0 : 2), ...ends];
     return [
       ...folded([first, 1], [...near(0), ...this.#unfolded], 1),
       ...folded([1, last + 1], [...usual, ...this.#unfolded], only ? 1 : 4),
@@ -150,7 +158,8 @@ export class Transcript {
     const unfolded = this.#unfoldedText.get(step.number) ?? [];
     const open = [...[...quotes, ...unsupported, ...hits].map(cut), ...unfolded];
     const claims = hasSentences(step) ? this.run.claimsOf(step).map(({ range }) => range) : [];
-    return { reached: !!node, role: node?.role, claims, quotes, unsupported, hits, open };
+    const head = !(this.onlyGraph && quotes.length);
+    return { reached: !!node, role: node?.role, claims, quotes, unsupported, hits, open, head };
   }
 
   #gap(start, end) {
