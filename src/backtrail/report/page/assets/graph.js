@@ -4,6 +4,8 @@ import { overlaps } from "./ranges.js";
 import { rangeOfQuote } from "./run.js";
 
 const DEPTH = 16;
+// A long run can tie thousands of steps to one, which nobody reads and a browser draws slowly.
+const MOST_STEPS = 100;
 
 class Graph {
   /** By step number: `{step, ranges, unsupported, role}`. */
@@ -70,9 +72,9 @@ export function whyGraph(run, target, span) {
   const seen = new Set();
   for (const [step, range, depth] of pending) {
     const claims = run.claimsOf(step).filter((claim) => overlaps(claim.range, range));
-    if (depth === DEPTH && claims.length) {
-      graph.warnings = [`the walk stopped at depth ${DEPTH}, with more to follow`];
-      continue;
+    if (claims.length && (depth === DEPTH || graph.nodes.size >= MOST_STEPS)) {
+      graph.warnings = [`the walk stopped at depth ${depth}, with more to follow`];
+      break;
     }
     for (const claim of claims) {
       const gaps = claim.unsupported.filter((gap) => overlaps(gap, range));
