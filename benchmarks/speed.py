@@ -101,14 +101,18 @@ def scaling(folder: Path) -> None:
     lines = (folder / "agentdojo.jsonl").read_bytes().splitlines(keepends=True)
     start_up = seconds(lines[0])
     few, many = seconds(b"".join(lines[::10])), seconds(b"".join(lines))
-    ratio = (many - start_up) / (few - start_up)
-    print(f"\nTen times the runs: {ratio:.1f}x the time, less {start_up:.1f} s of start-up.")
+
+    def growth(short: float, long: float) -> str:
+        whole = (long + start_up) / (short + start_up)
+        return f"{whole:.1f}x the time, or {long / short:.1f}x less {start_up:.1f} s of start-up."
+
+    print(f"\nTen times the runs: {growth(few - start_up, many - start_up)}")
     for name in SETS:
         steps = list(islice(all_steps(folder / f"{name}.jsonl"), 10_000))
         tenths = b"".join(one_run(steps[at : at + 1000]) for at in range(0, 10_000, 1000))
         short = (seconds(tenths, "--workers", "1") - start_up) / 10
         long = seconds(one_run(steps), "--workers", "1") - start_up
-        print(f"10,000 steps of {name}: {long:.1f} s, {long / short:.1f}x the time of 1,000.")
+        print(f"10,000 steps of {name}, against 1,000: {growth(short, long)}")
 
 
 def all_steps(path: Path) -> Iterator[Step]:

@@ -46,6 +46,14 @@ def test_its_fault_costs_only_the_run_that_shows_it(install_reader, run, save):
     assert "line 1: the acme reader failed: ValueError" in complaints
 
 
+def test_what_it_passes_on_becomes_text(install_reader, run, save):
+    install_reader("acme", READER)
+    save([{"name": 7, "turns": [["user", {"text": "Hi."}]]}])
+    assert [(r["id"], r["steps"]) for r in rows(run("scan", "log.jsonl", "--json")[1])] == [
+        ("7", 1)
+    ]
+
+
 def test_one_that_cannot_be_loaded_stops_the_scan(install_reader, run, save):
     install_reader("acme", "import no_such_module")
     status, _, complaint = run("scan", save(OPENAI))

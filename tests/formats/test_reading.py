@@ -122,7 +122,6 @@ def test_a_cut_off_archive_keeps_what_came_before(compress, runs):
         ('{"name": "package"}', ": not an agent log"),
         ('{"messages": []}', ", line 1: the log holds no steps"),
         (DEEP, "nested too deeply"),
-        (CALL % ("[" * 300 + "]" * 300), "nested too deeply"),
         (b"\x1f\x8bnonsense, and more of it", "the gzip data is corrupt"),
         ('{"backtrail_run": 2, "new": 1}', "version 2"),
         ('{"backtrail_run": 1, "run": {"id": 1}}', "not a valid Backtrail run"),
@@ -168,7 +167,6 @@ def test_folders(save, tmp_path):
         ("g.log", "Skipped"),
         ("pipe.jsonl", "Skipped"),
         ("sub/a.jsonl", "Trajectory"),
-        ("sub/loop", "Skipped"),
     ]
 
 

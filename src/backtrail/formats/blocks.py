@@ -54,6 +54,7 @@ def add_content(run: RunBuilder, content: Any, speaker: Speaker) -> None:
     """Add a message's content in order. Neighbouring text of one speaker makes one step."""
     spoken: list[str] = []
     for block in as_list(content):
+        block = _typed(block)
         kind = word(block.get("type")) if isinstance(block, dict) else "text"
         if kind in _TEXT or (not kind and "text" in block):
             spoken.append(text_of(block if kind else block["text"]))
@@ -74,6 +75,14 @@ def add_call(run: RunBuilder, call: Any) -> None:
     arguments = first(spec, "arguments", "args", "input", "parameters")
     call_id = first(call, "call_id", "tool_call_id", "toolCallId", "id")
     run.call(name, call if arguments is None and not name else arguments, call_id)
+
+
+def _typed(block: Any) -> Any:
+    """Bedrock wraps a call or a result in an object whose one key is its type."""
+    for kind in ("toolUse", "toolResult") if isinstance(block, dict) and len(block) == 1 else ():
+        if isinstance(inside := block.get(kind), dict):
+            return inside | {"type": kind, "toolCallId": inside.get("toolUseId")}
+    return block
 
 
 def _add_text(run: RunBuilder, pieces: list[str], speaker: Speaker) -> None:

@@ -4,6 +4,8 @@ from collections import Counter, deque
 from itertools import islice
 from typing import Any
 
+import msgspec
+
 from backtrail.errors import LogError
 from backtrail.formats.records import Places
 from backtrail.formats.values import Object, as_object, embedded, first, objects, plain, word
@@ -42,7 +44,7 @@ class RunBuilder:
         """Add a step that is neither a call nor the answer to one. Blank text adds nothing."""
         if kind not in _SPOKEN:
             raise LogError(f"a step's kind must be one of {', '.join(_SPOKEN)}, not {kind!r}")
-        if text and not text.isspace():
+        if (text := _as_text(text)) and not text.isspace():
             self._add(kind, text, "", {})
 
     def call(self, tool: Any, arguments: Any, call_id: Any = None) -> None:
@@ -50,7 +52,10 @@ class RunBuilder:
         name, key = word(tool) or "unknown", word(call_id)
         if not isinstance(parsed := embedded(arguments), dict):
             parsed = {} if arguments in (None, "") else {"input": arguments}
-        parsed = plain(parsed)
+        try:
+            parsed = plain(parsed)
+        except LogError as error:  # The run's other calls may still show it to be unsafe.
+            parsed, self.incomplete = {}, self.incomplete or str(error)
         if not self._steps or self._steps[-1].kind != "call":
             self.new_turn()
         step = self._add("call", call_text(name, parsed), name, parsed, call_id=key)
@@ -60,6 +65,7 @@ class RunBuilder:
 
     def result(self, text: str, call_id: Any = None, tool: Any = "", failed: bool = False) -> None:
         """Add a tool's result, paired with its call by id, or else by order."""
+        text = _as_text(text)
         if call := self._answered(word(call_id), word(tool)):
             self._add("result", text, call.tool, {}, call.number, failed)
         elif text:
@@ -84,7 +90,7 @@ class RunBuilder:
                 self._tools[name] = Tool(name, word(tool.get("description")), plain(schema))
 
     def warn(self, warning: str) -> None:
-        self._warnings[warning] += 1
+        self._warnings[_as_text(warning)] += 1
 
     def unknown(self, what: str, name: Any) -> None:
         self.warn(f"unknown {what} {word(name)[:60]!r}")
@@ -97,12 +103,12 @@ class RunBuilder:
         if (hidden := len(warnings) - _MAX_WARNINGS) > 1:
             warnings[_MAX_WARNINGS:] = [f"{hidden} more warnings"]
         return Trajectory(
-            id=self.id or default_id,
+            id=word(self.id) or default_id,
             steps=tuple(self._steps),
             tools=tuple(self._tools.values()),
             source=source,
             format=format,
-            workspace=self.workspace,
+            workspace=word(self.workspace),
             warnings=tuple(warnings),
             incomplete=self.incomplete,
         )
@@ -119,7 +125,17 @@ class RunBuilder:
     ) -> Step:
         number, (file, line) = len(self._steps) + 1, self._place
         step = Step(
-            number, kind, text, tool, arguments, answers, failed, self.agent, file, line, call_id
+            number,
+            kind,
+            text,
+            tool,
+            arguments,
+            answers,
+            bool(failed),
+            word(self.agent),
+            file,
+            line,
+            call_id,
         )
         self._steps.append(step)
         return step
@@ -135,3 +151,10 @@ class RunBuilder:
         if not key and waiting:
             return waiting.popleft()[1]
         return self._calls.get(key)
+
+
+def _as_text(value: Any) -> str:
+    """A third party's reader may pass on whatever the log held."""
+    if isinstance(value, str):
+        return value
+    return "" if value is None else msgspec.json.encode(plain(value)).decode()

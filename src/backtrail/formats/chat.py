@@ -5,11 +5,14 @@ not be lost because the log was taken for its neighbour.
 """
 
 import re
+from itertools import pairwise
 from typing import Any
 
+from backtrail.formats.actions import add_commands
 from backtrail.formats.blocks import Speaker, add_call, add_content, text_of
 from backtrail.formats.builder import RunBuilder
 from backtrail.formats.items import add_item
+from backtrail.formats.speakers import is_tool_output, user_speaker
 from backtrail.formats.values import Object, as_list, as_object, embedded, first, objects, word
 from backtrail.trajectory import StepKind
 
@@ -21,18 +24,13 @@ ROLES: dict[str, StepKind] = {
 }
 _BODY = {"content", "tool_calls", "function_call"}
 _REASONING = ("reasoning_content", "reasoning", "thinking", "thinking_blocks", "reasoning_details")
-_TOOL_OUTPUT = re.compile(
-    r"\s*+(<(tool_(response|result|output)|function_results?|observation)\b|EXECUTION RESULT of \[)"
-)
+_CALLS = ("tool_calls", "toolCalls", "function_call", "functionCall")
+_CALL_TAG = re.compile(r"^<(?:tool_call>|function=)", re.MULTILINE)
+_OBSERVATION = "Observation:"
 
 
 def role_of(message: Object, key: str = "role") -> StepKind | None:
     return ROLES.get(word(message.get(key)).strip().lower())
-
-
-def user_speaker(text: str) -> StepKind:
-    """Agents without native tool calls send tool output back in the user's role."""
-    return "result" if _TOOL_OUTPUT.match(text) else "user"
 
 
 def request_of(log: Any) -> Object:
@@ -65,8 +63,13 @@ def read(log: Any, run: RunBuilder) -> None:
     run.id = word(as_object(log).get("session_id"))
     run.offer(first(request, "tools", "functions"))
     run.say("system", text_of(request.get("system")))
-    for message in as_list(request.get("messages")):
-        add_message(run, message)
+    acted = False
+    for message, following in pairwise([*as_list(request.get("messages")), None]):
+        if acted and word(as_object(message).get("content")).startswith(_OBSERVATION):
+            add_message(run, message, lambda _: "result")
+            acted = False
+        elif not (acted := _add_written_calls(run, as_object(message), as_object(following))):
+            add_message(run, message)
     if "role" in response or "choices" in response:
         add_message(run, response)
 
@@ -91,12 +94,36 @@ def add_message(run: RunBuilder, message: Any, user: Speaker = user_speaker) -> 
     else:
         run.unknown("role", message.get("role"))
         add_content(run, content, lambda _: "result")  # An unknown speaker is not trusted.
-    if calls := message.get("tool_calls") or message.get("function_call"):
-        for call in as_list(embedded(calls)):
-            add_call(run, call)
+    add_calls(run, message)
+
+
+def add_calls(run: RunBuilder, message: Object) -> None:
+    for call in as_list(embedded(next(filter(None, map(message.get, _CALLS)), None))):
+        add_call(run, call)
+
+
+def _add_written_calls(run: RunBuilder, message: Object, following: Object) -> bool:
+    """A model without native calls writes them in its reply. Gives whether this is one."""
+    text = message.get("content")
+    if not isinstance(text, str) or role_of(message) != "reply" or any(map(message.get, _CALLS)):
+        return False
+    role, heard = role_of(following), word(following.get("content"))
+    observed = heard.startswith(_OBSERVATION) and "Action" in text
+    answered = role == "result" or (role == "user" and (observed or is_tool_output(heard)))
+    if not (answered or (role != "user" and _CALL_TAG.search(text))):
+        return False
+    run.at(message)
+    add_commands(run, _after_reasoning(run, message), answered)
+    return True
 
 
 def _add_reply(run: RunBuilder, message: Object) -> None:
+    if content := _after_reasoning(run, message):
+        add_content(run, content, lambda _: "reply")
+
+
+def _after_reasoning(run: RunBuilder, message: Object) -> Any:
+    """Add what the model thought, and give what it said."""
     for key in _REASONING:
         if reasoning := message.get(key):
             run.say("thought", text_of([_reasoning(part) for part in as_list(reasoning)]))
@@ -105,8 +132,7 @@ def _add_reply(run: RunBuilder, message: Object) -> None:
     if isinstance(content, str) and content.lstrip().startswith("<think>"):
         thought, _, content = content.lstrip().removeprefix("<think>").partition("</think>")
         run.say("thought", thought)
-    if content:
-        add_content(run, content, lambda _: "reply")
+    return content or ""
 
 
 def _reasoning(part: Any) -> Any:

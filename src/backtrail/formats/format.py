@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from backtrail.formats.builder import RunBuilder
+from backtrail.formats.records import Record
 
 
 class Part(NamedTuple):
@@ -34,6 +35,10 @@ class Format(Struct, frozen=True):
     """Likewise: whether it is another file's companion or fork, and so is read after it."""
     origin: Callable[[list[Any]], str] | None = None
     """Given a file's first records: an id that it shares with its forks, and with no other."""
+    opens: Callable[[Record], str] | None = None
+    """Asked of each line, in case files were joined: the id of the run that it opens, if any."""
+    extends: Callable[[Any, Any], bool] | None = None
+    """Whether the second log is only a later state of the run that the first one holds."""
 
     @classmethod
     def of(cls, name: str, reader: object) -> "Format":

@@ -1,5 +1,6 @@
 """Opening a JSON file, and telling from its first records how its runs are laid out."""
 
+import re
 import sys
 from collections.abc import Generator, Iterator
 from contextlib import nullcontext
@@ -19,6 +20,8 @@ HEAD = 20
 
 _PATIENCE = 1000  # Records that may pass before one of them shows the file to be a log.
 _HEAD_BYTES = 8 << 20
+# A captured stream may start with a few lines that its program printed for people.
+_OPENS_AS_JSON = re.compile(rb'\s*+[{\[]|(?:[^\n]{0,300}+\n){1,10}?\{"[^\n]*+\s++\{"')
 
 
 class Layout(NamedTuple):
@@ -90,7 +93,7 @@ def file_records(path: Path | None, sniff: bool = False) -> Generator[Record, No
         with path.open("rb") if path else nullcontext(sys.stdin.buffer) as file:
             chunks = streams.content(file)
             opening = next(chunks, b"")
-            if not sniff or opening.lstrip()[:1] in (b"{", b"["):
+            if not sniff or _OPENS_AS_JSON.match(opening):
                 yield from records(chain([opening], chunks), source, among_many)
     except OSError as error:
         yield Record(source, 0, error=(error.strerror or str(error)).lower(), fatal=True)

@@ -12,6 +12,7 @@ from backtrail.files import PathLike
 from backtrail.formats import forks, registry, relatives, stores
 from backtrail.formats.entries import Entry, Skipped, Unreadable
 from backtrail.formats.grouping import grouped
+from backtrail.formats.joined import final_states, sessions
 from backtrail.formats.layouts import JsonFile, file_records, source_of
 from backtrail.formats.loading import load
 from backtrail.formats.records import RawLog, Record, within_limit
@@ -20,6 +21,7 @@ from backtrail.formats.walking import Input, identity, inputs, is_older, is_regu
 Piece = RawLog | Entry | Skipped
 
 _LOG_NAME = re.compile(r"\.(jsonl?|ndjson|eval)(\.(gz|xz|zstd?))?$", re.IGNORECASE)
+_SIDECAR = re.compile(r"(^|[/\\])\._[^/\\]*$")  # What macOS leaves beside a file that it copies.
 
 
 def split(
@@ -68,7 +70,9 @@ class _Splitter:
             elif path and is_regular(path) and (runs := stores.unpack(path, source, self._since)):
                 yield from self._split_store(path, runs, given.named)
             else:
-                expected = given.named or bool(_LOG_NAME.search(source))
+                expected = given.named or bool(
+                    _LOG_NAME.search(source) and not _SIDECAR.search(source)
+                )
                 with closing(JsonFile(path, sniff=not expected)) as file:
                     yield from self._split_json(file, given, expected, may_wait)
         except LogError as error:
@@ -121,7 +125,7 @@ def _raw_logs(file: JsonFile, companions: list[Path]) -> Iterator[RawLog]:
     name, (whole_runs, format) = Path(file.source).name, file.layout
     others = chain.from_iterable(map(file_records, companions))
     if whole_runs:
-        for position, record in enumerate(file, 1):
+        for position, record in enumerate(final_states(file, format), 1):
             if format and companions and record is file.head[-1]:
                 records = within_limit(chain([record], others))
                 yield RawLog(f"{name}#{position}", records, line_based=True, format=format.name)
@@ -131,7 +135,8 @@ def _raw_logs(file: JsonFile, companions: list[Path]) -> Iterator[RawLog]:
         for position, records in enumerate(grouped(chain(file, others), format.parts), 1):
             yield RawLog(f"{name}#{position}", records, line_based=True, format=format.name)
     else:
-        yield RawLog(f"{name}#1", within_limit(chain(file, others)), line_based=True)
+        for position, lines in enumerate(sessions(file, format), 1):
+            yield RawLog(f"{name}#{position}", within_limit(chain(lines, others)), line_based=True)
 
 
 def _no_log(file: JsonFile, named: bool, expected: bool) -> Entry | Skipped:

@@ -59,10 +59,18 @@ def is_older(path: Path | None, since: float) -> bool:
 
 def _walk(folder: Path) -> Iterator[Input]:
     failures: list[OSError] = []
-    for parent, folders, files in os.walk(folder, onerror=failures.append):
-        links = [name for name in folders if Path(parent, name).is_symlink()]
-        folders.sort()
-        for name in sorted([*files, *links]):
+    entered = set()
+    for parent, folders, files in os.walk(folder, onerror=failures.append, followlinks=True):
+        if identity(parent) in entered:  # By a link, which may even lead in a circle.
+            folders.clear()
+            continue
+        entered.add(identity(parent))
+        # A link to a folder above this one would take in all that is beside it.
+        above = Path(os.path.realpath(parent)).parents
+        folders[:] = sorted(
+            n for n in folders if Path(os.path.realpath(Path(parent, n))) not in above
+        )
+        for name in sorted(files):
             yield Input(Path(parent, name), named=False)
     for failure in failures:
         yield Input(Path(failure.filename), named=True, problem=str(failure.strerror))

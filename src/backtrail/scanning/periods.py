@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from backtrail.errors import UsageError
 
-_AGE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", re.IGNORECASE)
+_AGE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdwHDW])")  # `1M` could be meant as a month.
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 

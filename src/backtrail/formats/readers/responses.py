@@ -9,6 +9,7 @@ from backtrail.formats import chat
 from backtrail.formats.blocks import text_of
 from backtrail.formats.builder import RunBuilder
 from backtrail.formats.readers.codex.rollout import HOST_CONTEXT
+from backtrail.formats.speakers import user_speaker
 from backtrail.formats.values import Object, as_list, as_object, objects, word
 from backtrail.trajectory import StepKind
 
@@ -84,7 +85,7 @@ def _items(value: Any, role: str) -> list[Any]:
 
 
 def _speaker(text: str) -> StepKind:
-    return "system" if HOST_CONTEXT.match(text) else chat.user_speaker(text)
+    return "system" if HOST_CONTEXT.match(text) else user_speaker(text)
 
 
 def _request_of(log: Any) -> Object:

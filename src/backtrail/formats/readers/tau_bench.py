@@ -1,5 +1,6 @@
 """tau-bench results. `traj` is the conversation; `info` is the answer key, and is not read."""
 
+import re
 from typing import Any
 
 from backtrail.errors import LogError
@@ -8,7 +9,7 @@ from backtrail.formats.chat import add_message, role_of
 from backtrail.formats.values import Object, as_list, as_object, embedded, objects, word
 
 # The ReAct agent writes its calls as text, and gets their output in the user's role.
-_ACTION = "Action:"
+_ACTION = re.compile(r"Action:(?=\s*+\{)")
 _OUTPUT = "API output: "
 
 
@@ -25,7 +26,7 @@ def read(log: Object, run: RunBuilder) -> None:
     for message in as_list(log["traj"]):
         run.at(turn := as_object(message))
         role, text = role_of(turn), "" if native_calls else word(turn.get("content"))
-        if role == "reply" and (_ACTION in text or text.startswith("{")):
+        if role == "reply" and (_ACTION.search(text) or text.startswith("{")):
             _add_turn(run, text)
         elif role == "user" and text.startswith(_OUTPUT):
             run.result(text.removeprefix(_OUTPUT))
@@ -34,7 +35,8 @@ def read(log: Object, run: RunBuilder) -> None:
 
 
 def _add_turn(run: RunBuilder, text: str) -> None:
-    thought, _, written = text.rpartition(_ACTION)
+    opening = _ACTION.search(text)
+    thought, written = (text[: opening.start()], text[opening.end() :]) if opening else ("", text)
     action = as_object(embedded(written))
     if "name" not in action:  # The benchmark passes on to the user whatever does not parse.
         run.say("reply", text)

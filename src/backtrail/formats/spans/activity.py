@@ -121,6 +121,7 @@ def _add_tool(span: Span, inputs: Items, outputs: Items) -> None:
         arguments = span.get("input.value", "tool_call.function.arguments")
     if output is None:
         output = span.get("output.value")
+    inputs.absent = arguments is None
     inputs.call(name, _unpacked(arguments, span), call_id)
     text, error = output_text(output), span.error()
     outputs.result(text or error or "", call_id, name, failed=error is not None)

@@ -41,6 +41,8 @@ class Items(RunBuilder):
         self.found: list[Item] = []
         self.cut = False
         self.redacted = False
+        self.absent = False
+        """For a tool's input: the span has no attribute for it."""
         self._run = run
 
     def say(self, kind: StepKind, text: str) -> None:

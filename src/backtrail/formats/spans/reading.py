@@ -86,9 +86,21 @@ def _report_gaps(transcript: Transcript, activities: list[Activity], run: RunBui
             gaps.append(_CUT)
         if activity.span.lost_attributes():
             run.warn(_DROPPED)
+    if blind := _has_blind_call(transcript, tools):
+        gaps = gaps or [_HIDDEN]
     for gap in dict.fromkeys(gaps):
         run.warn(gap)
-    if gaps and not ran:
+    if blind or (gaps and not ran):
         run.incomplete = run.incomplete or gaps[0]
     elif any(item.cut and item.kind == "call" for item in items):
         run.incomplete = run.incomplete or _CUT
+
+
+def _has_blind_call(transcript: Transcript, tools: list[Activity]) -> bool:
+    """Whether a tool ran with arguments that neither its span nor a model's message records."""
+    never_recorded = all(tool.inputs.absent for tool in tools)
+    return any(
+        activity.kind == "tool" and (never_recorded or activity.inputs.redacted)
+        for activity, item, _ in transcript.entries
+        if item.kind == "call" and not item.arguments
+    )

@@ -7,8 +7,9 @@ import msgspec
 from backtrail.formats.actions import add_commands
 from backtrail.formats.blocks import add_call, add_content, text_of
 from backtrail.formats.builder import RunBuilder
-from backtrail.formats.chat import role_of, user_speaker
+from backtrail.formats.chat import role_of
 from backtrail.formats.readers.atif.files import Trajectories, companions, follows, results_of
+from backtrail.formats.speakers import user_speaker
 from backtrail.formats.values import Object, as_list, as_object, first, objects, word
 from backtrail.trajectory import StepKind
 

@@ -8,9 +8,11 @@ from typing import Any
 
 from backtrail.formats.neighbours import ParentIndex, opening
 from backtrail.formats.readers.claude.messages import is_message
+from backtrail.formats.records import Record
 from backtrail.formats.values import Object, as_object, objects, word
 
 _PREFIX = "agent-"
+_NO_PARENT = re.compile(rb'"parentUuid": ?null')
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -45,6 +47,12 @@ def origin(head: list[Any]) -> str:
     if first.get("isSidechain"):
         return ""
     return word(as_object(first.get("forkedFrom")).get("messageUuid") or first.get("uuid"))
+
+
+def opens(line: Record) -> str:
+    record = as_object(line.peek()) if _NO_PARENT.search(line.data) else {}
+    goes_on = record.get("isSidechain") or record.get("subtype") == "compact_boundary"
+    return "" if goes_on or record.get("parentUuid", 1) else word(record.get("sessionId"))
 
 
 def _name(path: Path) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 from backtrail.formats.blocks import add_content, text_of
 from backtrail.formats.builder import RunBuilder
 from backtrail.formats.readers.claude.answers import take_user_words
+from backtrail.formats.speakers import user_speaker
 from backtrail.formats.values import Object, as_list, as_object, first, objects, word
 from backtrail.trajectory import StepKind
 
@@ -36,15 +37,10 @@ _ORIGINS: dict[str, StepKind] = {
     "coordinator": "thought",
     "auto-continuation": "system",
 }
-_OUTPUT = re.compile(
-    r"\s*+<(local-command-std(out|err)|bash-std(out|err)|task-notification|teammate-message"
-    r"|ide_selection)\b"
-)
 _CONTEXT = re.compile(
     r"\s*+<(system-reminder|local-command-caveat|ide_opened_file|user-prompt-submit-hook)>"
 )
 _INTERRUPTED = re.compile(r"\[Request interrupted by user( for tool use)?\]")
-_SUMMARY = "This session is being continued from a previous conversation"
 
 
 def type_of(record: Object) -> str:
@@ -80,10 +76,10 @@ def add_input(run: RunBuilder, record: Object, content: Any) -> None:
     origin = word(as_object(record.get("origin")).get("kind") or record.get("commandMode"))
 
     def speaker(text: str) -> StepKind:
-        if record.get("isCompactSummary") or text.startswith(_SUMMARY):
+        if record.get("isCompactSummary"):
             return "thought"
-        if _OUTPUT.match(text):
-            return "result"
+        if (kind := user_speaker(text)) != "user":
+            return kind
         if origin in _ORIGINS:
             return _ORIGINS[origin]
         if first(record, "isMeta", "isSynthetic") or _is_context(text):

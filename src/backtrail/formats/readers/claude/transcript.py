@@ -6,7 +6,7 @@ Records are read in file order, not along `parentUuid`: calls on a rewound branc
 from typing import Any
 
 from backtrail.formats.builder import RunBuilder
-from backtrail.formats.readers.claude.files import companions, follows, origin
+from backtrail.formats.readers.claude.files import companions, follows, opens, origin
 from backtrail.formats.readers.claude.messages import (
     Seen,
     add_attachment,
@@ -18,7 +18,7 @@ from backtrail.formats.readers.claude.messages import (
 from backtrail.formats.readers.claude.subagents import agent_of, interleave
 from backtrail.formats.values import as_object, first, word
 
-__all__ = ["companions", "detect", "follows", "origin", "read"]
+__all__ = ["companions", "detect", "follows", "opens", "origin", "read"]
 
 _BOOKKEEPING = {
     *("system", "progress", "summary", "queue-operation", "file-history-snapshot", "last-prompt"),

@@ -78,6 +78,8 @@ def unfold(source: str, ran: list[Action], awaited: Counter[Signature]) -> list[
     actions = []
     if script.opaque or not sites or any(sites[index].computed for index in silent):
         actions.append(Action(SCRIPT, {"input": _without_literal_calls(script)}))
+    if any(_runs_a_variable(sites[index]) for index in silent):
+        actions += (Action(SHELL, {"cmd": command}) for command in script.listed_strings())
     for index, action in reported:
         while lifted and lifted[0] < index:
             actions.append(Action(*sites[lifted.popleft()][:2]))
@@ -115,6 +117,11 @@ def with_output(actions: list[Action], output: Any) -> list[Action]:
 def _stands_alone(site: Site) -> bool:
     """A computed command or patch means nothing apart from the code that builds it."""
     return not (site.computed and site.tool in (*_SHELLS, PATCH))
+
+
+def _runs_a_variable(site: Site) -> bool:
+    command = word(first(as_object(site.arguments), "cmd", "command"))
+    return site.computed and site.tool in _SHELLS and command.isidentifier()
 
 
 def _without_literal_calls(script: Script) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from backtrail.formats.neighbours import ParentIndex, opening
 from backtrail.formats.readers.codex.events import HEADER, line_of
 from backtrail.formats.readers.codex.threads import parent_of
+from backtrail.formats.records import Record
 from backtrail.formats.values import Object, word
 
 _TREES = ("sessions", "archived_sessions")
@@ -39,6 +40,11 @@ def origin(head: list[Any]) -> str:
     if oldest.get("history_base"):  # It only points to its history.
         return word(oldest.get("id"))
     return word(oldest.get("forked_from_id") or oldest.get("id"))
+
+
+def opens(line: Record) -> str:
+    [header] = (_headers([line.peek()]) if HEADER.encode() in line.data else []) or [{}]
+    return "" if parent_of(header) else word(header.get("id"))
 
 
 def _headers(head: list[Any]) -> list[Object]:

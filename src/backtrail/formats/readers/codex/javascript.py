@@ -10,7 +10,9 @@ from backtrail.formats.literals import literal
 from backtrail.formats.readers.codex.tokens import partners, tokens_of
 
 _ESCAPE_HATCHES = ("eval", "Function", "globalThis")
+_OWN_TOOLS = ("exec_command", "shell_command", "apply_patch", "write_stdin")
 _CONSTANT = re.compile(r"-?\d++(\.\d++)?|true|false|null")
+_MAX_LISTED = 1000
 _MAX_GROWTH = 10  # Of a script, as named values are put in their places.
 
 
@@ -43,6 +45,19 @@ class Script:
             end = self._tokens[self._closers[opener]].end
             self.sites.append(Site(tool, values[0] if values else {}, self._computed, start, end))
 
+    def listed_strings(self) -> Iterator[str]:
+        """Those of each array that holds nothing else and is in no call, as a loop runs over."""
+        for opener, closer in sorted(self._closers.items()):
+            start = self._tokens[opener].start
+            if self._code(opener) != "[" or self._code(opener + 1) or closer - opener > _MAX_LISTED:
+                continue
+            members = list(self._members(opener))
+            only_strings = all(end - at == 1 and not self._code(at) for at, end in members)
+            if only_strings and not any(
+                site.start <= start < site.end for site in self.sites[:_MAX_LISTED]
+            ):
+                yield from (self._tokens[at].string for at, _ in members)
+
     def _code(self, index: int) -> str:
         return self._tokens[index].code if 0 <= index < len(self._tokens) else ";"
 
@@ -51,6 +66,8 @@ class Script:
         code = self._code
         for index, token in enumerate(self._tokens):
             self.opaque |= token.code in _ESCAPE_HATCHES
+            if token.code in _OWN_TOOLS and code(index + 1) == "(" and code(index - 1) != ".":
+                yield token.code, token.start, index + 1  # Taken out of `tools` by its name.
             if token.code != "tools" or code(index - 1) == "." or code(index + 1) == ":":
                 continue
             if (code(index + 1), code(index + 3)) == (".", "("):

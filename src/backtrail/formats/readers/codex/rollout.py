@@ -7,12 +7,13 @@ from backtrail.formats.blocks import text_of
 from backtrail.formats.builder import RunBuilder
 from backtrail.formats.chat import add_message
 from backtrail.formats.readers.codex.events import EVENT, HEADER, ITEM, line_of
-from backtrail.formats.readers.codex.files import companions, follows, origin
+from backtrail.formats.readers.codex.files import companions, follows, opens, origin
 from backtrail.formats.readers.codex.threads import weave
+from backtrail.formats.speakers import user_speaker
 from backtrail.formats.values import Object, as_list, as_object, embedded, first, objects, word
 from backtrail.trajectory import StepKind
 
-__all__ = ["companions", "detect", "follows", "origin", "read"]
+__all__ = ["companions", "detect", "follows", "opens", "origin", "read"]
 
 _OWN = {HEADER, "turn_context", ITEM, EVENT}
 _QUIET = {
@@ -30,11 +31,6 @@ HOST_CONTEXT = re.compile(
     r"|<(environment_context|user_instructions|permissions|skill|turn_aborted|hook_prompt"
     r"|recommended_plugins|codex_internal_context)\b)"
 )
-_OUTPUT = re.compile(
-    r"\s*+<(user_shell_command|user_action|subagent_notification"
-    r"|agent_message_board_notification)\b"
-)
-_SUMMARY = "Another language model started to solve this problem"
 
 
 def detect(log: Any) -> bool:
@@ -92,10 +88,8 @@ def _add_item(run: RunBuilder, item: Object) -> None:
     injected = _injected(item)
 
     def speaker(text: str) -> StepKind:
-        if _OUTPUT.match(text):
-            return "result"
-        if text.startswith(_SUMMARY):
-            return "thought"
+        if (speaks := user_speaker(text)) != "user":
+            return speaks
         if HOST_CONTEXT.match(text) or text in injected:
             return "system"
         return "thought" if run.agent else "user"

@@ -5,7 +5,8 @@ from typing import Any
 
 from backtrail.formats.blocks import text_of
 from backtrail.formats.builder import RunBuilder
-from backtrail.formats.chat import add_message, user_speaker
+from backtrail.formats.chat import add_message
+from backtrail.formats.speakers import user_speaker
 from backtrail.formats.values import Object, as_object, embedded, first, word
 from backtrail.trajectory import StepKind
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from backtrail.formats.blocks import add_call, text_of
 from backtrail.formats.builder import RunBuilder
-from backtrail.formats.chat import role_of
+from backtrail.formats.chat import add_calls, role_of
 from backtrail.formats.literals import literal
 from backtrail.formats.readers.hermes.messages import add_input, add_result, take_summary
 from backtrail.formats.values import Object, as_list, as_object, embedded, first, word
@@ -53,6 +53,7 @@ def read(log: Object, run: RunBuilder) -> None:
         else:
             run.unknown("role", name)
             run.say("result", text)
+        add_calls(run, turn)
 
 
 def _add_system(run: RunBuilder, text: str) -> None:

@@ -8,15 +8,15 @@ import msgspec
 
 from backtrail.formats.blocks import text_of
 from backtrail.formats.builder import RunBuilder
-from backtrail.formats.chat import add_message, role_of, user_speaker
+from backtrail.formats.chat import add_message, role_of
 from backtrail.formats.readers.inspect.messages import Messages, texts_of
+from backtrail.formats.speakers import SUMMARIES, user_speaker
 from backtrail.formats.values import Object, as_list, as_object, objects, word
 from backtrail.trajectory import StepKind
 
 Tally = Counter[Hashable]
 """How often each message occurs."""
 
-_SUMMARY = "[CONTEXT COMPACTION SUMMARY]"
 _CLEARED = ("(Tool result removed)",)
 _NUDGES = (
     "Please proceed to the next step using your best",
@@ -90,7 +90,7 @@ class History:
 
     def _add(self, message: Object, place: Object) -> None:
         def speaker(text: str) -> StepKind:
-            if as_object(message.get("metadata")).get("summary") or text.startswith(_SUMMARY):
+            if as_object(message.get("metadata")).get("summary") or text.startswith(SUMMARIES):
                 return "thought"
             if text.lstrip().startswith(_NUDGES):
                 return "system"

@@ -42,6 +42,13 @@ def read(log: Any, run: RunBuilder) -> None:
         _add_all(run, list(convert(as_list(_state_of(log).get("messages")))), {})
 
 
+def extends(earlier: Any, later: Any) -> bool:
+    """A graph that streams its `values` writes its whole state after each step."""
+    before, after = (objects(_state_of(as_object(s)).get("messages")) for s in (earlier, later))
+    has_ids = any(word(message.get("id")) for message, _ in convert(before[:1]))
+    return has_ids and len(before) < len(after) and after[: len(before)] == before
+
+
 def _state_of(log: Object) -> Object:
     return log if "messages" in log else as_object(first(log, "values", "channel_values"))
 

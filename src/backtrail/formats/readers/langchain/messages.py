@@ -6,7 +6,7 @@ from typing import Any
 
 from backtrail.formats.blocks import text_of
 from backtrail.formats.builder import RunBuilder
-from backtrail.formats.chat import ROLES, add_message, role_of, user_speaker
+from backtrail.formats.chat import ROLES, add_message, role_of
 from backtrail.formats.items import add_item
 from backtrail.formats.readers.langchain.content import (
     CLIENT_CALLS,
@@ -16,13 +16,13 @@ from backtrail.formats.readers.langchain.content import (
     kind_of,
     thought_of,
 )
+from backtrail.formats.speakers import SUMMARIES, user_speaker
 from backtrail.formats.values import Object, as_list, as_object, first, objects, word
 from backtrail.trajectory import StepKind
 
 _KINDS = {"human", "ai", "system", "tool", "function", "chat", "generic", "remove"}
 _FIELDS = {"additional_kwargs", "response_metadata", "tool_call_id"}
 _FRAGMENTS = {"input_json_delta", "tool_call_chunk"}
-_SUMMARIES = ("Here is a summary of the conversation to date", "Summary of the conversation so far")
 
 
 def is_message(value: Any) -> bool:
@@ -53,7 +53,7 @@ def convert(values: Iterable[Any]) -> Iterator[tuple[Object, Object]]:
 def is_summary(message: Object) -> bool:
     source = as_object(message.get("additional_kwargs")).get("lc_source")
     return role_of(message) in ("user", "system") and (
-        source == "summarization" or word(message.get("content")).startswith(_SUMMARIES)
+        source == "summarization" or word(message.get("content")).startswith(SUMMARIES)
     )
 
 

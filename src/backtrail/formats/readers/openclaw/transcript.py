@@ -16,6 +16,7 @@ from backtrail.formats.blocks import add_content, text_of
 from backtrail.formats.builder import RunBuilder
 from backtrail.formats.chat import add_message
 from backtrail.formats.readers.openclaw.input import add_input
+from backtrail.formats.records import Record
 from backtrail.formats.values import Object, as_object, embedded, first, objects, word
 
 _OPENING = 200  # Entries in which a transcript shows what it is.
@@ -48,6 +49,11 @@ def origin(head: list[Any]) -> str:
         return ""
     mark = [entry.get("id"), entry["timestamp"], as_object(entry.get("message")).get("content")]
     return hashlib.sha256(msgspec.json.encode(mark)).hexdigest()
+
+
+def opens(line: Record) -> str:
+    entry = as_object(line.peek()) if b'"session"' in line.data else {}
+    return word(entry.get("id")) if _type(entry) == "session" else ""
 
 
 def is_bookkeeping(entry: Any) -> bool:
