@@ -27,3 +27,32 @@ def evidence(
     except OSError as error:
         raise UsageError(f"{out}: cannot write: {error.strerror}") from error
     print(f"Trained on {len(examples):,} runs, and wrote {out}")
+
+
+@app.command()
+def heads(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the weights.")],
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A Hugging Face model, or its folder.")
+    ] = None,
+    device: Annotated[
+        str | None, typer.Option(metavar="NAME", help="cpu, cuda or mps.  [default: a GPU, if any]")
+    ] = None,
+    runs: Annotated[
+        int, typer.Option(metavar="N", min=1, help="Generated conversations to learn from.")
+    ] = 16,
+) -> None:
+    """Learn a model's head weights. Use the result with why --method attention:FILE."""
+    from backtrail.models.extra import require_models
+
+    require_models()
+    from backtrail.models.language import load_model
+    from backtrail.training.heads import examples_in, fit_heads, training_runs
+
+    loaded = load_model(model, device)
+    examples = [it for run in with_progress(training_runs(runs)) for it in examples_in(run, loaded)]
+    try:
+        fit_heads(examples, loaded.name).save(out)
+    except OSError as error:
+        raise UsageError(f"{out}: cannot write: {error.strerror}") from error
+    print(f"Trained on {len(examples):,} claims, and wrote {out}")

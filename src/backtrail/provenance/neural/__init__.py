@@ -1,0 +1,1 @@
+"""The attribution methods that question a language model. Needs the `models` extra."""
