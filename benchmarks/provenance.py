@@ -6,7 +6,6 @@ python benchmarks/provenance.py CORPUS [--method NAME]... [--set NAME]... [--hal
 import argparse
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import groupby
 from pathlib import Path
 
 from provenance_sets import SETS, Target, letters
@@ -14,15 +13,15 @@ from provenance_sets import SETS, Target, letters
 from backtrail.provenance.attribution import Attribution, Support
 from backtrail.provenance.claims import whole
 from backtrail.provenance.grounding import Grounding
-from backtrail.provenance.methods import METHODS, Request
+from backtrail.provenance.methods import METHODS, Request, method_named
 from backtrail.provenance.walk import Graph, Limits, Walker
 from backtrail.trajectory import Span, Step, Trajectory
 
 DEPTHS = ((1, 2), (3, 5), (6, 9), (10, 15))
 # How many targets of each set a method that needs a model is given.
 SUBSAMPLES = {
-    "attention": {"generated": 70, "tau": 80, "agentdojo": 30},
-    "ablation": {"generated": 15, "tau": 8, "agentdojo": 4},
+    "attention": {"generated": 30, "tau": 30, "agentdojo": 12},
+    "ablation": {"generated": 10, "tau": 2, "agentdojo": 2},
 }
 
 
@@ -44,17 +43,23 @@ class StructureOnly:
         return [Support(whole(step), 1.0) for step in heard[-1:]]
 
 
-def graphs(name: str, targets: list[Target]) -> Iterator[tuple[str, Target, Graph]]:
-    for _, group in groupby(targets, key=lambda target: id(target.run)):
-        own = list(group)
-        grounding = Grounding(run := own[0].run)
-        method = METHODS[name](Request(run, grounding))
-        walker = Walker(run, method, grounding)
-        for target in own:
-            structure = Walker(run, StructureOnly(run, method, target.span.step), grounding)
-            yield "flat", target, walker.walk(target.span, Limits(depth=1))
-            yield "structure-only", target, structure.walk(target.span)
-            yield "recursive", target, walker.walk(target.span)
+def graphs(samples: dict[str, list[Target]]) -> Iterator[tuple[str, str, Target, Graph]]:
+    """Run by run, so that all the methods share the model's one reading of each."""
+    by_run = defaultdict(lambda: defaultdict(list))
+    for name, targets in samples.items():
+        for target in targets:
+            by_run[id(target.run)][name].append(target)
+    for by_method in by_run.values():
+        run = next(iter(by_method.values()))[0].run
+        request = Request(run, grounding := Grounding(run))
+        for name, targets in by_method.items():
+            method = method_named(name)(request)
+            walker = Walker(run, method, grounding)
+            for target in targets:
+                structure = Walker(run, StructureOnly(run, method, target.span.step), grounding)
+                yield name, "flat", target, walker.walk(target.span, Limits(depth=1))
+                yield name, "structure-only", target, structure.walk(target.span)
+                yield name, "recursive", target, walker.walk(target.span)
 
 
 def tally(target: Target, graph: Graph) -> Counter[str]:
@@ -67,7 +72,7 @@ def tally(target: Target, graph: Graph) -> Counter[str]:
         sources_right=len(graph.sources & target.sources),
         edges=len(target.edges) + len(graph.edges),
         edges_right=2 * len(graph.edges.keys() & target.edges),
-        invented=not target.edges,
+        invented=int(not target.edges),
         invented_shown=unsupported and not target.edges,
         wrongly_unsupported=unsupported and bool(target.edges),
         quoted=any(in_payload(quote, target.payloads) for quote in quotes),
@@ -104,11 +109,11 @@ def report(name: str, targets: list[Target], methods: list[str]) -> None:
         last += ["Invented, shown so", "Wrongly unsupported"]
     header = [f"`{name}`", "Walk", "Targets", "Recall / precision / edge F1", *last]
     print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
+    totals = {method: defaultdict(lambda: defaultdict(Counter)) for method in methods}
+    for method, walk, target, graph in graphs({m: sample(targets, m, name) for m in methods}):
+        totals[method][walk][target.depth].update(tally(target, graph))
     for method in methods:
-        totals = defaultdict(lambda: defaultdict(Counter))
-        for walk, target, graph in graphs(method, sample(targets, method, name)):
-            totals[walk][target.depth].update(tally(target, graph))
-        for walk, by_depth in totals.items():
+        for walk, by_depth in totals[method].items():
             total = sum(by_depth.values(), Counter())
             cells = [f"{total['quoted'] / total['targets']:.2f}"]
             if name != "agentdojo":
