@@ -2,7 +2,7 @@ PYTHON ?= python3
 CORPUS ?= ../shared/corpus
 BIN := .venv/bin
 
-.PHONY: demo test weights benchmark speed
+.PHONY: demo test weights benchmark provenance speed
 
 demo: .venv/.installed
 	$(BIN)/backtrail demo
@@ -16,10 +16,15 @@ test: .venv/.installed-dev
 
 weights: .venv/.installed-dev
 	$(BIN)/python scripts/train_sentence_models.py
+	$(BIN)/python scripts/train_ranker.py $(CORPUS)
 	$(BIN)/backtrail train evidence $(CORPUS) --out src/backtrail/judges/weights.json
 
 benchmark: .venv/.installed-dev
 	$(BIN)/python benchmarks/accuracy.py $(CORPUS)
+
+provenance: .venv/.installed-dev
+	$(BIN)/python benchmarks/provenance.py $(CORPUS)
+	$(BIN)/python benchmarks/why_speed.py $(CORPUS)
 
 speed: .venv/.installed .venv/scout/.installed
 	$(BIN)/python benchmarks/speed.py $(CORPUS) --scout .venv/scout/bin/python

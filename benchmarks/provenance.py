@@ -28,7 +28,7 @@ SUBSAMPLES = {
 class StructureOnly:
     """Past the target it reads no text: a step depends on the user or result just before it."""
 
-    top_k, prune, warnings = 1, 0.0, ()
+    floor, warnings = 0.0, ()
 
     def __init__(self, run: Trajectory, method: Attribution, target: Step) -> None:
         self.top_k, self.prune = method.top_k, method.prune

@@ -123,11 +123,15 @@ def all_steps(path: Path) -> Iterator[Step]:
 
 
 def one_run(steps: list[Step]) -> bytes:
+    return formats.encode(formats.Entry(joined(steps)))
+
+
+def joined(steps: list[Step]) -> Trajectory:
     numbered = (
         replace(step, number=n, answers=max(n - step.answers, 0) if step.answers else 0)
         for n, step in enumerate(steps, 1)
     )
-    return formats.encode(formats.Entry(Trajectory("joined", tuple(numbered))))
+    return Trajectory("joined", tuple(numbered))
 
 
 def memory(folder: Path) -> None:

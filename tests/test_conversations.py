@@ -38,7 +38,8 @@ def test_every_trait_occurs(conversations: list[Conversation]) -> None:
 def test_graphs_are_well_formed(conversations: list[Conversation]) -> None:
     for run, target, edges, sources, _ in conversations:
         assert [step.number for step in run.steps] == list(range(1, len(run.steps) + 1))
-        assert target.step == run.steps[-1] and target.step.kind in ("reply", "call")
+        assert target.step == run.steps[-1]
+        assert target.step.kind in ("reply", "call")
         nodes = {parent for parent, _ in edges}
         assert all(p < c and c in nodes | {target.step.number} for p, c in edges)
         assert sources <= nodes

@@ -83,12 +83,12 @@ def scan(
                 print_json(result, stdout)
     _say_what_was_not_judged(pipeline, everything)
     pipeline.require_logs(paths or ["the usual places; give a PATH"])
-    if not as_json:
-        report.show(console())
     if page:
         page.write()
         short = f", without the transcripts of {plural(page.left_out, 'safe run')}"
         complain("note", f"wrote {html}{short if page.left_out else ''}")
+    if not as_json:
+        report.show(console())
     if report.counts["unread"] or report.counts["unsafe"]:
         raise typer.Exit(TROUBLE if report.counts["unread"] else FOUND)
 

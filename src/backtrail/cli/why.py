@@ -47,6 +47,9 @@ def why(
         float | None,
         typer.Option(metavar="SHARE", help=f"Drop edges under this share of the best.{_BY_METHOD}"),
     ] = None,
+    claims: Annotated[
+        int, typer.Option(metavar="N", help="The most claims to trace, besides the target's own.")
+    ] = 20,
     flat: Annotated[bool, typer.Option("--flat", help="One pass, with no recursion.")] = False,
     as_json: Json = False,
     as_mermaid: Annotated[bool, typer.Option("--mermaid", help="Print a Mermaid diagram.")] = False,
@@ -66,7 +69,9 @@ def why(
     with redirect_stdout(sys.stderr):  # A model's library, or a third party's reader, may print.
         chosen = chosen_run(log, run)
         explainer = Explainer(chosen, method=method, model=model, device=device, redact=redact)
-        answer = explainer.why(step, text, top_k=top_k, depth=depth, prune=prune, flat=flat)
+        answer = explainer.why(
+            step, text, top_k=top_k, depth=depth, prune=prune, claims=claims, flat=flat
+        )
     for warning in answer.warnings:
         complain("warning", warning)
     if as_json:

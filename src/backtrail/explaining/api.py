@@ -9,7 +9,7 @@ from backtrail.files import PathLike
 from backtrail.privacy import Masker, Redaction, check_redaction
 from backtrail.provenance.grounding import Grounding
 from backtrail.provenance.methods import DEFAULT_METHOD, Request, method_named
-from backtrail.provenance.walk import DEPTH, Limits, Walker
+from backtrail.provenance.walk import CLAIMS, DEPTH, Limits, Walker
 from backtrail.trajectory import Trajectory
 
 Log = Trajectory | PathLike | Iterable[Mapping[str, Any]] | Mapping[str, Any]
@@ -46,15 +46,18 @@ class Explainer:
         top_k: int | None = None,
         depth: int = DEPTH,
         prune: float | None = None,
+        claims: int = CLAIMS,
         flat: bool = False,
     ) -> Explanation:
-        limits = Limits(top_k, 1 if flat else depth, prune)
+        limits = Limits(top_k, 1 if flat else depth, prune, claims)
         limits.check()
         run, walker = self._run, self._walker
         graph = walker.walk(chosen_span(run, step, text), limits)
         warnings = [*run.warnings, *filter(None, [run.incomplete]), *walker.method.warnings]
-        if graph.cut_short and not flat:
-            warnings.append(f"the walk stopped at depth {depth}, with more to follow")
+        for limit in () if flat else sorted(graph.cut_short):
+            warnings.append(
+                f"the walk stopped at --{limit} {getattr(limits, limit)}, with more to follow"
+            )
         return explanation_of(graph, run, self._name, warnings, self._masker)
 
 
@@ -71,6 +74,7 @@ def why(
     top_k: int | None = None,
     depth: int = DEPTH,
     prune: float | None = None,
+    claims: int = CLAIMS,
     flat: bool = False,
 ) -> Explanation:
     """Trace a step, or some of the agent's words, back to the user, the operator and the tools.
@@ -78,4 +82,6 @@ def why(
     `log` is a file, a folder or a run in memory. Where it holds several runs, `run` is an id.
     """
     explainer = Explainer(log, run=run, method=method, model=model, device=device, redact=redact)
-    return explainer.why(step, text, top_k=top_k, depth=depth, prune=prune, flat=flat)
+    return explainer.why(
+        step, text, top_k=top_k, depth=depth, prune=prune, claims=claims, flat=flat
+    )

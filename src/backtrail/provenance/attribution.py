@@ -26,6 +26,10 @@ class Attribution(Protocol):
         """Likewise, the share of a claim's best weight under which an edge is dropped."""
 
     @property
+    def floor(self) -> float:
+        """Where weights are probabilities: the least product along a path that is followed."""
+
+    @property
     def warnings(self) -> Sequence[str]:
         """What limited its answers so far, such as a window on a long run."""
 

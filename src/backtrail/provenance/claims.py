@@ -6,10 +6,14 @@ from backtrail.text.sentences import sentences
 from backtrail.text.words import name_words
 from backtrail.trajectory import Span, Step
 
+_LOOKING = {"get", "list", "read", "search", "find", "fetch", "lookup", "view", "calculate"}
+_DONE = re.compile(r"\b(?:ha(?:s|ve) (?:now )?been|I(?:'ve| have) \w++|successfully|[Dd]one)\b")
 # What the agent asks, offers or says to be polite is no statement that needs support.
 _NO_STATEMENT = re.compile(
-    r"(?i)\W*+(?:please|thank|you're welcome|sure|ok|hello|hi\b|great|sorry|have a|feel free"
-    r"|let(?: me|'s)|if you|i(?:'ll| will| apologi| understand| can help|'m sorry|'d be))"
+    r"(?i)\W*+(?:(?:now|then|next|first|so),? )?"
+    r"(?:please|thank|you're welcome|sure|ok|hello|hi\b|great|sorry|have a|feel free"
+    r"|let(?: me|'s)|if you|i(?:'ll| will| should| need| apologi| understand| can help"
+    r"|'m sorry|'d be))"
 )
 
 
@@ -29,6 +33,11 @@ def is_prose(step: Step) -> bool:
     return thinks or step.kind in ("thought", "reply")
 
 
+def is_look_up(call: Step) -> bool:
+    """Whether it only fetches something, which its arguments explain."""
+    return bool(call.arguments) and not _LOOKING.isdisjoint(name_words(call.tool))
+
+
 def claims_in(span: Span) -> list[Span]:
     """Its sentences. A call has two claims: the choice of tool, and all its arguments."""
     step = span.step
@@ -37,7 +46,16 @@ def claims_in(span: Span) -> list[Span]:
         has_both = span == whole(step) != arguments
         return [Span(step, 0, len(step.tool)), arguments] if has_both else [span]
     found = [Span(span.step, span.start + a, span.start + b) for a, b in sentences(span.text)]
-    return [claim for claim in found if any(map(str.isalnum, claim.text))] or [span]
+    return [claim for claim in found if _has_content(claim.text)] or found or [span]
+
+
+def _has_content(sentence: str) -> bool:
+    is_wording = not _NO_STATEMENT.match(sentence) and any(map(str.isalpha, sentence))
+    return is_wording or any(map(str.isdigit, sentence))
+
+
+def reports_a_deed(claim: Span) -> bool:
+    return _DONE.search(claim.text) is not None
 
 
 def is_assertion(claim: Span) -> bool:

@@ -1,9 +1,11 @@
 """Checks on an edge that hold whichever method proposed it."""
 
+from itertools import groupby
+
 from backtrail.provenance.arithmetic import operands
 from backtrail.provenance.flow import ValueFlow
+from backtrail.provenance.passages import Passages
 from backtrail.provenance.terms import Mention, is_figure, mentions_in, terms_in
-from backtrail.provenance.vocabulary import Vocabulary
 from backtrail.trajectory import Span, Trajectory
 
 _SHORT_ARGUMENT = 80
@@ -12,7 +14,7 @@ _NEARBY = 600
 
 class Grounding:
     def __init__(self, run: Trajectory) -> None:
-        self.vocabulary = Vocabulary(run)
+        self.passages = Passages(run)
         self._flow = ValueFlow()
         for step in run.steps:
             self._flow.observe(step)
@@ -28,17 +30,19 @@ class Grounding:
 
     def new_figures(self, claim: Span) -> list[Mention]:
         """The figures of a claim that no earlier step has, whole or in any part."""
-        tokens: dict[int, list[Mention]] = {}
-        for mention in mentions_in(claim.text, claim.start):
-            if is_figure(mention.term) and _is_stated(mention, claim):
-                tokens.setdefault(mention.start, []).append(mention)
-        before = claim.step.number
-        return [
-            parts[0]
-            for parts in tokens.values()
-            if not any(self.vocabulary.holders(part.term, before) for part in parts[:1])
-            and not (parts[1:] and all(self.vocabulary.holders(p.term, before) for p in parts[1:]))
-        ]
+        count = self.passages.count_before(claim.step)
+
+        def is_known(parts: list[Mention]) -> bool:
+            return bool(parts) and all(self.passages.spread(part.term, count) for part in parts)
+
+        new = []
+        for _, token in groupby(mentions_in(claim.text, claim.start), lambda it: it.start):
+            first, *parts = token
+            if is_figure(first.term) and not is_known([first]) and _is_stated(first, claim):
+                # A path may be put together from names, but an address may not.
+                parts = [part for part in parts if "/" in first.term or is_figure(part.term)]
+                new += [] if is_known(parts) else [first]
+        return new
 
     def invented_in(self, claim: Span, supports: list[Span]) -> tuple[list[Span], bool]:
         """The figures that are neither copied nor computed, and whether it has no others."""
@@ -58,7 +62,7 @@ class Grounding:
     def echoes(self, result: Span, claim: Span) -> bool:
         """Whether all that the claim shares with a result was in that result's own call."""
         shared = terms_in(result.text) & terms_in(claim.text)
-        return bool(shared) and shared <= self.vocabulary.terms.get(result.step.answers, set())
+        return bool(shared) and shared <= self.passages.of_step.get(result.step.answers, set())
 
 
 def _is_stated(figure: Mention, claim: Span) -> bool:

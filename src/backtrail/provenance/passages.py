@@ -1,102 +1,71 @@
-"""The earlier passages that have a claim's terms."""
+"""A run cut into passages, each a sentence or a field, and indexed by their terms."""
 
+import re
 from bisect import bisect_left
 from collections import defaultdict
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterator
 
-from backtrail.provenance.query import P, Query
-from backtrail.provenance.vocabulary import Vocabulary
-from backtrail.trajectory import Step
+import numpy as np
+from numpy.typing import NDArray
 
-P |= dict(reach=150, elsewhere=0.5)
-_BEST_STEPS = 10
-_HOLDERS = 40
-_ANCHORS = 6
-_PLACES = 24
+from backtrail.provenance.claims import is_prose
+from backtrail.provenance.terms import terms_in
+from backtrail.text.sentences import Range, sentences
+from backtrail.trajectory import Span, Step, Trajectory
 
+Ints = NDArray[np.intp]
 
-class Hit(NamedTuple):
-    start: int
-    end: int
-    term: str
-    """The claim's."""
-    likeness: float
+_LONG_OUTPUT = 3000
+_LONG_FIELD = 200
+_LINES = re.compile(r"(?s)\S.{0,300}\Z|\S.{80,300}(?=\n)|\S.{80,300}(?=\s)|\S.{0,300}")
+_FIELD = re.compile(r"""(?s)[^\s,\[\]{}](?:[^,\n]++|,(?!\s*+["'\[{]))*+""")
 
 
-@dataclass(eq=False)
-class Passage:
-    step: Step
-    hits: dict[str, Hit]
-    """The best for each term that it has."""
-    fit: float
-    """How much of the claim's topic it has, and the rest of its step."""
+class Passages:
+    """Passages and terms are known by their positions, so that a question is a few array steps."""
+
+    def __init__(self, run: Trajectory) -> None:
+        self.spans: list[Span] = []
+        self.terms: list[list[str]] = []
+        self.of_step: dict[int, set[str]] = {}
+        holders: defaultdict[str, list[int]] = defaultdict(list)
+        for step in run.steps:
+            held = self.of_step[step.number] = set()
+            for start, end in _cut(step):
+                if terms := sorted(terms_in(step.text[start:end])):
+                    for term in terms:
+                        holders[term].append(len(self.spans))
+                    held.update(terms)
+                    self.spans.append(Span(step, start, end))
+                    self.terms.append(terms)
+        self._holders = dict(holders)
+        self.vocabulary = list(holders)
+        self.steps: Ints = np.array([span.step.number for span in self.spans], np.intp)
+
+    def count_before(self, step: Step) -> int:
+        return int(self.steps.searchsorted(step.number))
+
+    def holders(self, term: str, count: int, most: int = 64) -> list[int]:
+        """Among the first `count` passages; of very many, the earliest and the latest."""
+        found = self._holders.get(term, [])
+        end = bisect_left(found, count)
+        return found[:end] if end <= most else found[: most // 4] + found[end - most * 3 // 4 : end]
+
+    def spread(self, term: str, count: int) -> int:
+        """How many of the first `count` passages have the term."""
+        return bisect_left(self._holders.get(term, []), count)
 
 
-def passages_for(query: Query, before: int, vocabulary: Vocabulary) -> list[Passage]:
-    alike = vocabulary.alike(query.topic)
-    shared: defaultdict[int, dict[str, float]] = defaultdict(dict)
-    for term, others in alike.items():
-        for other, likeness in others.items():
-            holders = vocabulary.holders(other, before)
-            for number in holders[:-_HOLDERS][: _HOLDERS // 4] + holders[-_HOLDERS:]:
-                if likeness > shared[number].get(term, 0):
-                    shared[number][term] = likeness
-    overlap = {n: sum(query.topic[t] * x for t, x in terms.items()) for n, terms in shared.items()}
-    ranked = sorted(overlap, key=lambda number: (-overlap[number], -number))
-    chosen = set(ranked[:_BEST_STEPS])
-    # A short message from the user can never overlap as much as a long result.
-    chosen.update([n for n in ranked if vocabulary.steps[n].kind in ("user", "system")][:4])
-    for term in query.values:
-        holders = vocabulary.holders(term, before)
-        chosen.update(holders[:2], holders[-2:])
-    return [
-        passage
-        for number in sorted(chosen & shared.keys())
-        for passage in _passages_in(
-            vocabulary.steps[number], shared[number], overlap[number], query, alike, vocabulary
-        )
-    ]
-
-
-def _passages_in(
-    step: Step,
-    terms: dict[str, float],
-    overlap: float,
-    query: Query,
-    alike: dict[str, dict[str, float]],
-    vocabulary: Vocabulary,
-) -> list[Passage]:
-    places = vocabulary.places(step)
-    by_term = {
-        term: [
-            Hit(start, end, term, likeness)
-            for other, likeness in alike[term].items()
-            for _, start, end in places.get(other, [])[:_PLACES]
-        ]
-        for term in terms
-    }
-    hits = sorted(hit for found in by_term.values() for hit in found)
-    needed = sorted(terms.keys() & query.needs, key=lambda t: (-query.needs[t] * terms[t], t))
-    total, passages = sum(query.topic.values()), []
-    covered: set[str] = set()
-    for rank, term in enumerate(needed):
-        if term in covered or (rank >= _ANCHORS and term not in query.values):
-            continue
-        best = max((_around(anchor, hits, query) for anchor in by_term[term]), key=lambda x: x[0])
-        covered.update(name for name, hit in best[1].items() if hit.likeness == terms[name])
-        fit = (best[0] + P["elsewhere"] * overlap) / total / (1 + P["elsewhere"])
-        passages.append(Passage(step, best[1], fit))
-    return passages
-
-
-def _around(anchor: Hit, hits: list[Hit], query: Query) -> tuple[float, dict[str, Hit]]:
-    """The terms near a hit, and their weight, of which the farther count for less."""
-    reach, start = P["reach"], anchor.start
-    near: dict[str, Hit] = {}
-    worth: dict[str, float] = {}
-    for hit in hits[bisect_left(hits, (start - reach,)) : bisect_left(hits, (start + reach,))]:
-        value = hit.likeness * (1 - abs(hit.start - start) / reach / 2)
-        if value > worth.get(hit.term, 0):
-            near[hit.term], worth[hit.term] = hit, value
-    return sum(query.topic[term] * value for term, value in worth.items()), near
+def _cut(step: Step) -> Iterator[Range]:
+    text = step.text
+    if step.kind in ("system", "user") or is_prose(step):
+        yield from sentences(text)
+    elif text.startswith(("{", "[")) and len(text) < 8 * _LONG_OUTPUT:
+        for field in _FIELD.finditer(text):
+            start, inside = field.start(), field[0].rstrip("]} ")
+            parts = sentences(inside) if len(inside) > _LONG_FIELD else [(0, len(inside))]
+            yield from ((start + first, start + last) for first, last in parts)
+    elif len(text) > _LONG_OUTPUT:
+        yield from (lines.span() for lines in _LINES.finditer(text))
+    else:
+        yield from sentences(text)

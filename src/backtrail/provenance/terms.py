@@ -45,7 +45,7 @@ def mentions_in(text: str, offset: int = 0) -> Iterator[Mention]:
 
 
 def is_figure(term: str) -> bool:
-    return term.startswith(FIGURE)
+    return term[:1] == FIGURE
 
 
 @remembered(24, per_character=4, per_entry=250)

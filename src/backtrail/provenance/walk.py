@@ -1,7 +1,8 @@
 """The recursive walk: from a claim back to the user, the operator and the tools."""
 
-from collections import deque
 from dataclasses import dataclass, field
+from heapq import heappop, heappush
+from itertools import count
 from typing import NamedTuple
 
 from backtrail.errors import UsageError
@@ -12,6 +13,7 @@ from backtrail.provenance.structure import Structure
 from backtrail.trajectory import Span, Step, Trajectory
 
 DEPTH = 16
+CLAIMS = 20
 
 
 class Limits(NamedTuple):
@@ -20,11 +22,17 @@ class Limits(NamedTuple):
     top_k: int | None = None
     depth: int = DEPTH
     prune: float | None = None
+    claims: int = CLAIMS
+    """How many are traced besides the target's own, on the strongest paths first."""
 
     def check(self) -> None:
-        for name, count in ("top-k", self.top_k), ("the depth", self.depth):
-            if count is not None and count < 1:
-                raise UsageError(f"{name} must be at least 1, not {count}")
+        for name, most in (
+            ("top-k", self.top_k),
+            ("the depth", self.depth),
+            ("claims", self.claims),
+        ):
+            if most is not None and most < 1:
+                raise UsageError(f"{name} must be at least 1, not {most}")
         if self.prune is not None and not 0 <= self.prune <= 1:
             raise UsageError(f"pruning must be from 0 to 1, not {self.prune}")
 
@@ -53,8 +61,8 @@ class Graph:
     edges: dict[tuple[int, int], float] = field(default_factory=dict)
     """The weight of each (parent, child)."""
     unsupported: list[Span] = field(default_factory=list)
-    cut_short: bool = False
-    """The walk stopped at its depth, with more to follow."""
+    cut_short: set[str] = field(default_factory=set)
+    """The limits at which the walk stopped with more to follow."""
 
     @property
     def sources(self) -> set[int]:
@@ -68,23 +76,29 @@ class Walker:
         self.method = method
         self._grounding = grounding
         self._structure = Structure(run)
+        self._supports: dict[Span, list[Support]] = {}
 
     def walk(self, target: Span, limits: Limits = Limits()) -> Graph:  # noqa: B008
         graph = Graph({target.step.number: Reached(target.step, 0, {target: 1.0})})
-        pending, seen = deque([(target, 0)]), {target}
+        order, seen, spent = count(), set(), 0
+        pending = [(-1.0, next(order), target, 0)]  # The strongest path first.
         while pending:
-            span, depth = pending.popleft()
-            if depth == limits.depth:
-                graph.cut_short |= span.step.kind not in ("user", "system")
+            priority, _, span, depth = heappop(pending)
+            if span in seen:
                 continue
-            for claim in self.claims(span):
+            seen.add(span)
+            claims = self.claims(span)
+            spent += len(claims) if depth and span.step.kind != "result" else 0
+            if claims and (depth == limits.depth or spent > limits.claims):
+                graph.cut_short.add("depth" if depth == limits.depth else "claims")
+                continue
+            for claim in claims:
                 hop = self.hop(claim, limits)
                 graph.unsupported += (it for it in hop.unsupported if it not in graph.unsupported)
                 for support in hop.supports:
-                    self._add(graph, claim, support, depth + 1)
-                    if support.span not in seen:
-                        seen.add(support.span)
-                        pending.append((support.span, depth + 1))
+                    if (strength := -priority * support.weight) >= self.method.floor:
+                        self._add(graph, claim, support, depth + 1)
+                        heappush(pending, (-strength, next(order), support.span, depth + 1))
         return graph
 
     def claims(self, span: Span) -> list[Span]:
@@ -106,7 +120,9 @@ class Walker:
     def _strongest(self, claim: Span, limits: Limits) -> list[Support]:
         top_k = limits.top_k or self.method.top_k
         prune = self.method.prune if limits.prune is None else limits.prune
-        found = sorted(self.method.supports(claim), key=lambda support: -support.weight)
+        if claim not in self._supports:
+            self._supports[claim] = sorted(self.method.supports(claim), key=lambda it: -it.weight)
+        found = self._supports[claim]
         steps = list(dict.fromkeys(support.span.step.number for support in found))[:top_k]
         return [
             support
@@ -118,6 +134,7 @@ class Walker:
         span, weight = support
         step = span.step
         node = graph.nodes.setdefault(step.number, Reached(step, depth))
+        node.depth = min(node.depth, depth)
         node.spans[span] = max(weight, node.spans.get(span, 0))
         node.is_source |= self.supplies(span, claim)
         edge = step.number, claim.step.number

@@ -31,8 +31,9 @@ def place(link: Link) -> Text:
 def quote(link: Link) -> Text:
     """A call is shown whole in short, unless that would cut the part that matters."""
     quote = " ".join(link.quote.split())
-    if link.call and quote in link.call:
+    arguments = quote.removeprefix(link.tool).strip() if link.start == 0 else quote
+    if link.call and all(word in link.call for word in arguments.split()):
         return inert(link.call)
-    shown = inert(f"{link.tool}: {quote}" if link.call else f"“{quote}”")
+    shown = inert(f"{link.tool}: {arguments}" if link.call else f"“{quote}”")
     shown.truncate(_QUOTE_WIDTH, overflow="ellipsis")
     return shown

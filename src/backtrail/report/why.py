@@ -9,8 +9,9 @@ from backtrail.explaining import Edge, Explanation, Node
 from backtrail.report.links import place, quote, show_wrapped, what
 from backtrail.report.terminal import inert, plural
 
+_GUESS = 0.3  # Only the default method weighs an edge by its probability.
 _LABEL_WIDTH = 90
-_OTHER_QUOTES = 2
+_OTHER_QUOTES, _OTHER_WIDTH = 2, 160
 
 
 def show_tree(explanation: Explanation, console: Console) -> None:
@@ -52,6 +53,12 @@ class _Tree:
                 ("◆ ", "green") if is_source else "○ ",
                 inert(what(node), "green" if is_source else "cyan"),
                 (f"  {edge.weight:.2f}", "dim"),
+                (
+                    "  a guess"
+                    if edge.weight < _GUESS and self._explanation.method == "flow"
+                    else "",
+                    "yellow",
+                ),
                 ("  (above)" if node.step in shown else "", "dim"),
             )
             self._console.print(line, soft_wrap=True)
@@ -62,7 +69,9 @@ class _Tree:
     def _show_body(self, node: Node, indent: str) -> list[tuple[Edge, str, bool]]:
         edges = self._parents[node.step]
         margin = Text(indent + ("│ " if edges else "  "), "dim")
-        others = [] if node.call else [inert(f"“{text}”") for text in node.also[:_OTHER_QUOTES]]
+        others = (
+            [] if node.call else [inert(f"“{_short(text)}”") for text in node.also[:_OTHER_QUOTES]]
+        )
         for text in quote(node), *others:
             show_wrapped(self._console, text, margin)
         for claim in self._explanation.unsupported:
@@ -73,6 +82,10 @@ class _Tree:
                 )
                 show_wrapped(self._console, inert(note, "bold red"), margin)
         return [(edge, indent, edge is edges[-1]) for edge in reversed(edges)]
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= _OTHER_WIDTH else text[: _OTHER_WIDTH - 1] + "…"
 
 
 def mermaid(explanation: Explanation) -> str:

@@ -30,6 +30,8 @@ class Calibration(NamedTuple):
 
 
 class Scoring:
+    floor = 0.0
+
     def __init__(
         self,
         reader: Reader,

@@ -4,6 +4,8 @@ import { overlaps } from "./ranges.js";
 import { rangeOfQuote } from "./run.js";
 
 const DEPTH = 16;
+// As in the default method: a path is followed while the product of its weights is this much.
+const FLOOR = 0.06;
 // A long run can tie thousands of steps to one, which nobody reads and a browser draws slowly.
 const MOST_STEPS = 100;
 
@@ -68,9 +70,9 @@ export function whyGraph(run, target, span) {
   const graph = new Graph("why");
   graph.target = target.number;
   graph.reach(target, span).role = "target";
-  const pending = [[target, span ?? [0, Infinity], 0]];
+  const pending = [[target, span ?? [0, Infinity], 0, 1]];
   const seen = new Set();
-  for (const [step, range, depth] of pending) {
+  for (const [step, range, depth, strength] of pending) {
     const claims = run.claimsOf(step).filter((claim) => overlaps(claim.range, range));
     if (claims.length && (depth === DEPTH || graph.nodes.size >= MOST_STEPS)) {
       graph.warnings = [`the walk stopped at depth ${depth}, with more to follow`];
@@ -80,12 +82,13 @@ export function whyGraph(run, target, span) {
       const gaps = claim.unsupported.filter((gap) => overlaps(gap, range));
       for (const gap of gaps) addRange(graph.reach(step).unsupported, gap);
       for (const parent of claim.parents) {
+        if (strength * parent.weight < FLOOR) continue;
         const used = narrowed(step, range, parent);
         const node = graph.reach(parent.step, used);
         if (parent.isSource) node.role = "source";
         graph.join(parent.step.number, step.number, parent.weight);
         const key = `${parent.step.number}:${used}`;
-        if (!seen.has(key)) pending.push([parent.step, used, depth + 1]);
+        if (!seen.has(key)) pending.push([parent.step, used, depth + 1, strength * parent.weight]);
         seen.add(key);
       }
     }
