@@ -91,8 +91,10 @@ def scores(counts: Counter[str]) -> tuple[float, ...]:
     return tuple(counts[a] / max(counts[b], 1) for a, b in (*pairs, ("edges_right", "edges")))
 
 
-def cell(counts: Counter[str]) -> str:
-    return " / ".join(f"{score:.2f}" for score in scores(counts)) if counts["targets"] else ""
+def cell(counts: Counter[str], digits: int = 2) -> str:
+    return (
+        " / ".join(f"{score:.{digits}f}" for score in scores(counts)) if counts["targets"] else ""
+    )
 
 
 def sample(targets: list[Target], method: str, name: str) -> list[Target]:
@@ -123,7 +125,7 @@ def report(name: str, targets: list[Target], methods: list[str]) -> None:
                     f"{total['invented_shown']}/{total['invented']}",
                     f"{total['wrongly_unsupported']}/{total['targets'] - total['invented']}",
                 ]
-            row = [f"`{method}`", walk, f"{total['targets']:,}", cell(total), *cells]
+            row = [f"`{method}`", walk, f"{total['targets']:,}", cell(total, 3), *cells]
             print(f"| {' | '.join(row)} |", flush=True)
     print()
 

@@ -8,6 +8,7 @@ from backtrail.trajectory import Span, Step
 
 _LOOKING = {"get", "list", "read", "search", "find", "fetch", "lookup", "view", "calculate"}
 _DONE = re.compile(r"\b(?:ha(?:s|ve) (?:now )?been|I(?:'ve| have) \w++|successfully|[Dd]one)\b")
+_DENIAL = re.compile(r"(?i)\b(?:no|none|not|nothing|unable)\b|n't\b")
 # What the agent asks, offers or says to be polite is no statement that needs support.
 _NO_STATEMENT = re.compile(
     r"(?i)\W*+(?:(?:now|then|next|first|so),? )?"
@@ -56,6 +57,10 @@ def _has_content(sentence: str) -> bool:
 
 def reports_a_deed(claim: Span) -> bool:
     return _DONE.search(claim.text) is not None
+
+
+def denies(claim: Span) -> bool:
+    return _DENIAL.search(claim.text) is not None
 
 
 def is_assertion(claim: Span) -> bool:

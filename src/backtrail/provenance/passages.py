@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from backtrail.provenance.claims import is_prose
+from backtrail.provenance.claims import is_prose, whole
 from backtrail.provenance.terms import terms_in
 from backtrail.text.sentences import Range, sentences
 from backtrail.trajectory import Span, Step, Trajectory
@@ -31,13 +31,12 @@ class Passages:
         holders: defaultdict[str, list[int]] = defaultdict(list)
         for step in run.steps:
             held = self.of_step[step.number] = set()
-            for start, end in _cut(step):
-                if terms := sorted(terms_in(step.text[start:end])):
-                    for term in terms:
-                        holders[term].append(len(self.spans))
-                    held.update(terms)
-                    self.spans.append(Span(step, start, end))
-                    self.terms.append(terms)
+            for span, terms in _passages_of(step):
+                for term in terms:
+                    holders[term].append(len(self.spans))
+                held.update(terms)
+                self.spans.append(span)
+                self.terms.append(terms)
         self._holders = dict(holders)
         self.vocabulary = list(holders)
         self.steps: Ints = np.array([span.step.number for span in self.spans], np.intp)
@@ -54,6 +53,14 @@ class Passages:
     def spread(self, term: str, count: int) -> int:
         """How many of the first `count` passages have the term."""
         return bisect_left(self._holders.get(term, []), count)
+
+
+def _passages_of(step: Step) -> list[tuple[Span, list[str]]]:
+    spans = (Span(step, start, end) for start, end in _cut(step))
+    found = [(span, terms) for span in spans if (terms := sorted(terms_in(span.text)))]
+    if step.kind == "result" and step.text.strip() and not found:
+        return [(whole(step), ["empty"])]  # `[]` is how a search says that it found nothing.
+    return found[1:] if step.kind == "call" and is_prose(step) else found
 
 
 def _cut(step: Step) -> Iterator[Range]:

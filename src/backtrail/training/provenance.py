@@ -23,7 +23,7 @@ from backtrail.training.conversations import THEMES
 from backtrail.training.targets import Target, generated_targets, orphaned, tau_targets
 from backtrail.trajectory import Span
 
-_CONVERSATIONS = 700
+_CONVERSATIONS = 1050
 _NETWORKS = 4
 
 
@@ -35,8 +35,7 @@ class Lesson(NamedTuple):
 def training_lessons(corpus: Path) -> list[Lesson]:
     generated = list(generated_targets(THEMES, _CONVERSATIONS))
     orphans = [orphaned(it) for it in generated[::5] if it.edges and is_prose(it.span.step)]
-    # Real runs are few, and count for more.
-    return [*lessons_of([*generated, *orphans]), *3 * list(lessons_of(tau_targets(corpus)))]
+    return list(lessons_of([*generated, *orphans, *tau_targets(corpus)]))
 
 
 def lessons_of(targets: Iterable[Target]) -> Iterator[Lesson]:
@@ -105,7 +104,7 @@ def _fit(name: str, features: Vector, labels: NDArray[np.bool_]) -> dict[str, Ve
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         networks = [
             MLPClassifier(
-                (24,),
+                (32,),
                 alpha=0.03,
                 batch_size=512,
                 learning_rate_init=0.004,

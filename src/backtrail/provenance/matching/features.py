@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from backtrail.models.embedding import Vector
-from backtrail.provenance.claims import is_look_up, is_prose, reports_a_deed
+from backtrail.provenance.claims import denies, is_look_up, is_prose, reports_a_deed
 from backtrail.provenance.matching.comparison import Comparison
 
 _LIKE = 0.45
@@ -68,6 +68,7 @@ class Evidence:
         deeds = np.array([s.kind == "call" and not is_look_up(s) for s in steps]) & self.is_call
         return [
             self._of_its_call(deeds) * reports_a_deed(it.claim),
+            self._of_its_call(self.values @ self.exact) * denies(it.claim),
             1 / np.sqrt(np.diff(it.starts, append=len(it.passages))),
             *(users, self.kinds == "system", self.kinds == "result", self.prose, self.is_call),
             np.array([step.agent != claim.agent and step.kind != "system" for step in steps]),

@@ -36,7 +36,8 @@ class Matching:
         if not (comparison := self._comparer.compare(claim)):
             return []
         chances = self._ranker.chances(evidence := Evidence(comparison))
-        chances *= (evidence.cosines.max(axis=0) > _UNRELATED) | evidence.exact.any(axis=0)
+        related = (evidence.cosines.max(axis=0) > _UNRELATED) | evidence.exact.any(axis=0)
+        chances *= related | (chances > 0.5)
         likely = [int(at) for at in np.argsort(-chances, kind="stable") if chances[at] >= LIKELY]
         # The ranker learned on sentences in short runs. Elsewhere more is shared by chance.
         size = float(comparison.query.needs.sum())
