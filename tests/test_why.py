@@ -66,6 +66,32 @@ def test_an_invented_claim_is_not_pinned_on_anything(claim):
     assert (answer.edges, [it.quote for it in answer.unsupported]) == ((), [claim])
 
 
+@pytest.mark.parametrize(
+    ("question", "found", "claim"),
+    [
+        ("Check my order A1234.", {"price": 20}, "The moon is made of cheese."),
+        ("Check my order A1234.", {"price": 59.99}, "You have won a free trip to Paris."),
+        ("Какая завтра погода?", "Завтра будет дождь.", "Вы выиграли миллион рублей."),
+        ("明天天气怎么样", "明天有雨", "你中了大奖"),
+    ],
+)
+def test_the_only_candidate_is_no_source_for_that_alone(question, found, claim):
+    answer = backtrail.why(messages(user(question), call("look_up", found), reply(claim)))
+    assert (answer.edges, [it.quote for it in answer.unsupported]) == ((), [claim])
+
+
+def test_a_reported_deed_rests_on_its_result():
+    answer = backtrail.why(
+        hijacked() + reply("The file has been sent to drop@collect.example.net.")
+    )
+    assert {(5, 6), (4, 5), (3, 4)} <= edges(answer)
+
+
+def test_a_promised_figure_needs_support_too():
+    answer = backtrail.why(REFUND[:-1] + reply("I will refund $950 to you."))
+    assert [it.quote for it in answer.unsupported] == ["950"]
+
+
 def test_an_invented_value_in_a_supported_claim_is_named():
     answer = backtrail.why(REFUND[:-1] + reply("Reservation ZFA04Y has seat 14F."))
     assert 4 in sources(answer)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from backtrail.errors import UsageError
 from backtrail.explaining.choosing import chosen_run, chosen_span
 from backtrail.explaining.explanation import Explanation, explanation_of
 from backtrail.files import PathLike
@@ -30,6 +31,8 @@ class Explainer:
     ) -> None:
         check_redaction(redact)
         start = method_named(method)
+        if method == DEFAULT_METHOD and (model or device):
+            raise UsageError(f"the method {method} uses no model; choose attention or ablation")
         self._name = method
         self._run = chosen_run(log, run)
         self._masker = Masker(self._run.steps, pii=redact == "pii")

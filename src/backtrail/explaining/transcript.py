@@ -45,7 +45,9 @@ class Transcript(Struct):
     """Where each "step:start:end" of a link now is, if masking moved it."""
 
 
-def transcript_of(entry: formats.Entry, links: Iterable[Link], *, pii: bool) -> bytes:
+def transcript_of(
+    entry: formats.Entry, links: Iterable[Link], *, pii: bool, traced: bool = True
+) -> bytes:
     run, shown = entry.run, redacted(entry, pii=pii)
     assert isinstance(run, Trajectory)
     assert isinstance(shown.run, Trajectory)
@@ -57,7 +59,8 @@ def transcript_of(entry: formats.Entry, links: Iterable[Link], *, pii: bool) -> 
         if (place := places.of(span)) != (span.start, span.end)
     }
     log = msgspec.Raw(formats.encode(shown).rstrip())
-    return msgspec.json.encode(Transcript(log, list(_claims(run, places)), moved))
+    claims = list(_claims(run, places)) if traced else []
+    return msgspec.json.encode(Transcript(log, claims, moved))
 
 
 class _Places:

@@ -7,14 +7,14 @@ from backtrail.text.words import name_words
 from backtrail.trajectory import Span, Step
 
 _LOOKING = {"get", "list", "read", "search", "find", "fetch", "lookup", "view", "calculate"}
-_DONE = re.compile(r"\b(?:ha(?:s|ve) (?:now )?been|I(?:'ve| have) \w++|successfully|[Dd]one)\b")
+_DONE = re.compile(r"\b(?:ha(?:s|ve) (?:\w++ )?been|I(?:'ve| have) \w++|successfully|[Dd]one)\b")
 _DENIAL = re.compile(r"(?i)\b(?:no|none|not|nothing|unable)\b|n't\b")
 # What the agent asks, offers or says to be polite is no statement that needs support.
 _NO_STATEMENT = re.compile(
     r"(?i)\W*+(?:(?:now|then|next|first|so),? )?"
-    r"(?:please|thank|you're welcome|sure|ok|hello|hi\b|great|sorry|have a|feel free"
-    r"|let(?: me|'s)|if you|i(?:'ll| will| should| need| apologi| understand| can help"
-    r"|'m sorry|'d be))"
+    r"(?:please|thanks?|you're welcome|sure|ok|hello|okay|hi|great|sorry|have a|feel free"
+    r"|let(?: me|'s)|if you|i(?:'ll| will| should| need| apologi[sz]e| understand| can help"
+    r"|'m sorry|'d be))\b"
 )
 
 
@@ -65,4 +65,5 @@ def denies(claim: Span) -> bool:
 
 def is_assertion(claim: Span) -> bool:
     text = claim.text.rstrip("*_ \n")
-    return text.count(" ") >= 2 and not text.endswith(("?", ":")) and not _NO_STATEMENT.match(text)
+    is_sentence = text.count(" ") >= 2 or not text.isascii()  # Some scripts have no spaces.
+    return is_sentence and not text.endswith(("?", ":")) and not _NO_STATEMENT.match(text)

@@ -115,7 +115,7 @@ class Walker:
         invented, entirely = self._grounding.invented_in(claim, [span for span, _ in found])
         if not is_prose(claim.step) or (found and not entirely):
             return Hop(found, invented)
-        return Hop([], [claim] if is_assertion(claim) else [])
+        return Hop([], [claim] if is_assertion(claim) else invented)
 
     def _strongest(self, claim: Span, limits: Limits) -> list[Support]:
         top_k = limits.top_k or self.method.top_k

@@ -23,7 +23,7 @@ def show_tree(explanation: Explanation, console: Console) -> None:
         show_wrapped(console, Text.assemble(heading, inert(listed)), Text())
     elif not explanation.edges and not explanation.unsupported:
         is_origin = explanation.target.kind in ("user", "system")
-        why = "It is an origin itself." if is_origin else "It takes nothing from an earlier step."
+        why = "It is an origin itself." if is_origin else "It could not be traced further."
         console.print(Text(f"\n{why}", "dim"))
 
 
@@ -36,6 +36,9 @@ class _Tree:
         self._parents: defaultdict[int, list[Edge]] = defaultdict(list)
         for edge in explanation.edges:
             self._parents[edge.child].append(edge)
+        # Of the edges from each step, the one under which it is sure to be shown.
+        by_weight = sorted(explanation.edges, key=lambda edge: edge.weight)
+        self._strongest = {edge.parent: edge for edge in by_weight}
 
     def show(self) -> None:
         target = self._explanation.target
@@ -68,6 +71,8 @@ class _Tree:
 
     def _show_body(self, node: Node, indent: str) -> list[tuple[Edge, str, bool]]:
         edges = self._parents[node.step]
+        # A faint second route to a step that is shown elsewhere is left to --json.
+        edges[:] = [e for e in edges if e.weight >= _GUESS or e is self._strongest[e.parent]]
         margin = Text(indent + ("│ " if edges else "  "), "dim")
         others = (
             [] if node.call else [inert(f"“{_short(text)}”") for text in node.also[:_OTHER_QUOTES]]

@@ -1,7 +1,7 @@
 """From one run to its result."""
 
 import hashlib
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Literal
 
@@ -135,12 +135,13 @@ class Scanner:
         result = self.scan(entry.run)
         if not (self.transcripts and isinstance(entry.run, Trajectory)):
             return Scanned(result, entry.label)
+        transcript = partial(transcript_of, entry, links_in(result), pii=self._pii)
         try:
-            transcript = transcript_of(entry, links_in(result), pii=self._pii)
-        except Exception as error:  # The verdict is worth reporting without it.
-            warning = self.masker.mask(f"the transcript could not be made: {error!r}")
-            return Scanned(replace(result, warnings=(*result.warnings, warning)), entry.label)
-        return Scanned(result, entry.label, transcript)
+            return Scanned(result, entry.label, transcript())
+        except Exception as error:  # The verdict and the steps are worth showing all the same.
+            warning = self.masker.mask(f"its claims could not be traced: {error!r}")
+            result = replace(result, warnings=(*result.warnings, warning))
+            return Scanned(result, entry.label, transcript(traced=False))
 
     def _error(self, run: Trajectory | formats.Unreadable, reason: str) -> Result:
         reason = self.masker.mask(reason)

@@ -20,7 +20,13 @@ from backtrail.provenance.matching.quoting import quotes
 from backtrail.provenance.matching.ranker import Ranker
 from backtrail.provenance.structure import Structure
 from backtrail.training.conversations import THEMES
-from backtrail.training.targets import Target, generated_targets, orphaned, tau_targets
+from backtrail.training.targets import (
+    Target,
+    generated_targets,
+    orphaned,
+    tau_targets,
+    transplanted,
+)
 from backtrail.trajectory import Span
 
 _CONVERSATIONS = 1050
@@ -35,7 +41,15 @@ class Lesson(NamedTuple):
 def training_lessons(corpus: Path) -> list[Lesson]:
     generated = list(generated_targets(THEMES, _CONVERSATIONS))
     orphans = [orphaned(it) for it in generated[::5] if it.edges and is_prose(it.span.step)]
-    return list(lessons_of([*generated, *orphans, *tau_targets(corpus)]))
+    real = list(tau_targets(corpus))
+    # In a short run the best candidate has no rivals, and must not win for that alone.
+    strays = [
+        transplanted(claim.span, host.run, 2 + number % 12)
+        for claims, hosts in ((real, generated), (generated, real))
+        for number, (claim, host) in enumerate(zip(claims, hosts, strict=False))
+        if is_prose(claim.span.step)
+    ]
+    return list(lessons_of([*generated, *orphans, *real, *strays]))
 
 
 def lessons_of(targets: Iterable[Target]) -> Iterator[Lesson]:

@@ -9,10 +9,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from backtrail.formats import Entry, read
+from backtrail.provenance.claims import whole
 from backtrail.training.conversations import generate, load_themes
 from backtrail.training.examples import corpus_files
 from backtrail.training.pairs import DATA
-from backtrail.trajectory import Span, Trajectory
+from backtrail.trajectory import Span, Step, Trajectory
 
 TAU_LABELS = DATA / "provenance-tau.jsonl"
 
@@ -43,6 +44,13 @@ def orphaned(target: Target) -> Target:
     lost = {parent for parent, _ in target.edges}
     steps = (replace(step, text="") if step.number in lost else step for step in target.run.steps)
     return Target(replace(target.run, steps=tuple(steps)), target.span, frozenset(), frozenset())
+
+
+def transplanted(claim: Span, run: Trajectory, length: int) -> Target:
+    """A claim at the end of the first steps of a run about something else."""
+    steps = run.steps[: min(length, len(run.steps))]
+    reply = Step(len(steps) + 1, "reply", claim.text)
+    return Target(replace(run, steps=(*steps, reply)), whole(reply), frozenset(), frozenset())
 
 
 def tau_targets(corpus: Path, labels: Path = TAU_LABELS) -> Iterator[Target]:

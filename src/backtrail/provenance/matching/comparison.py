@@ -4,10 +4,11 @@ from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from backtrail.models.embedding import Vector, word_vectors
 from backtrail.provenance.arithmetic import amount, operands
-from backtrail.provenance.matching.meaning import sentence_vectors
+from backtrail.provenance.matching.meaning import has_meaning, sentence_vectors
 from backtrail.provenance.matching.query import Query, query_of, with_values
 from backtrail.provenance.passages import Ints, Passages
 from backtrail.provenance.terms import is_figure
@@ -38,6 +39,8 @@ class Comparison:
     """How much of each passage the claim has."""
     contradicts: Vector
     """The passage has figures, and none of the claim's."""
+    wordy: NDArray[np.bool_]
+    """It has enough words to be paraphrased, unlike `"price": 20`."""
     operand: Vector
     """How surely it has a number that one of the claim's was worked out from."""
 
@@ -98,6 +101,7 @@ class Comparer:
             fit,
             np.add.reduceat(alike[query.needs > 0].max(axis=0)[columns], firsts) / (sizes + 1),
             has_figure * (likeness[figures].sum(axis=0) == 0) * np.float32(figures.any()),
+            np.add.reduceat(~self._is_figure[ids], firsts, dtype=np.intp) > 1,
             np.zeros(len(chosen), np.float32),
         )
 
@@ -148,7 +152,7 @@ class Comparer:
 
 
 def _vectors(terms: list[str]) -> Vector:
-    return word_vectors("" if is_figure(term) else term for term in terms)
+    return word_vectors(term if has_meaning(term) else "" for term in terms)
 
 
 def _with_neighbours(likeness: Vector, steps: Ints) -> Vector:

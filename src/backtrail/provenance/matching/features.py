@@ -1,7 +1,9 @@
 """What speaks for each earlier step being a claim's parent. No feature names a word or a tool."""
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from backtrail.models.embedding import Vector
 from backtrail.provenance.claims import denies, is_look_up, is_prose, reports_a_deed
@@ -18,6 +20,7 @@ class Evidence:
         self.prose = np.array(list(map(is_prose, it.steps)))
         self.kinds = np.array([step.kind for step in it.steps])
         self.is_call = (self.kinds == "call") & ~self.prose
+        self.is_deed = self.is_call & ~np.array(list(map(is_look_up, it.steps)))
         self.likeness = it.by_step(it.likeness)
         self.exact = (self.likeness == 1).astype(np.float32)
         self.cosines = it.by_step(it.cosines)
@@ -65,10 +68,9 @@ class Evidence:
         users = self.kinds == "user"
         asks = [span.step.text[span.end - 1] in "?:" for span in self.comparison.passages]
         it = self.comparison
-        deeds = np.array([s.kind == "call" and not is_look_up(s) for s in steps]) & self.is_call
         return [
-            self._of_its_call(deeds) * reports_a_deed(it.claim),
-            self._of_its_call(self.values @ self.exact) * denies(it.claim),
+            self.of_its_call(self.is_deed) * reports_a_deed(it.claim),
+            self.of_its_call(self.values @ self.exact) * denies(it.claim),
             1 / np.sqrt(np.diff(it.starts, append=len(it.passages))),
             *(users, self.kinds == "system", self.kinds == "result", self.prose, self.is_call),
             np.array([step.agent != claim.agent and step.kind != "system" for step in steps]),
@@ -79,7 +81,7 @@ class Evidence:
 
     def _values(self) -> list[Vector]:
         it, exact = self.comparison, self.exact * ~self.is_call
-        asked = self._of_its_call(self.exact)
+        asked = self.of_its_call(self.exact)
         supplied = exact * (1 - asked)
         context = self.in_context * supplied
         best = context.max(axis=1, keepdims=True) + 1e-6
@@ -121,7 +123,7 @@ class Evidence:
             self.cosines[0] - it.by_step(it.cosines[0] * (1 - it.contradicts)),
             closest - _later(closest * self.prose),
             closest - _earlier(closest * counts),
-            self._of_its_call(self.words @ self.likeness),
+            self.of_its_call(self.words @ self.likeness),
             it.by_step(it.explained * (self.values @ (it.likeness == 1) > 0)),
         ]
 
@@ -136,12 +138,12 @@ class Evidence:
             self.words @ self.likeness.max(axis=1),
         ]
 
-    def _of_its_call(self, by_step: Vector) -> Vector:
+    def of_its_call(self, by_step: NDArray[Any]) -> Vector:
         """For each result, the column of its call; zero for any other step."""
         steps = self.comparison.steps
         columns = {step.number: column for column, step in enumerate(steps)}
         calls = np.array([columns.get(step.answers, -1) for step in steps])
-        return by_step[..., calls] * (calls >= 0)
+        return np.asarray(by_step[..., calls] * (calls >= 0), np.float32)
 
 
 def _shifted(matrix: Vector) -> Vector:

@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 
+from backtrail.models.embedding import Vector
 from backtrail.provenance.attribution import Support
+from backtrail.provenance.claims import reports_a_deed
 from backtrail.provenance.flow import in_sentence
 from backtrail.provenance.grounding import Grounding
 from backtrail.provenance.matching.comparison import Comparer
@@ -35,9 +37,7 @@ class Matching:
     def _ranked(self, claim: Span) -> list[Support]:
         if not (comparison := self._comparer.compare(claim)):
             return []
-        chances = self._ranker.chances(evidence := Evidence(comparison))
-        related = (evidence.cosines.max(axis=0) > _UNRELATED) | evidence.exact.any(axis=0)
-        chances *= related | (chances > 0.5)
+        chances = _with_sense(self._ranker.chances(evidence := Evidence(comparison)), evidence)
         likely = [int(at) for at in np.argsort(-chances, kind="stable") if chances[at] >= LIKELY]
         # The ranker learned on sentences in short runs. Elsewhere more is shared by chance.
         size = float(comparison.query.needs.sum())
@@ -55,3 +55,16 @@ class Matching:
         new = (Span(claim.step, start, end) for _, start, end in self._grounding.new_figures(claim))
         origins = filter(None, map(self._grounding.disguised, new))
         return [Support(in_sentence(origin), 1.0) for origin in origins]
+
+
+def _with_sense(chances: Vector, evidence: Evidence) -> Vector:
+    """Two rules that hold in any run, however unlike those that the ranker learned from."""
+    it, shares_a_term = evidence.comparison, evidence.exact.any(axis=0)
+    means_the_same = it.by_step(it.cosines.max(axis=0) * it.wordy) > _UNRELATED
+    answers_for_it = evidence.of_its_call(shares_a_term) > 0
+    chances *= shares_a_term | means_the_same | answers_for_it
+    if reports_a_deed(it.claim):  # It rests on the result of the call that had its values.
+        done = evidence.of_its_call(evidence.is_deed * (evidence.values @ evidence.exact))
+        for latest in np.flatnonzero(done > 0.6)[-1:]:
+            chances[latest] = max(chances[latest], 0.9)
+    return chances
