@@ -56,9 +56,11 @@ def long_run(runs: Path, path: Path) -> Path:
 def report_of(log: Path) -> Path:
     report = log.with_suffix(".html")
     command = [sys.executable, "-m", "backtrail", "scan", log, "--html", report]
+    start = time.perf_counter()
     done = subprocess.run(command, capture_output=True, text=True)
+    print(f"Made in {time.perf_counter() - start:.0f} s")
     # A report that lacks its transcripts would open flatteringly fast.
-    if done.returncode > 1 or "transcript could not be made" in done.stderr:
+    if done.returncode > 1 or "could not be traced" in done.stderr:
         sys.exit(done.stderr)
     return report
 

@@ -56,6 +56,7 @@ class Comparer:
         self._root_of = np.array([self._root(term) for term in vocabulary], np.intp)
         self._is_figure = np.array(list(map(is_figure, vocabulary)), bool)
         self._vectors = _vectors(vocabulary)
+        self._meanings = sentence_vectors([span.text for span in passages.spans] or [""])
         ids = {term: at for at, term in enumerate(vocabulary)}
         self._term_ids = [[ids[term] for term in terms] for terms in passages.terms]
         self._principals = [
@@ -97,7 +98,7 @@ class Comparer:
             [spans[at].step for at in starts],
             starts,
             likeness,
-            sentence_vectors(query.texts) @ sentence_vectors(span.text for span in spans).T,
+            sentence_vectors(query.texts) @ self._meanings[chosen].T,
             fit,
             np.add.reduceat(alike[query.needs > 0].max(axis=0)[columns], firsts) / (sizes + 1),
             has_figure * (likeness[figures].sum(axis=0) == 0) * np.float32(figures.any()),
