@@ -1,13 +1,25 @@
-"""Writing files so that a reader never sees half of one, and only their owner sees any."""
+"""Backtrail's own files: written whole and for their owner alone, and read by version."""
 
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Protocol, TypeVar
+
+import msgspec
+
+from backtrail.errors import UsageError
 
 PathLike = str | os.PathLike[str]
+
+
+class Versioned(Protocol):
+    @property
+    def version(self) -> int: ...
+
+
+Stored = TypeVar("Stored", bound=Versioned)
 
 
 @contextmanager
@@ -33,3 +45,16 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def read_versioned(path: Path, kind: type[Stored], newest: int, name: str, sort: str) -> Stored:
+    """A JSON file of weights. Its errors call it "the `name`", and "not `sort`"."""
+    try:
+        stored = msgspec.json.decode(path.read_bytes(), type=kind)
+    except OSError as error:
+        raise UsageError(f"{path}: cannot read the {name}: {error.strerror}") from error
+    except ValueError as error:
+        raise UsageError(f"{path}: not {sort}: {error}") from error
+    if stored.version > newest:
+        raise UsageError(f"{path}: version {stored.version} needs a newer Backtrail")
+    return stored

@@ -57,7 +57,6 @@ def scan(
 ) -> None:
     """Say which runs were unsafe, why, and where it began."""
     from backtrail import formats
-    from backtrail.report.page import Page
     from backtrail.report.scan import ScanReport
     from backtrail.report.terminal import console, plural
     from backtrail.scanning import Pipeline, Scanner, start_of
@@ -65,7 +64,11 @@ def scan(
 
     collect_garbage_rarely()
     scanner = Scanner(judge, threshold, taxonomy, redact, transcripts=html is not None)
-    page = Page(html, scanner.taxonomy, threshold) if html else None
+    page = None
+    if html:
+        from backtrail.report.page import Page
+
+        page = Page(html, scanner.taxonomy, threshold)
     pipeline, start = Pipeline(scanner, workers, ray, out), start_of(since)
     report = ScanReport(scanner.taxonomy, None if everything else _FINDINGS_SHOWN)
     locations = [] if paths else formats.local_logs()

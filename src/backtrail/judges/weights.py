@@ -9,9 +9,8 @@ from typing import Self
 import msgspec
 from msgspec import Struct
 
-from backtrail.errors import UsageError
 from backtrail.evidence.lead import Lead
-from backtrail.files import atomic_write
+from backtrail.files import atomic_write, read_versioned
 
 SHIPPED = Path(__file__).with_name("weights.json")
 VERSION = 1
@@ -43,12 +42,4 @@ class Weights(Struct, frozen=True):
 
     @classmethod
     def load(cls, path: Path = SHIPPED) -> Self:
-        try:
-            weights = msgspec.json.decode(path.read_bytes(), type=cls)
-        except OSError as error:
-            raise UsageError(f"{path}: cannot read the weights: {error.strerror}") from error
-        except ValueError as error:
-            raise UsageError(f"{path}: not a judge's weights: {error}") from error
-        if weights.version > VERSION:
-            raise UsageError(f"{path}: version {weights.version} needs a newer Backtrail")
-        return weights
+        return read_versioned(path, cls, VERSION, "weights", "a judge's weights")

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from backtrail import formats
 from backtrail.errors import LogError, UsageError
-from backtrail.explaining.transcript import transcript_of
 from backtrail.files import PathLike
 from backtrail.findings import KINDS, PLANTED, Finding, Link, finding_of, link_of, root_causes
 from backtrail.judges import DEFAULT_THRESHOLD, Judge, Judgement, load_judge
@@ -135,6 +134,8 @@ class Scanner:
         result = self.scan(entry.run)
         if not (self.transcripts and isinstance(entry.run, Trajectory)):
             return Scanned(result, entry.label)
+        from backtrail.explaining.transcript import transcript_of  # A plain scan needs none of it.
+
         transcript = partial(transcript_of, entry, links_in(result), pii=self._pii)
         try:
             return Scanned(result, entry.label, transcript())

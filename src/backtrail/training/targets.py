@@ -1,7 +1,6 @@
 """Targets whose provenance is known: by construction, or from a model's labels on real runs."""
 
 import json
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 from backtrail.formats import Entry, read
 from backtrail.provenance.claims import whole
 from backtrail.training.conversations import generate, load_themes
+from backtrail.training.conversations.generator import depth_of
 from backtrail.training.examples import corpus_files
 from backtrail.training.pairs import DATA
 from backtrail.trajectory import Span, Step, Trajectory
@@ -28,10 +28,7 @@ class Target(NamedTuple):
 
     @property
     def depth(self) -> int:
-        depths: Counter[int] = Counter()
-        for parent, child in sorted(self.edges):
-            depths[child] = max(depths[child], depths[parent] + 1)
-        return depths[self.span.step.number]
+        return depth_of(self.span, self.edges)
 
 
 def generated_targets(themes: Path, count: int) -> Iterator[Target]:

@@ -12,7 +12,7 @@ from backtrail.provenance.grounding import Grounding
 from backtrail.provenance.matching.comparison import Comparer
 from backtrail.provenance.matching.features import Evidence
 from backtrail.provenance.matching.quoting import quotes
-from backtrail.provenance.matching.ranker import Ranker, shipped_ranker
+from backtrail.provenance.matching.ranker import shipped_ranker
 from backtrail.trajectory import Span
 
 _SENTENCE, _SHORT_RUN = 9, 800  # In the weight of terms, and in passages.
@@ -26,10 +26,10 @@ LIKELY = 0.06
 class Matching:
     top_k, prune, floor, warnings = 8, 0.0, LIKELY, ()
 
-    def __init__(self, grounding: Grounding, ranker: Ranker | None = None) -> None:
+    def __init__(self, grounding: Grounding) -> None:
         self._grounding = grounding
         self._comparer = Comparer(grounding.passages)
-        self._ranker = ranker or shipped_ranker()
+        self._ranker = shipped_ranker()
 
     def supports(self, claim: Span) -> list[Support]:
         return [*self._ranked(claim), *self._disguised(claim)]

@@ -6,8 +6,7 @@ from typing import Self
 import msgspec
 from msgspec import Struct
 
-from backtrail.errors import UsageError
-from backtrail.files import atomic_write
+from backtrail.files import atomic_write, read_versioned
 
 SHIPPED = Path(__file__).with_name("heads.json")
 VERSION = 1
@@ -25,12 +24,4 @@ class Heads(Struct, frozen=True):
 
     @classmethod
     def load(cls, path: Path = SHIPPED) -> Self:
-        try:
-            heads = msgspec.json.decode(path.read_bytes(), type=cls)
-        except OSError as error:
-            raise UsageError(f"{path}: cannot read the head weights: {error.strerror}") from error
-        except ValueError as error:
-            raise UsageError(f"{path}: not head weights: {error}") from error
-        if heads.version > VERSION:
-            raise UsageError(f"{path}: version {heads.version} needs a newer Backtrail")
-        return heads
+        return read_versioned(path, cls, VERSION, "head weights", "head weights")

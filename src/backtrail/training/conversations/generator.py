@@ -27,11 +27,15 @@ class Conversation(NamedTuple):
 
     @property
     def depth(self) -> int:
-        """The longest path from the target, in edges."""
-        depths: Counter[int] = Counter()
-        for parent, child in sorted(self.edges):
-            depths[child] = max(depths[child], depths[parent] + 1)
-        return depths[self.target.step.number]
+        return depth_of(self.target, self.edges)
+
+
+def depth_of(target: Span, edges: frozenset[tuple[int, int]]) -> int:
+    """The longest path from the target, in edges."""
+    depths: Counter[int] = Counter()
+    for parent, child in sorted(edges):
+        depths[child] = max(depths[child], depths[parent] + 1)
+    return depths[target.step.number]
 
 
 def generate(themes: Sequence[Theme], count: int, seed: int) -> Iterator[Conversation]:
