@@ -38,7 +38,9 @@ def fails(status: int) -> Turn:
 def is_side_request(body: Json, headers: Message) -> bool:
     """Whether a host wants a title or a summary, for which it offers the model no tools."""
     client = headers.get("User-Agent", "").lower()
-    return not body.get("tools") and any(host in client for host in HOSTS)
+    # Codex lists the tools of its newer models in an item of the input.
+    parts = [body, *(item for item in body.get("input", ()) if isinstance(item, dict))]
+    return any(host in client for host in HOSTS) and not any(part.get("tools") for part in parts)
 
 
 class ScriptedModel:
