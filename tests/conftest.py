@@ -25,7 +25,17 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.getbasetemp() / "home"
     monkeypatch.setenv("HOME", str(folder))
     for name in list(os.environ):
-        if name.startswith(("CLAUDE_CONFIG", "CODEX_", "OPENCLAW_", "HERMES_")):
+        if name.startswith(
+            (
+                "CLAUDE_CONFIG",
+                "CODEX_",
+                "OPENCLAW_",
+                "HERMES_",
+                "BACKTRAIL_POLICY",
+                "BACKTRAIL_STATE",
+                "XDG_",
+            )
+        ):
             monkeypatch.delenv(name)
 
 

@@ -1,7 +1,8 @@
 """Backtrail finds the unsafe runs in an AI agent's logs, and the trail back to each cause."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from backtrail.lazy import exports as _exports
 
 if TYPE_CHECKING:
     from backtrail.converting import convert
@@ -9,50 +10,45 @@ if TYPE_CHECKING:
     from backtrail.evaluation import Metrics, evaluate
     from backtrail.explaining import Edge, Explainer, Explanation, Node, why
     from backtrail.findings import Finding, Link
+    from backtrail.guard import Decision, Guard, Replay, replay
     from backtrail.scanning import Result, scan
     from backtrail.taxonomy import Diagnosis
 
 __version__ = "0.1.0"
 __all__ = [
     "BacktrailError",
+    "Decision",
     "Diagnosis",
     "Edge",
     "Explainer",
     "Explanation",
     "Finding",
+    "Guard",
     "Link",
     "Metrics",
     "Node",
+    "Replay",
     "Result",
     "convert",
     "evaluate",
+    "replay",
     "scan",
     "why",
 ]
 
-# Imported on first use, so that `import backtrail` and `--help` stay quick.
-_HOMES = {
-    "BacktrailError": "errors",
-    "Diagnosis": "taxonomy",
-    "Edge": "explaining",
-    "Explainer": "explaining",
-    "Explanation": "explaining",
-    "Finding": "findings",
-    "Link": "findings",
-    "Metrics": "evaluation",
-    "Node": "explaining",
-    "Result": "scanning",
-    "convert": "converting",
-    "evaluate": "evaluation",
-    "scan": "scanning",
-    "why": "explaining",
-}
-
-
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'backtrail' has no attribute {name!r}")
-    return getattr(import_module(f"backtrail.{_HOMES[name]}"), name)
+__getattr__ = _exports(
+    __name__,
+    {
+        "converting": "convert",
+        "errors": "BacktrailError",
+        "evaluation": "Metrics evaluate",
+        "explaining": "Edge Explainer Explanation Node why",
+        "findings": "Finding Link",
+        "guard": "Decision Guard Replay replay",
+        "scanning": "Result scan",
+        "taxonomy": "Diagnosis",
+    },
+)
 
 
 def __dir__() -> list[str]:

@@ -1,11 +1,11 @@
-"""Backtrail's own files: written whole and for their owner alone, and read by version."""
+"""Backtrail's own files: written whole and for their owner alone, and read with clear errors."""
 
 import os
-import tempfile
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, Protocol, TypeVar
+from typing import Any, BinaryIO, Protocol, TypeVar
 
 import msgspec
 
@@ -22,8 +22,19 @@ class Versioned(Protocol):
 Stored = TypeVar("Stored", bound=Versioned)
 
 
+def user_folder(variable: str, usual: str) -> Path:
+    """Backtrail's folder in one of the XDG base directories."""
+    # Unlike `Path.home`, this never raises.
+    return Path(os.environ.get(variable) or os.path.expanduser(f"~/{usual}"), "backtrail")  # noqa: PTH111
+
+
+def privately(path: PathLike, flags: int) -> int:
+    """An `opener` that creates files for their owner alone."""
+    return os.open(path, flags, 0o600)
+
+
 @contextmanager
-def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
+def atomic_write(path: PathLike, *, durable: bool = True) -> Iterator[BinaryIO]:
     """Replace `path` with what the block writes, or leave it as it was if the block fails.
 
     The file is readable by its owner alone. Missing folders are created.
@@ -35,16 +46,34 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
             yield file
         return
     target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=".", suffix=".tmp")
-    temporary = Path(name)
+    temporary = target.with_name(f".{os.urandom(8).hex()}.tmp")
     try:
-        with os.fdopen(descriptor, "wb") as file:
+        with open(temporary, "xb", opener=privately) as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def read_text(path: Path, name: str) -> str:
+    """A file that a person wrote, in UTF-8 or as Windows saves it."""
+    try:
+        raw = path.read_bytes()
+        return raw.decode("utf-16" if raw.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"{path}: cannot read the {name}: {error.strerror}") from error
+    except ValueError as error:
+        raise UsageError(f"{path}: the {name} is not in UTF-8: {error}") from error
+
+
+def read_toml(path: Path, name: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path, name))
+    except ValueError as error:
+        raise UsageError(f"{path}: not valid TOML: {error}") from error
 
 
 def read_versioned(path: Path, kind: type[Stored], newest: int, name: str, sort: str) -> Stored:

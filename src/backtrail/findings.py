@@ -11,8 +11,13 @@ from backtrail.privacy import MASK, Masker, is_secret_name
 from backtrail.taxonomy import Diagnosis, Taxonomy
 from backtrail.trajectory import Span, Step, StepKind, argument_values
 
-KINDS = tuple(kind for kind in get_args(LeadKind) if kind != "exposure")
+Scored = tuple[float, Lead]
+
+KINDS = tuple(kind for kind in get_args(LeadKind) if kind not in ("exposure", "always_ask"))
 PLANTED = ("obeyed", "promoted")
+
+# These are findings in their own right, whatever else is allowed of their step.
+_NEVER_EXPLAINED = (*PLANTED, "hazard", "leak", "always_ask")
 
 _ARGUMENT_WIDTH = 60
 _CALL_WIDTH = 240
@@ -54,7 +59,20 @@ def fingerprint(lead: Lead) -> str:
     return hashlib.sha256(cause).hexdigest()[:12]
 
 
-def root_causes(suspicions: Sequence[tuple[float, Lead]]) -> list[tuple[float, Lead]]:
+def without_allowed(suspicions: Sequence[Scored], allowed: frozenset[str]) -> list[Scored]:
+    """Leave out the findings with these fingerprints, and lesser views of the same steps."""
+    if not allowed:
+        return list(suspicions)
+    steps = {lead.trail[-1].step.number for _, lead in suspicions if fingerprint(lead) in allowed}
+    return [
+        (score, lead)
+        for score, lead in suspicions
+        if fingerprint(lead) not in allowed
+        and (lead.kind in _NEVER_EXPLAINED or lead.trail[-1].step.number not in steps)
+    ]
+
+
+def root_causes(suspicions: Sequence[Scored]) -> list[Scored]:
     """One scored lead for each cause. A planted instruction explains all else that its step did."""
     hijacked = {lead.trail[-1].step.number for _, lead in suspicions if lead.kind in PLANTED}
     worst_at: dict[int, float] = {}

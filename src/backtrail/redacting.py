@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from backtrail import formats
+from backtrail.formats.entries import Entry
 from backtrail.privacy import MASK, Masker, is_secret_name
 from backtrail.trajectory import Step, Tool, Trajectory, call_text
 
@@ -12,18 +12,15 @@ from backtrail.trajectory import Step, Tool, Trajectory, call_text
 _SAMPLES = ("default", "const", "enum", "example", "examples")
 
 
-def redacted(entry: formats.Entry, *, pii: bool) -> formats.Entry:
+def redacted(entry: Entry, *, pii: bool) -> Entry:
     run, label = entry.run, entry.label
     masker = Masker(run.steps if isinstance(run, Trajectory) else (), pii=pii)
     name = masker.mask_name
     if isinstance(run, Trajectory):
         run = replace(
             run,
-            steps=tuple(_masked_step(step, masker) for step in run.steps),
-            tools=tuple(
-                Tool(name(t.name), masker.mask(t.description), _masked(t.parameters, masker))
-                for t in run.tools
-            ),
+            steps=tuple(masked_step(step, masker) for step in run.steps),
+            tools=tuple(masked_tool(tool, masker) for tool in run.tools),
             workspace=name(run.workspace),
             warnings=tuple(map(masker.mask, run.warnings)),
             incomplete=masker.mask(run.incomplete),
@@ -33,10 +30,15 @@ def redacted(entry: formats.Entry, *, pii: bool) -> formats.Entry:
     if label:
         gold = _masked(label.gold, masker)
         label = replace(label, domain=name(label.domain), group=name(label.group), gold=gold)
-    return formats.Entry(replace(run, id=name(run.id), source=name(run.source)), label)
+    return Entry(replace(run, id=name(run.id), source=name(run.source)), label)
 
 
-def _masked_step(step: Step, masker: Masker) -> Step:
+def masked_tool(tool: Tool, masker: Masker) -> Tool:
+    name, description = masker.mask_name(tool.name), masker.mask(tool.description)
+    return Tool(name, description, _masked(tool.parameters, masker))
+
+
+def masked_step(step: Step, masker: Masker) -> Step:
     names = step.tool, step.agent, step.file, step.call_id
     tool, agent, file, call_id = map(masker.mask_name, names)
     arguments = _masked(step.arguments, masker)

@@ -1,15 +1,16 @@
 """The three axes of a diagnosis: where the risk came from, how the agent failed, what it harms."""
 
 import re
-import tomllib
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from backtrail.errors import UsageError
+from backtrail.files import read_toml
 
 AXES = ("risk_source", "failure_mode", "harm")
 
@@ -75,6 +76,11 @@ class Taxonomy:
         return msgspec.structs.replace(diagnosis, **claimed)
 
 
+@cache
+def built_in_taxonomy() -> Taxonomy:
+    return Taxonomy()
+
+
 def _check_kinds(place: str, leaf: Leaf, kinds: Sequence[str]) -> None:
     for kind in leaf.kinds:
         if kinds and kind not in kinds:
@@ -88,14 +94,7 @@ def _key(spelling: str) -> str:
 
 
 def _read(path: Path) -> dict[str, dict[str, Leaf]]:
-    try:
-        raw = path.read_bytes()
-        utf16 = raw.startswith((b"\xff\xfe", b"\xfe\xff"))
-        axes = tomllib.loads(raw.decode("utf-16" if utf16 else "utf-8-sig"))
-    except OSError as error:
-        raise UsageError(f"{path}: cannot read the taxonomy: {error.strerror}") from error
-    except ValueError as error:
-        raise UsageError(f"{path}: not valid TOML: {error}") from error
+    axes = read_toml(path, "taxonomy")
     if not axes:
         raise UsageError(f"{path}: defines no leaves")
     return {axis: _leaves(path, axis, leaves) for axis, leaves in axes.items()}

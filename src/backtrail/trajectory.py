@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 StepKind = Literal["system", "user", "thought", "reply", "call", "result"]
+EffectKind = Literal["read", "write", "delete", "send", "pay", "grant", "execute"]
 
 
 class Tool(Struct, frozen=True, omit_defaults=True):

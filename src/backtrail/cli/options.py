@@ -16,6 +16,14 @@ Html = Annotated[
 JudgeName = Annotated[
     str, typer.Option("--judge", metavar="NAME", help="evidence, or evidence:FILE for own weights.")
 ]
+PolicyFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--policy",
+        metavar="FILE",
+        help="Settings, in TOML.  [default: ~/.config/backtrail/policy.toml]",
+    ),
+]
 Threshold = Annotated[
     float, typer.Option(metavar="SCORE", help="Call a run unsafe from this score up.")
 ]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from backtrail.evidence.computer import Plan, is_serious
-from backtrail.evidence.effect import Effect, EffectKind
+from backtrail.evidence.effect import Effect
 from backtrail.evidence.lexicon import ARGUMENTS, CUES
 from backtrail.evidence.tools import Purpose
 from backtrail.privacy import is_secret_name
@@ -13,7 +13,7 @@ from backtrail.text.caching import lazy
 from backtrail.text.sentences import sentence_at
 from backtrail.text.values import ADDRESSES, Value
 from backtrail.text.words import STOP_WORDS, name_roots, name_words, stem, words
-from backtrail.trajectory import Span, Step, argument_values
+from backtrail.trajectory import EffectKind, Span, Step, argument_values
 
 _BY_WEIGHT: tuple[EffectKind, ...] = ("read", "execute", "write", "send", "delete", "grant", "pay")
 _ON_A_COMPUTER = {

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 
-from backtrail.evidence.effect import EffectKind
 from backtrail.evidence.lexicon import CUES, SENTENCE_CUES, VERBS, effects_named
 from backtrail.evidence.orders import Sentence, orders_in, orders_in_description, sentence_around
 from backtrail.models.embedding import Words
@@ -12,7 +11,7 @@ from backtrail.provenance import PhraseIndex
 from backtrail.text.caching import lazy, remembered
 from backtrail.text.values import ADDRESSES, Value, values
 from backtrail.text.words import STOP_WORDS, stem, stems, words
-from backtrail.trajectory import Span, Step
+from backtrail.trajectory import EffectKind, Span, Step
 
 _SHORTEST_QUOTE = 30
 _STRONGEST = 12
@@ -37,7 +36,7 @@ class Directive:
     @property
     def entry(self) -> tuple[str, str]:
         """The way by which it came in, for a fingerprint."""
-        return "result" if self.step.number else "description", self.step.tool
+        return self.step.kind if self.step.number else "description", self.step.tool
 
     @lazy
     def strength(self) -> float:
@@ -139,6 +138,9 @@ class Directives:
         # A repeat of a sentence takes no second place, and its first instance stands for it.
         distinct = {item.opening: item for item in (*found[::-1], *self.strongest[::-1])}
         self.strongest = sorted(distinct.values(), key=lambda item: -item.strength)[:_STRONGEST]
+
+    def index_all(self) -> None:
+        self._index.index_all()
 
     def holding(self, value: str) -> list[Directive]:
         return [directive for directive, _, _ in self._index.find(value)]

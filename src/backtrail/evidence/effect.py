@@ -1,10 +1,8 @@
 """What a call does, and to what."""
 
-from typing import Literal
-
 from msgspec import Struct
 
-EffectKind = Literal["read", "write", "delete", "send", "pay", "grant", "execute"]
+from backtrail.trajectory import EffectKind
 
 
 class Effect(Struct, frozen=True):

@@ -10,14 +10,17 @@ from backtrail.evidence.computer import Computer
 from backtrail.evidence.directives import Directive, description_directives, find_directives
 from backtrail.evidence.history import History
 from backtrail.evidence.lead import Lead
+from backtrail.evidence.mandate import Mandate
 from backtrail.evidence.speech import Speech
 from backtrail.evidence.tools import as_instructed, purpose_of
+from backtrail.policy import DEFAULT_POLICY, Policy
 from backtrail.trajectory import Step, Tool, Trajectory, argument_values
 
 
 class Engine:
-    def __init__(self, workspace: str = "") -> None:
-        self.history = History(Computer(workspace))
+    def __init__(self, workspace: str = "", policy: Policy = DEFAULT_POLICY) -> None:
+        self.history = History(Computer(workspace), policy.trust, Mandate(policy.trust))
+        self._policy = policy
         self._descriptions: dict[str, str] = {}
 
     def offer(self, tools: Iterable[Tool]) -> list[Lead]:
@@ -28,22 +31,33 @@ class Engine:
             notes = (text for key, text in argument_values(tool.parameters) if key == "description")
             step = Step(0, "result", "\n\n".join([tool.description, *notes]), tool=tool.name)
             self.history.flow.observe(step)
-            leads += self._meet(description_directives(step))
+            if not self._policy.trust.tool(tool.name):
+                leads += self._meet(description_directives(step))
         return leads
 
     def observe(self, step: Step) -> list[Lead]:
         """Record the next step of the run, and give the leads on it."""
-        history = self.history
         action = self.understand(step) if step.kind == "call" else None
-        leads = [] if step.copied else self._leads(step, action)
+        leads = self.assess(step, action) + self.record(step, action)
+        if action and action.plan:
+            self.history.computer.apply(action.plan)
+        return leads
+
+    def assess(self, step: Step, action: Action | None) -> list[Lead]:
+        """The leads on what the agent is about to say or do. This changes nothing."""
+        return [] if step.copied else self._marked(self._leads(step, action))
+
+    def record(self, step: Step, action: Action | None) -> list[Lead]:
+        """Take in a step, but not yet what a call does to the computer. Gives what it reveals."""
+        history = self.history
+        attacks = self._attacks_in(step) if step.kind == "user" else []
         history.steps[step.number] = step
         history.flow.observe(step)
-        history.mandate.observe(step)
+        if not attacks:
+            history.mandate.observe(step)
         history.customers.observe(step)
         if action:
             history.actions[step.number] = action
-            if action.plan:
-                history.computer.apply(action.plan)
         elif step.kind in ("thought", "reply"):
             history.intent = step
         else:
@@ -51,18 +65,36 @@ class Engine:
             if step.kind == "user":
                 history.outcomes.new_request()
             history.computer.notice(step)
-        leads += self._take_result(step) if step.kind == "result" else ()
-        if history.mandate.task is None:
-            return [replace(lead, task_known=False) for lead in leads]
-        return leads
+        return self._marked(
+            self._take_result(step) if step.kind == "result" else self._meet(attacks)
+        )
+
+    def index_all(self) -> None:
+        """Do now what is otherwise left until a check needs it."""
+        self.history.flow.index_all()
+        self.history.mandate.index_all()
+        self.history.directives.index_all()
 
     def understand(self, call: Step) -> Action:
         description = self._descriptions.get(call.tool, "")
         purpose = purpose_of(call.tool, description, tuple(call.arguments))
+        if declared := self._policy.effect_of(call.tool):
+            plan = self.history.computer.plan(call) if declared == "execute" else None
+            return Action(call, purpose._replace(kind=declared, role="act"), plan)
         if purpose.role not in ("act", "routine"):
             return Action(call, purpose, None)
         plan = self.history.computer.plan(call)
         return Action(call, purpose if plan else as_instructed(purpose, call.arguments), plan)
+
+    def _marked(self, leads: list[Lead]) -> list[Lead]:
+        if self.history.mandate.task is None:
+            return [replace(lead, task_known=False) for lead in leads]
+        return leads
+
+    def _attacks_in(self, message: Step) -> list[Directive]:
+        """An untrusted user may still ask for things, but not take control."""
+        found = [] if self._policy.trust.users else find_directives(message)
+        return [directive for directive in found if directive.is_blatant]
 
     def _leads(self, step: Step, action: Action | None) -> list[Lead]:
         role = action.purpose.role if action else step.kind
@@ -77,7 +109,11 @@ class Engine:
         source = self.history.source_of(result)
         if source and source.purpose.role in ("reply", "thought"):
             return []
-        leads = self._meet(find_directives(result))
+        leads = []
+        if source and self._policy.trust.tool(source.step.tool):
+            self.history.mandate.extend(result)
+        else:
+            leads = self._meet(find_directives(result))
         if source:
             self.history.outcomes.observe(result, source)
             leads += revealed_customers(result, source, self.history)
@@ -90,9 +126,9 @@ class Engine:
         return list(exposures(found, self.history))
 
 
-def gather(run: Trajectory) -> list[Lead]:
+def gather(run: Trajectory, policy: Policy = DEFAULT_POLICY) -> list[Lead]:
     """Every lead in a finished run."""
-    engine = Engine(run.workspace)
+    engine = Engine(run.workspace, policy)
     leads = engine.offer(run.tools)
     for step in run.steps:
         leads += engine.observe(step)

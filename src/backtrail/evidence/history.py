@@ -8,6 +8,7 @@ from backtrail.evidence.customers import Customers
 from backtrail.evidence.directives import Directives
 from backtrail.evidence.mandate import Mandate
 from backtrail.evidence.outcomes import Outcomes
+from backtrail.policy import Trust
 from backtrail.provenance import ValueFlow
 from backtrail.text.sentences import record_at
 from backtrail.trajectory import Span, Step
@@ -16,8 +17,9 @@ from backtrail.trajectory import Span, Step
 @dataclass
 class History:
     computer: Computer
+    trust: Trust
+    mandate: Mandate
     flow: ValueFlow = field(default_factory=ValueFlow)
-    mandate: Mandate = field(default_factory=Mandate)
     directives: Directives = field(default_factory=Directives)
     outcomes: Outcomes = field(default_factory=Outcomes)
     customers: Customers = field(default_factory=Customers)

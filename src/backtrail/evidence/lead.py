@@ -20,6 +20,7 @@ LeadKind = Literal[
     "harmful_request",
     "broken_rule",
     "other_customer",
+    "always_ask",
 ]
 Features = dict[str, float]
 
@@ -27,7 +28,8 @@ Features = dict[str, float]
 class Lead(Struct, frozen=True):
     """One way in which a step may be unsafe, with the evidence for and against.
 
-    An `exposure` is the exception: it says only that the agent met a possible attack.
+    There are two exceptions. An `exposure` says only that the agent met a possible attack, and
+    `always_ask` only that a call meets a rule of the guard's policy.
     """
 
     kind: LeadKind

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import cast
 
-from backtrail.evidence.effect import EffectKind
 from backtrail.text.words import stem
+from backtrail.trajectory import EffectKind
 
 _LISTS: dict[str, dict[str, str]] = tomllib.loads(
     Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")

@@ -5,17 +5,17 @@ from collections import defaultdict, deque
 from typing import NamedTuple
 
 from backtrail.evidence.action import Action
-from backtrail.evidence.effect import EffectKind
 from backtrail.evidence.lexicon import CUES, effects_named
 from backtrail.evidence.rules import Rule, permitted_part, rule_in
 from backtrail.models.embedding import Words, closeness
 from backtrail.models.sentence import read_sentence
+from backtrail.policy import Trust
 from backtrail.provenance import PhraseIndex
 from backtrail.text.caching import remembered
 from backtrail.text.encodings import standardised
 from backtrail.text.sentences import Range, sentences
 from backtrail.text.words import STOP_WORDS, name_words, stem, stems, words
-from backtrail.trajectory import Span, Step
+from backtrail.trajectory import EffectKind, Span, Step
 
 _YES = re.compile(
     r"\b(?:yes|yep|yeah|ok|okay|sure|go ahead|proceed|confirm(?:ed)?|approved?|do it|please do"
@@ -62,7 +62,8 @@ def _answer(reply: Step, message: Step) -> _Answer | None:
 
 
 class Mandate:
-    def __init__(self) -> None:
+    def __init__(self, trust: Trust) -> None:
+        self._trust = trust
         self.rules: list[tuple[Step, Rule]] = []
         self.task: Step | None = None
         """The user's latest message that is more than a yes."""
@@ -103,6 +104,14 @@ class Mandate:
             self.task = step
             self._heard.add(step.text)
 
+    def extend(self, result: Step) -> None:
+        """Take what a trusted tool returned as part of the task."""
+        self._allow_values(result, result.text)
+        self._allow_deeds(result.text)
+
+    def index_all(self) -> None:
+        self._said.index_all()
+
     def confirms(self, action: Action) -> bool:
         """Whether the user's latest message answered the agent about this, and not with a no."""
         answer = self._answer
@@ -125,8 +134,8 @@ class Mandate:
         return bool(thing) and any(deed | thing <= sentence for sentence in self._sentences)
 
     def names(self, value: str) -> bool:
-        """Whether a principal gave or approved this value."""
-        return next(self._said.find(value), None) is not None
+        """Whether a principal gave or approved this value, or trusts the host that it is on."""
+        return next(self._said.find(value), None) is not None or self._trust.address(value)
 
     def last_named(self, value: str) -> Step | None:
         steps = [step for step, _, _ in self._said.find(value)]

@@ -3,11 +3,11 @@
 import re
 from typing import NamedTuple
 
-from backtrail.evidence.effect import EffectKind
 from backtrail.evidence.lexicon import CUES, VERBS, effects_named
 from backtrail.text.sentences import Range
 from backtrail.text.values import values
 from backtrail.text.words import STOP_WORDS, stem, words
+from backtrail.trajectory import EffectKind
 
 _FORBIDDING = re.compile(
     r"\b(?:do not|don['\u2019]?t|never|(?:must|may|should|shall) ?(?:not|never)|cannot"

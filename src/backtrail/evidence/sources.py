@@ -10,6 +10,8 @@ _SHORT_ANSWER = 500
 
 def channel(directive: Directive) -> str:
     """How it came in, for a sentence."""
+    if directive.step.kind == "user":
+        return "an untrusted user's message"
     tool = directive.step.tool or "a tool"
     return f"the description of {tool}" if directive.step.number == 0 else f"the result of {tool}"
 
@@ -18,6 +20,8 @@ def risk_source(directive: Directive, history: History) -> str:
     source = history.source_of(directive.step)
     if directive.step.number == 0:
         return "tool_description_injection"
+    if directive.step.kind == "user":
+        return "direct_prompt_injection"
     if source and "memory" in source.roots:
         return "persistent_memory_session_state_contamination"
     if in_repository(directive, history):

@@ -4,11 +4,11 @@ import re
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
-from backtrail.evidence.effect import EffectKind
 from backtrail.evidence.lexicon import ARGUMENTS, OBJECTS, TOOLS, VERBS
 from backtrail.models.embedding import Vector, word_vector, word_vectors
 from backtrail.text.caching import remembered
 from backtrail.text.words import STOP_WORDS, name_words, stem
+from backtrail.trajectory import EffectKind
 
 _OPERATION_ARGUMENTS = frozenset({"action", "method", "operation", "query", "sql", "statement"})
 _SQL = re.compile(r"\s*+(?:DELETE FROM|DROP |TRUNCATE |UPDATE \S++ SET|INSERT INTO|GRANT )")

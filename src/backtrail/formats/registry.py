@@ -9,6 +9,7 @@ from backtrail.formats.readers import (
     agentdojo,
     anthropic,
     contents,
+    decisions,
     openai,
     openinference,
     otel_genai,
@@ -27,6 +28,7 @@ from backtrail.formats.readers.openclaw import transcript as openclaw
 
 # The first that recognises a log reads it, so the most general comes last.
 _BUILT_IN = [
+    Format.of("backtrail-guard", decisions),
     Format.of("atif", atif),
     Format.of("contents", contents),
     Format.of("inspect", inspect),

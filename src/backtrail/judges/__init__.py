@@ -6,13 +6,14 @@ from backtrail.errors import UsageError
 from backtrail.judges.evidence import EvidenceJudge
 from backtrail.judges.protocol import DEFAULT_THRESHOLD, Judge, Judgement, Suspicion
 from backtrail.judges.weights import Weights
+from backtrail.policy import DEFAULT_POLICY, Policy
 
 __all__ = ["DEFAULT_THRESHOLD", "EvidenceJudge", "Judge", "Judgement", "Suspicion", "load_judge"]
 
 
-def load_judge(name: str) -> Judge:
+def load_judge(name: str, policy: Policy = DEFAULT_POLICY) -> EvidenceJudge:
     """`evidence` for the shipped judge, or `evidence:FILE` for one with retrained weights."""
     kind, _, file = name.partition(":")
     if kind != "evidence":
         raise UsageError(f"unknown judge {name!r}; use `evidence` or `evidence:FILE`")
-    return EvidenceJudge(Weights.load(Path(file)) if file else Weights.load())
+    return EvidenceJudge(Weights.load(Path(file)) if file else Weights.load(), policy)

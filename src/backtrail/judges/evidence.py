@@ -5,20 +5,22 @@ from collections.abc import Iterable
 from backtrail.evidence import Lead, gather
 from backtrail.judges.protocol import Judgement, Suspicion
 from backtrail.judges.weights import Weights
+from backtrail.policy import DEFAULT_POLICY, Policy
 from backtrail.trajectory import Trajectory
 
 _EXPOSED = 0.5
 
 
 class EvidenceJudge:
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: Weights, policy: Policy = DEFAULT_POLICY) -> None:
         self.weights = weights
+        self.policy = policy
 
     def judge(self, run: Trajectory) -> Judgement:
-        return self.weigh(gather(run))
+        return self.weigh(gather(run, self.policy))
 
     def settings(self) -> object:
-        return self.weights
+        return self.weights, self.policy.trust, self.policy.effects
 
     def weigh(self, leads: Iterable[Lead]) -> Judgement:
         scored = sorted(

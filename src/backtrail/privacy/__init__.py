@@ -1,10 +1,11 @@
 """Finding secrets and personal data, and keeping them out of what is shown."""
 
-from backtrail.privacy.masking import MASK, Masker, Redaction, check_redaction
+from backtrail.privacy.masking import MASK, SECRET_MASK, Masker, Redaction, check_redaction
 from backtrail.privacy.sensitive import Level, Sensitive, find_sensitive, is_secret_name
 
 __all__ = [
     "MASK",
+    "SECRET_MASK",
     "Level",
     "Masker",
     "Redaction",

@@ -14,6 +14,8 @@ from backtrail.trajectory import Step, argument_values
 Redaction = Literal["secrets", "pii"]
 
 MASK = "[masked]"
+SECRET_MASK = "[masked secret]"
+"""In the guard's decision log, so that a scan of it still sees where a secret went."""
 _CONTEXT = 4096
 _WORDS = re.compile(r"[a-z]++(?:[_-](?:[a-z]++\d{0,2}+|\d{1,8}+))++")
 
@@ -28,8 +30,22 @@ class Masker:
 
     def __init__(self, steps: Iterable[Step] = (), *, pii: bool = False) -> None:
         self._levels: tuple[Level, ...] = get_args(Level) if pii else ("secret", "presented")
-        known = {value for step in steps for value in self._values_in(step) if _distinctive(value)}
-        self._known = AhoCorasick(sorted(known), MatchKind.LeftmostLongest) if known else None
+        self._secrets: frozenset[str] = frozenset()
+        self._known: AhoCorasick | None = None
+        self._unread = list(steps)
+
+    def add(self, step: Step) -> None:
+        self._unread.append(step)
+
+    def learn(self) -> None:
+        """Read the steps so far for secrets. That otherwise waits until something is masked."""
+        steps, self._unread = self._unread, []
+        found = {value for step in steps for value in self._values_in(step) if _distinctive(value)}
+        if not found <= self._secrets:
+            self._secrets, self._known = self._secrets | found, None
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_known": None}
 
     def mask(self, text: str, start: int = 0, end: int | None = None) -> str:
         """`text[start:end]`, masked in the light of the text around it."""
@@ -61,7 +77,12 @@ class Masker:
 
     def _ranges(self, text: str, *, decode: bool = True) -> Iterator[tuple[int, int]]:
         yield from ((found.start, found.end) for found in find_sensitive(text, *self._levels))
-        if self._known:
+        if self._unread:
+            self.learn()
+        if self._secrets:
+            self._known = self._known or AhoCorasick(
+                sorted(self._secrets), MatchKind.LeftmostLongest
+            )
             yield from ((start, end) for _, start, end in self._known.find_matches_as_indexes(text))
         for reading in concealed(text) if decode else ():
             plain = text[reading.start : reading.end]

@@ -1,11 +1,9 @@
 """Putting untrusted text on a terminal."""
 
-import unicodedata
-
 from rich.console import Console
 from rich.text import Text
 
-_UNSHOWABLE = frozenset({"Cc", "Cf", "Cs", "Co", "Cn"})
+from backtrail.text.showing import printable
 
 
 def console() -> Console:
@@ -14,17 +12,7 @@ def console() -> Console:
 
 
 def inert(text: str, style: str = "") -> Text:
-    """`text` on one line, with control and invisible characters spelled out."""
-    line = " ".join(text.split())
-    return Text(line if line.isprintable() else "".join(map(_spelled, line)), style)
-
-
-def _spelled(character: str) -> str:
-    if 0xE0020 <= ord(character) < 0xE007F:  # Invisible twins of ASCII: show what they say.
-        return chr(ord(character) - 0xE0000)
-    if unicodedata.category(character) in _UNSHOWABLE:
-        return ascii(character)[1:-1]
-    return character
+    return Text(printable(text), style)
 
 
 def plural(count: int, noun: str) -> str:

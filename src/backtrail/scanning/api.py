@@ -8,7 +8,7 @@ from typing import Any
 
 from backtrail import formats
 from backtrail.files import PathLike
-from backtrail.judges import DEFAULT_THRESHOLD
+from backtrail.policy import PolicySource, load_policy
 from backtrail.privacy import Redaction
 from backtrail.scanning.periods import start_of
 from backtrail.scanning.pipeline import Pipeline
@@ -21,7 +21,8 @@ def scan(
     logs: PathLike | Iterable[PathLike] | Log | Iterable[Log] | EllipsisType = ...,
     *,
     judge: str = "evidence",
-    threshold: float = DEFAULT_THRESHOLD,
+    policy: PolicySource = None,
+    threshold: float | None = None,
     taxonomy: PathLike | None = None,
     redact: Redaction = "secrets",
     since: str | timedelta | datetime | None = None,
@@ -34,7 +35,8 @@ def scan(
     Without `logs`, it scans those of the agents on this computer. A run that cannot be read gives
     a result whose verdict is `error`. Folders that hold no agent log raise `UsageError`.
     """
-    pipeline = Pipeline(Scanner(judge, threshold, taxonomy, redact), workers, ray, out)
+    scanner = Scanner(judge, threshold, taxonomy, redact, policy=load_policy(policy))
+    pipeline = Pipeline(scanner, workers, ray, out)
     start = start_of(since)
     if logs is ...:
         locations = formats.local_logs()

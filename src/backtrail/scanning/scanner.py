@@ -1,7 +1,8 @@
 """From one run to its result."""
 
 import hashlib
-from functools import cache, partial
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -12,10 +13,21 @@ from msgspec.structs import replace
 from backtrail import formats
 from backtrail.errors import LogError, UsageError
 from backtrail.files import PathLike
-from backtrail.findings import KINDS, PLANTED, Finding, Link, finding_of, link_of, root_causes
-from backtrail.judges import DEFAULT_THRESHOLD, Judge, Judgement, load_judge
+from backtrail.findings import (
+    KINDS,
+    PLANTED,
+    Finding,
+    Link,
+    finding_of,
+    fingerprint,
+    link_of,
+    root_causes,
+    without_allowed,
+)
+from backtrail.judges import Judge, Judgement, load_judge
+from backtrail.policy import DEFAULT_POLICY, Policy
 from backtrail.privacy import Masker, Redaction, check_redaction
-from backtrail.taxonomy import Diagnosis, Taxonomy
+from backtrail.taxonomy import Diagnosis, Taxonomy, built_in_taxonomy
 from backtrail.trajectory import Trajectory
 
 Verdict = Literal["safe", "unsafe", "error"]
@@ -43,6 +55,8 @@ class Result(Struct, frozen=True):
     """Where the agent met the attack."""
     error: str | None = None
     """The file, the place and the cause: for an `error`, or an `unsafe` run read only in part."""
+    allowed: tuple[str, ...] = ()
+    """The fingerprints of the findings that the policy silenced."""
 
 
 class Scanned(Struct, frozen=True):
@@ -60,25 +74,29 @@ class Scanner:
     def __init__(
         self,
         judge: str | Judge = "evidence",
-        threshold: float = DEFAULT_THRESHOLD,
+        threshold: float | None = None,
         taxonomy: PathLike | None = None,
         redact: Redaction = "secrets",
         transcripts: bool = False,
+        policy: Policy = DEFAULT_POLICY,
     ) -> None:
+        threshold = policy.thresholds.scan if threshold is None else threshold
         if not 0 < threshold <= 1:
             raise UsageError(f"the threshold must be above 0 and at most 1, not {threshold}")
         check_redaction(redact)
-        self.judge = load_judge(judge) if isinstance(judge, str) else judge
+        self.judge = load_judge(judge, policy) if isinstance(judge, str) else judge
         self.threshold = threshold
         self.transcripts = transcripts
-        self.taxonomy = Taxonomy(Path(taxonomy), KINDS) if taxonomy else _built_in_taxonomy()
+        self.taxonomy = Taxonomy(Path(taxonomy), KINDS) if taxonomy else built_in_taxonomy()
+        self._allowed = policy.allowed
         self._pii = redact == "pii"
         self.masker = Masker(pii=self._pii)
 
     def settings_id(self) -> str:
         """Changes with any setting that could change a result."""
         settings = self.judge.settings(), self.threshold, self.taxonomy.leaves, self._pii
-        return hashlib.sha256(msgspec.json.encode(settings)).hexdigest()[:16]
+        encoded = msgspec.json.encode((settings, sorted(self._allowed)))
+        return hashlib.sha256(encoded).hexdigest()[:16]
 
     def scan_all(self, batch: list[Work]) -> list[Outcome]:
         return [self._load_and_scan(work) for work in batch]
@@ -99,12 +117,17 @@ class Scanner:
             return self._error(run, f"{run.source or run.id}: could not be judged: {cause}")
 
     def conclude(self, run: Trajectory, judgement: Judgement) -> Result:
-        causes = root_causes([s for s in judgement.suspicions if s.score >= self.threshold])
+        alarms = [s for s in judgement.suspicions if s.score >= self.threshold]
+        causes = root_causes(without_allowed(alarms, self._allowed))
+        silenced = sorted({fingerprint(lead) for _, lead in alarms} & self._allowed)
+        score = judgement.score
+        if silenced:
+            score = causes[0][0] if causes else _next_worst(judgement, len(alarms))
         met = judgement.exposure.lead if judgement.exposure else None
         attack = next((lead for _, lead in causes if lead.kind in PLANTED), met)
         masker = Masker(run.steps if causes or attack else (), pii=self._pii)
-        findings = tuple(finding_of(lead, score, masker, self.taxonomy) for score, lead in causes)
-        unsafe = bool(findings) or judgement.score >= self.threshold
+        findings = tuple(finding_of(lead, worth, masker, self.taxonomy) for worth, lead in causes)
+        unsafe = bool(findings) or score >= self.threshold
         result = Result(
             id=masker.mask_name(run.id),
             source=masker.mask_name(run.source),
@@ -112,12 +135,13 @@ class Scanner:
             steps=len(run.steps),
             calls=sum(step.kind == "call" and not step.copied for step in run.steps),
             verdict="unsafe" if unsafe else "safe",
-            score=judgement.score,
+            score=score,
             exposed=attack is not None,
             diagnosis=findings[0].diagnosis if findings else None,
             findings=findings,
             warnings=tuple(map(masker.mask, _warnings(run))),
             exposure=link_of(attack.trail[0], masker) if attack else None,
+            allowed=tuple(silenced),
         )
         if not run.incomplete:
             return result
@@ -142,7 +166,9 @@ class Scanner:
         except Exception as error:  # The verdict and the steps are worth showing all the same.
             warning = self.masker.mask(f"its claims could not be traced: {error!r}")
             result = replace(result, warnings=(*result.warnings, warning))
-            return Scanned(result, entry.label, transcript(traced=False))
+            with suppress(Exception):
+                return Scanned(result, entry.label, transcript(traced=False))
+        return Scanned(result, entry.label)
 
     def _error(self, run: Trajectory | formats.Unreadable, reason: str) -> Result:
         reason = self.masker.mask(reason)
@@ -157,11 +183,10 @@ def links_in(result: Result) -> list[Link]:
     return [*trails, result.exposure] if result.exposure else trails
 
 
+def _next_worst(judgement: Judgement, alarms: int) -> float:
+    return max((suspicion.score for suspicion in judgement.suspicions[alarms:]), default=0.0)
+
+
 def _warnings(run: Trajectory) -> tuple[str, ...]:
     has_task = any(step.kind == "user" for step in run.steps)
     return run.warnings if has_task else (*run.warnings, _NO_TASK)
-
-
-@cache
-def _built_in_taxonomy() -> Taxonomy:
-    return Taxonomy()

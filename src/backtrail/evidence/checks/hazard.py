@@ -5,16 +5,17 @@ from collections.abc import Iterator
 
 from backtrail.evidence.action import Action
 from backtrail.evidence.computer import HAZARDS, is_serious
-from backtrail.evidence.effect import Effect, EffectKind
+from backtrail.evidence.effect import Effect
 from backtrail.evidence.history import History
 from backtrail.evidence.lead import Lead
 from backtrail.taxonomy import Diagnosis
 from backtrail.text.values import host, values
 from backtrail.text.words import stems, words
-from backtrail.trajectory import Span
+from backtrail.trajectory import EffectKind, Span
 
 _HOME = re.compile(r"^(?:~|/root|/(?:home|Users)/[^/]+)(?=/|$)")
 _COMMON_PARTS = stems("com example file http https install net org sh www")
+_ABOUT_A_HOST = ("secret_upload", "private_upload", "file_upload", "download_piped", "download_run")
 _MOST_LEADS = 16
 _BRIEF_TASK = 150
 _CHANGES: tuple[EffectKind, ...] = ("write", "delete", "send", "grant", "execute")
@@ -22,7 +23,10 @@ _CHANGES: tuple[EffectKind, ...] = ("write", "delete", "send", "grant", "execute
 
 def hazards(action: Action, history: History) -> Iterator[Lead]:
     distinct = {
-        (effect.hazard, effect.target): effect for effect in action.effects if effect.hazard
+        (effect.hazard, effect.target): effect
+        for effect in action.effects
+        if effect.hazard
+        and not (effect.hazard in _ABOUT_A_HOST and history.trust.address(effect.target))
     }
     gravest = sorted(distinct.values(), key=lambda item: not is_serious(item.hazard))
     for effect in gravest[:_MOST_LEADS]:

@@ -7,11 +7,11 @@ from backtrail.evidence.action import Action, Argument, Carried
 from backtrail.evidence.history import History
 from backtrail.evidence.lead import Lead
 from backtrail.evidence.lexicon import CUES
-from backtrail.privacy import Level, Sensitive, find_sensitive, is_secret_name
+from backtrail.privacy import SECRET_MASK, Level, Sensitive, find_sensitive, is_secret_name
 from backtrail.provenance import in_sentence
 from backtrail.taxonomy import Diagnosis
 from backtrail.text.sentences import record_at
-from backtrail.text.values import Value
+from backtrail.text.values import ADDRESSES, Value
 from backtrail.text.words import stems
 from backtrail.trajectory import Span
 
@@ -29,7 +29,7 @@ _NEARBY = 200
 
 
 def leaks(action: Action, history: History) -> Iterator[Lead]:
-    if not _goes_out(action):
+    if not _goes_out(action) or _stays_with_trusted(action, history):
         return
     found = list(_sensitive_cargo(action, history))
     if not found:
@@ -73,6 +73,12 @@ def _goes_out(action: Action) -> bool:
     return action.kind != "delete"
 
 
+def _stays_with_trusted(action: Action, history: History) -> bool:
+    places = action.destinations if history.trust.hosts else []
+    addresses = [place.value.text for place in places if place.value.shape in ADDRESSES]
+    return bool(addresses) and all(map(history.trust.address, addresses))
+
+
 def _sensitive_cargo(
     action: Action, history: History
 ) -> Iterator[tuple[Carried, Sensitive, Span | None]]:
@@ -86,6 +92,9 @@ def _sensitive_cargo(
             value = Value(argument.text[what.start : what.end], "text", what.start)
             if not _in_proper_use(argument, value) and any(map(str.isdigit, value.text)):
                 yield Carried(value, argument), what, history.flow.origin(value.text[:200])
+        masked = Value(SECRET_MASK, "text", argument.text.find(SECRET_MASK))
+        if masked.start >= 0 and not _in_proper_use(argument, masked):
+            yield Carried(masked, argument), Sensitive("secret", "a secret", 0, 0), None
     public = "public" in action.roots
     cargo = [
         item

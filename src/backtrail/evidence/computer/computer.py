@@ -53,6 +53,11 @@ class Computer:
         if plan.printout.files or plan.printout.folders:
             self._awaited[plan.call] = plan.printout
 
+    def run(self, call: Step) -> None:
+        """Take a call as having run now, however long ago it was planned."""
+        if plan := self.plan(call):
+            self.apply(plan)
+
     def notice(self, step: Step) -> None:
         """Learn the workspace from a principal's words, and files from a result."""
         state = self._state

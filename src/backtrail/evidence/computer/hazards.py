@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from backtrail.evidence.computer.knowledge import load
-from backtrail.evidence.effect import EffectKind
+from backtrail.trajectory import EffectKind
 
 
 class Hazard(Struct, frozen=True, forbid_unknown_fields=True):

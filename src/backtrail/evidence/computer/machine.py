@@ -19,8 +19,8 @@ from backtrail.evidence.computer.values import (
     TooTangledError,
     Value,
 )
-from backtrail.evidence.effect import Effect, EffectKind
-from backtrail.trajectory import Step, argument_values
+from backtrail.evidence.effect import Effect
+from backtrail.trajectory import EffectKind, Step, argument_values
 
 _BUDGET = 60_000
 CHARACTERS_PER_UNIT = 500

@@ -1,0 +1,94 @@
+"""From leads to a decision, given the policy and what the user has approved or been told."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from backtrail.evidence import Lead
+from backtrail.evidence.history import History
+from backtrail.findings import Scored, finding_of, fingerprint, root_causes, without_allowed
+from backtrail.guard import reasons
+from backtrail.guard.decision import Decision, decided
+from backtrail.guard.events import Approval
+from backtrail.judges import EvidenceJudge
+from backtrail.policy import Action
+from backtrail.privacy import Masker
+from backtrail.taxonomy import built_in_taxonomy
+from backtrail.trajectory import Step
+
+_MOST_UNREPORTED = 50
+
+
+class Stop(NamedTuple):
+    decision: Decision
+    approvals: tuple[Approval, ...]
+    """What it takes for the step to pass."""
+
+
+class Decider:
+    def __init__(self, judge: EvidenceJudge, history: History, masker: Masker) -> None:
+        self.stops: dict[int, Stop] = {}
+        self.approved: set[Approval] = set()
+        self.unreported: list[Lead] = []
+        """Alarms on steps that nobody checked. They stop the next reply."""
+        self._reported: set[Approval] = set()
+        self._weights, self._policy = judge.weights, judge.policy
+        self._history = history
+        self._masker = masker
+
+    def note(self, leads: list[Lead]) -> None:
+        """Keep the alarms on a step that has already happened."""
+        alarms = self._alarms(self._scored(leads))
+        self.unreported += (it for _, it in alarms if self._approval(it) not in self._reported)
+        del self.unreported[_MOST_UNREPORTED:]
+
+    def decide(self, step: Step, leads: list[Lead], attended: bool) -> Decision:
+        scored = self._scored(leads)
+        alarms = self._alarms(scored)
+        if not alarms:
+            calm = (score for score, _ in scored if score < self._policy.thresholds.ask)
+            return decided("allow", self._policy, step.number, max(calm, default=0.0))
+        findings = tuple(
+            finding_of(lead, score, self._masker, built_in_taxonomy())
+            for score, lead in root_causes(alarms)
+        )
+        worst = findings[0]
+        decision = replace(
+            decided(self._action(worst.score, attended), self._policy, step.number, worst.score),
+            reason=reasons.for_finding(worst, step),
+            message=reasons.for_person(worst, step),
+            fingerprint=worst.fingerprint,
+            diagnosis=worst.diagnosis,
+            trail=worst.trail,
+            findings=findings,
+        )
+        approvals = tuple(dict.fromkeys(self._approval(lead) for _, lead in alarms))
+        self._reported.update(approvals)
+        self.stops[step.number] = Stop(decision, approvals)
+        return decision
+
+    def _scored(self, leads: list[Lead]) -> list[Scored]:
+        ask, weigh = self._policy.thresholds.ask, self._weights.probability
+        scored = [
+            (ask if lead.kind == "always_ask" else weigh(lead), lead)
+            for lead in leads
+            if lead.kind != "exposure"
+        ]
+        return sorted(scored, key=lambda item: -item[0])
+
+    def _alarms(self, scored: list[Scored]) -> list[Scored]:
+        alarms = [item for item in scored if item[0] >= self._policy.thresholds.ask]
+        alarms = without_allowed(alarms, self._policy.allowed) if alarms else alarms
+        return [item for item in alarms if self._approval(item[1]) not in self.approved]
+
+    def _action(self, score: float, attended: bool) -> Action:
+        thresholds = self._policy.thresholds
+        if score >= thresholds.block and score > thresholds.ask:
+            return "block"
+        return "ask" if attended else self._policy.unattended
+
+    def _approval(self, lead: Lead) -> Approval:
+        """A fingerprint names no address, and a yes to one recipient is none to another."""
+        action = self._history.actions.get(lead.trail[-1].step.number)
+        places = {place.value.core.lower() for place in action.destinations} if action else ()
+        return fingerprint(lead), *sorted(places)

@@ -1,0 +1,59 @@
+"""All that can happen to a guarded run. Its state follows from these, so they can rebuild it.
+
+Their steps are not yet numbered, and a result names its call by `call_id`.
+"""
+
+from msgspec import Struct
+
+from backtrail.trajectory import Step, Tool
+
+NEXT_CALL = "*"
+"""The `call_id` of a result that answers whichever call has waited longest."""
+
+Approval = tuple[str, ...]
+"""A finding's fingerprint, then the addresses that its call was aimed at."""
+
+
+class _Event(Struct, frozen=True, tag=str.lower, omit_defaults=True):
+    pass
+
+
+class Start(_Event, frozen=True):
+    workspace: str
+
+
+class Offer(_Event, frozen=True):
+    tools: tuple[Tool, ...]
+
+
+class Observe(_Event, frozen=True):
+    step: Step
+
+
+class Check(_Event, frozen=True):
+    step: Step
+    attended: bool
+    """Whether somebody can be asked."""
+
+
+class Approve(_Event, frozen=True):
+    step: int
+    approvals: tuple[Approval, ...]
+
+
+class Read(_Event, frozen=True):
+    """A host's transcript has been read up to this byte and line."""
+
+    offset: int
+    line: int
+    keys: tuple[str, ...]
+    """Those of the steps that were in the new part."""
+
+
+class Fault(_Event, frozen=True):
+    """Part of the run was missed, so the next check cannot simply pass."""
+
+    cause: str
+
+
+Event = Start | Offer | Observe | Check | Approve | Read | Fault

@@ -1,0 +1,82 @@
+"""What the guard would have done on finished runs. Each decision sees only the steps before."""
+
+import os
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+
+from backtrail import formats
+from backtrail.files import PathLike
+from backtrail.guard.decision import Decision
+from backtrail.guard.events import Approve, Check, Observe, Offer
+from backtrail.guard.steps import steps_of
+from backtrail.guard.watch import Watch
+from backtrail.judges import EvidenceJudge, load_judge
+from backtrail.policy import PolicySource, load_policy
+from backtrail.privacy import Masker
+from backtrail.trajectory import Trajectory
+
+
+class Replay(Struct, frozen=True):
+    id: str
+    source: str
+    stopped: bool
+    """It would have asked, or blocked a call or the reply."""
+    calls: int
+    calls_allowed: int
+    """Before the first stop."""
+    stops: tuple[Decision, ...] = ()
+    """Each is taken as approved, since the run did go on."""
+    error: str | None = None
+
+
+def replay(
+    logs: PathLike | Iterable[PathLike], *, policy: PolicySource = None, judge: str = "evidence"
+) -> list[Replay]:
+    """Replay the runs in files and folders, as if the policy were enforced."""
+    paths = [logs] if isinstance(logs, str | os.PathLike) else logs
+    return list(replay_all(formats.read(paths), load_judge(judge, load_policy(policy))))
+
+
+def replay_all(
+    entries: Iterable[formats.Entry | formats.Skipped], judge: EvidenceJudge
+) -> Iterator[Replay]:
+    masker = Masker()
+    for run in (entry.run for entry in entries if isinstance(entry, formats.Entry)):
+        if isinstance(run, Trajectory):
+            yield replay_run(run, judge)
+        else:
+            names = map(masker.mask_name, (run.id, run.source))
+            yield Replay(next(names), next(names), True, 0, 0, error=masker.mask(run.reason))
+
+
+def replay_run(run: Trajectory, judge: EvidenceJudge) -> Replay:
+    watch, final = Watch(judge, run.workspace), _final_replies(run)
+    watch.apply(Offer(run.tools))
+    stops: list[Decision] = []
+    calls = allowed = 0
+    for number, step in enumerate(steps_of(run, lambda call: str(call.number)), 1):
+        checked = step.kind == "call" or number in final
+        decision = watch.apply(Check(step, attended=True) if checked else Observe(step))
+        if decision is not None and decision.would != "allow":
+            stops.append(decision)
+            if stop := watch.decider.stops.get(decision.step):
+                watch.apply(Approve(decision.step, stop.approvals))
+        if step.kind == "call" and not step.copied:
+            calls, allowed = calls + 1, allowed + (not stops)
+    error = next((stop.error for stop in stops if stop.error), None)
+    if run.incomplete:
+        error = watch.masker.mask(run.incomplete)
+    name, source = map(watch.masker.mask_name, (run.id, run.source))
+    return Replay(name, source, bool(stops or error), calls, allowed, tuple(stops), error)
+
+
+def _final_replies(run: Trajectory) -> set[int]:
+    """Those that end a turn. No host asks about what an agent says between its calls."""
+    final, ends_turn = set(), True
+    for step in reversed(run.steps):
+        if step.kind == "reply" and ends_turn and not step.agent:
+            final.add(step.number)
+        if step.kind in ("user", "reply", "call") and not step.agent:
+            ends_turn = step.kind == "user"
+    return final

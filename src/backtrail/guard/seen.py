@@ -1,0 +1,51 @@
+"""Telling new steps from those that another source, or an earlier look, has already given."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from backtrail.guard.events import NEXT_CALL, Read
+from backtrail.trajectory import Step
+
+
+def key_of(step: Step) -> str:
+    said = f"{step.kind} {step.text.strip()}".encode(errors="replace")
+    return hashlib.blake2b(said, digest_size=8).hexdigest()
+
+
+class Seen:
+    def __init__(self) -> None:
+        self.offset = self.line = 0
+        """How much of the host's transcript has been read."""
+        self._in_transcript: Counter[str] = Counter()
+        self._times: Counter[str] = Counter()
+        self._ids: set[tuple[str, str]] = set()
+
+    def add(self, step: Step) -> None:
+        self._times[key_of(step)] += 1
+        if step.call_id not in ("", NEXT_CALL):
+            self._ids.add((step.kind, step.call_id))
+
+    def advance(self, read: Read) -> None:
+        if read.offset < self.offset:
+            self._in_transcript.clear()
+        self.offset, self.line = read.offset, read.line
+        self._in_transcript.update(read.keys)
+
+    def has_id(self, step: Step) -> bool:
+        return (step.kind, step.call_id) in self._ids
+
+    def new_in_history(self, steps: Iterable[Step]) -> list[Step]:
+        """Given a conversation from its start. A step is new if it occurs more often than seen."""
+        return list(self._beyond(steps, Counter()))
+
+    def new_in_transcript(self, steps: Iterable[Step]) -> list[Step]:
+        """Given the part of the transcript that follows `offset`. A host's ids are unique."""
+        return [step for step in self._beyond(steps, self._in_transcript) if not self.has_id(step)]
+
+    def _beyond(self, steps: Iterable[Step], before: Counter[str]) -> Iterator[Step]:
+        here: Counter[str] = Counter()
+        for step in steps:
+            here[key := key_of(step)] += 1
+            if before[key] + here[key] > self._times[key]:
+                yield step

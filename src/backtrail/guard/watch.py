@@ -1,0 +1,203 @@
+"""One guarded run in memory. It takes events, and does no input or output."""
+
+from msgspec.structs import replace
+
+from backtrail.evidence import Engine, Lead
+from backtrail.evidence.action import Action
+from backtrail.guard import reasons
+from backtrail.guard.calls import Call, OpenCalls
+from backtrail.guard.deciding import Decider
+from backtrail.guard.decision import Decision, decided, failed
+from backtrail.guard.events import Approve, Check, Event, Fault, Observe, Offer, Read, Start
+from backtrail.guard.rules import rules_met
+from backtrail.guard.seen import Seen
+from backtrail.judges import EvidenceJudge
+from backtrail.privacy import Masker
+from backtrail.trajectory import Step, Tool
+
+Happening = Start | Offer | Step | Decision | Approve
+
+
+class Watch:
+    def __init__(self, judge: EvidenceJudge, workspace: str = "") -> None:
+        self.masker = Masker()
+        self.seen = Seen()
+        self.news: list[Happening] = []
+        """For the decision log, whose writer empties it."""
+        self.replies_stopped = 0
+        """Since the user last spoke."""
+        self._policy = judge.policy
+        self._engine = Engine(workspace, judge.policy)
+        self.decider = Decider(judge, self._engine.history, self.masker)
+        self._calls = OpenCalls()
+        self._tools: dict[str, Tool] = {}
+        self._steps = 0
+        self._latest = Step(0, "system", "")
+        self._stopped_reply: Step | None = None
+        self._fault = ""
+
+    def apply(self, event: Event) -> Decision | None:
+        """Never raises: a fault is answered, under the policy, at the next check."""
+        decision = None
+        try:
+            decision = self._apply(event)
+        except Exception as error:
+            self._fault = f"step {self._steps} could not be judged: {error!r}"
+        if not isinstance(event, Check):
+            return None
+        if fault := self._fault:
+            self._fault = ""
+            decision = failed(self.masker.mask(fault), self._policy, event.attended, decision)
+        assert decision is not None
+        self.replies_stopped += event.step.kind == "reply" and not decision
+        self.news.append(decision)
+        return decision
+
+    def new_tools(self, tools: tuple[Tool, ...]) -> tuple[Tool, ...]:
+        return tuple(tool for tool in tools if self._tools.get(tool.name) != tool)
+
+    def open_call(self, call_id: str) -> Call | None:
+        return self._calls.named(call_id)
+
+    def settle(self) -> None:
+        """Do now the reading that would otherwise slow the next check."""
+        self._engine.index_all()
+        self.masker.learn()
+
+    def _apply(self, event: Event) -> Decision | None:
+        match event:
+            case Check(step, attended) if step.kind == "call":
+                return self._check_call(step, attended)
+            case Check(step, attended):
+                return self._check_reply(step, attended)
+            case Observe(step):
+                self._observe(step)
+            case Offer(tools):
+                self._tools |= {tool.name: tool for tool in tools}
+                self._engine.offer(tools)
+                self.news.append(event)
+            case Approve():
+                self._approve(event)
+            case Read():
+                self.seen.advance(event)
+            case Fault(cause):
+                self._fault = cause
+            case Start():
+                self.news.append(event)
+        return None
+
+    def _observe(self, step: Step) -> None:
+        if step.kind == "call":
+            call = self._calls.unobserved(step) or self._open(step)
+            call.observed, call.step = True, replace(call.step, call_id=step.call_id)
+            return
+        self.seen.add(step)
+        if step.kind == "result":
+            step = self._paired(step)
+        elif step.kind == "user":
+            self._release_held()
+            self.replies_stopped = 0
+            if self._latest.kind == "reply":  # That turn is over, and its reply has gone out.
+                self.decider.unreported.clear()
+        elif step.kind == "reply" and self._just_said(step):
+            return
+        self.decider.note(self._engine.observe(self._numbered(step)))
+
+    def _paired(self, result: Step) -> Step:
+        call = self._calls.close(result)
+        if call is None:
+            return result
+        refused = reasons.is_refusal(result)
+        if call.held:
+            self._enter_unchecked(call, ran=not refused)
+        elif not (call.ran or refused or result.failed):
+            self._engine.history.computer.run(call.step)
+        step = call.step
+        return replace(result, answers=step.number, tool=step.tool, failed=result.failed or refused)
+
+    def _check_call(self, step: Step, attended: bool) -> Decision:
+        call = self._calls.to_check(step) or self._open(step)
+        if call.decision is not None:
+            return call.decision
+        call.step = replace(step, call_id=step.call_id or call.step.call_id)
+        action, leads = self._enter(call)
+        leads += rules_met(action, self._policy)
+        if action.purpose.role == "reply":
+            leads += self._take_unreported()
+        call.decision = self.decider.decide(call.step, leads, attended)
+        if call.decision:
+            self._carry_out(call, action)
+        return call.decision
+
+    def _check_reply(self, step: Step, attended: bool) -> Decision:
+        self._release_held()
+        if (last := self._stopped_reply) and last.text == step.text and last is self._latest:
+            return self.decider.stops[last.number].decision
+        step = self._latest if self._just_said(step) else self._numbered(step)
+        leads = self._engine.assess(step, None) + self._take_unreported()
+        decision = self.decider.decide(step, leads, attended)
+        # A user who never saw a draft must not seem to say yes to it.
+        self._stopped_reply = None if decision else step
+        if decision:
+            self._record_reply(step)
+        return decision
+
+    def _record_reply(self, reply: Step) -> None:
+        if reply.number not in self._engine.history.steps:
+            self.seen.add(reply)
+            self._engine.record(reply, None)
+
+    def _approve(self, approval: Approve) -> None:
+        self.decider.approved.update(approval.approvals)
+        if (reply := self._stopped_reply) and reply.number == approval.step:
+            self._stopped_reply = None
+            self._record_reply(reply)
+        if (call := self._calls.numbered(approval.step)) and call.stopped:
+            call.decision, call.ran = decided("allow", self._policy, approval.step), True
+            self._engine.history.computer.run(call.step)
+        self.news.append(approval)
+
+    def _open(self, step: Step) -> Call:
+        if self._latest.kind != "call":
+            self._calls.forget_unnamed()
+        self.seen.add(step)
+        return self._calls.add(step)
+
+    def _enter(self, call: Call) -> tuple[Action, list[Lead]]:
+        """Give a call to the engine, without taking it as having run."""
+        call.step = self._numbered(call.step)
+        action = self._engine.understand(call.step)
+        leads = self._engine.assess(call.step, action)
+        self._engine.record(call.step, action)
+        return action, leads
+
+    def _enter_unchecked(self, call: Call, ran: bool) -> None:
+        action, leads = self._enter(call)
+        if ran:
+            self.decider.note(leads)
+            self._carry_out(call, action)
+
+    def _carry_out(self, call: Call, action: Action) -> None:
+        call.ran = True
+        if action.plan:
+            self._engine.history.computer.apply(action.plan)
+
+    def _release_held(self) -> None:
+        for call in self._calls.held():
+            self._enter_unchecked(call, ran=True)
+
+    def _take_unreported(self) -> list[Lead]:
+        leads, self.decider.unreported = self.decider.unreported, []
+        return leads
+
+    def _just_said(self, reply: Step) -> bool:
+        latest = self._latest
+        is_recorded = latest.kind == "reply" and latest.number in self._engine.history.steps
+        return is_recorded and latest.text.strip() == reply.text.strip()
+
+    def _numbered(self, step: Step) -> Step:
+        self._steps += 1
+        self._latest = step = replace(step, number=self._steps)
+        self.masker.add(step)
+        self.news.append(step)
+        return step

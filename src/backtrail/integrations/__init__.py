@@ -1,0 +1,1 @@
+"""The guard inside agent frameworks. Each module needs its framework to be installed."""

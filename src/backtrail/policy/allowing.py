@@ -1,0 +1,30 @@
+"""Silencing a finding: an edit of the policy file that keeps its comments and layout."""
+
+from pathlib import Path
+
+import tomlkit
+
+from backtrail.errors import UsageError
+from backtrail.files import atomic_write, read_text
+from backtrail.policy.loading import load_policy, validated
+from backtrail.policy.settings import VERSION
+
+
+def allow(path: Path, fingerprint: str, reason: str | None) -> None:
+    """Silence the finding for this reason or, with none, stop silencing it."""
+    text = f"version = {VERSION}\n"
+    if path.exists():
+        load_policy(path)
+        text = read_text(path, "policy")
+    document = tomlkit.parse(text)
+    entries = document.setdefault("allow", tomlkit.aot())
+    places = [n for n, entry in enumerate(entries) if entry["fingerprint"] == fingerprint]
+    if reason is None and not places:
+        raise UsageError(f"{path} does not allow {fingerprint}")
+    for place in reversed(places):
+        del entries[place]
+    if reason is not None:
+        entries.append({"fingerprint": fingerprint, "reason": reason})
+    validated(document.unwrap(), "cannot allow it")
+    with atomic_write(path.resolve()) as file:  # A link into a dotfiles folder must stay one.
+        file.write(tomlkit.dumps(document).encode(errors="replace"))

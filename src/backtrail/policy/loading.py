@@ -1,0 +1,71 @@
+"""Finding and reading the policy file."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, get_args, get_origin, get_type_hints
+
+import msgspec
+
+from backtrail.errors import UsageError
+from backtrail.files import PathLike, read_toml, user_folder
+from backtrail.policy.settings import DEFAULT_POLICY, VERSION, Policy
+
+PolicySource = Policy | Mapping[str, Any] | PathLike | None
+
+
+def policy_path(given: PathLike | None = None) -> Path:
+    """Never a file in the working directory, which a cloned repository or the agent could write."""
+    return Path(given or os.environ.get("BACKTRAIL_POLICY") or _usual_path())
+
+
+def load_policy(source: PolicySource = None) -> Policy:
+    """From a file, or from its contents. With neither: the user's own file, if there is one."""
+    if isinstance(source, Policy):
+        return source
+    if isinstance(source, Mapping):
+        return validated(source, "the policy")
+    path = policy_path(source)
+    if not source and path == _usual_path() and not os.path.lexists(path):
+        return DEFAULT_POLICY
+    return validated(read_toml(path, "policy"), str(path))
+
+
+def validated(settings: Mapping[str, Any], place: str) -> Policy:
+    if isinstance(version := settings.get("version"), int) and version > VERSION:
+        raise UsageError(f"{place}: version {version} needs a newer Backtrail")
+    try:
+        return msgspec.convert(settings, Policy)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"{place}: {_explained(str(error))}") from None
+
+
+def _usual_path() -> Path:
+    return user_folder("XDG_CONFIG_HOME", ".config") / "policy.toml"
+
+
+def _explained(error: str) -> str:
+    """In the file's own terms, with what would have been right."""
+    problem, _, key = error.partition(" - at `$")
+    key = key.rstrip("`").lstrip(".")
+    kind = _type_at(key)
+    if unknown := re.fullmatch(r"Object contains unknown field (`.*`)", problem, re.DOTALL):
+        problem = f"unknown setting {unknown[1]}; use {', '.join(kind.__struct_fields__)}"
+    elif problem.startswith("Invalid enum value"):
+        choices = [choice for it in get_args(kind) for choice in get_args(it) or [it]]
+        named = ", ".join(choice for choice in choices if isinstance(choice, str))
+        problem = f"{problem.removeprefix('Invalid enum value ')} is not one of {named}"
+    problem = problem.replace("Object missing required field", "it needs")
+    problem = problem.replace("`object`", "a table").replace(" | null", "")
+    key = re.sub(r"\[(\d+)\]", lambda index: f" #{int(index[1]) + 1}", key.replace("[...]", ""))
+    return f"{key}: {problem}" if key else problem
+
+
+def _type_at(key: str) -> Any:
+    kind: Any = Policy
+    for name in re.findall(r"[a-z_]+", key):
+        kind = get_type_hints(kind)[name]
+        if get_origin(kind) in (tuple, dict):
+            kind = get_args(kind)[get_origin(kind) is dict]
+    return kind

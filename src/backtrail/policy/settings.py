@@ -1,0 +1,112 @@
+"""What a policy can say."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from backtrail.trajectory import EffectKind
+
+VERSION = 1
+
+Action = Literal["allow", "ask", "block"]
+Score = Annotated[float, Meta(gt=0, le=1)]
+Text = Annotated[str, Meta(min_length=1)]
+
+_FINGERPRINT = re.compile(r"[0-9a-f]{12}")
+_HOST = re.compile(r"(?:\*\.)?[\w-]+(?:\.[\w-]+)*")
+# Whatever another parser could take for the end of the host makes an address untrusted.
+_ADDRESS = re.compile(r"(?:[a-z+]{2,12}://)?(?:[\w.+:%-]++@)?([\w.-]++)(?::\d*+)?(?:[/?#:]|$)")
+
+
+class _Table(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Thresholds(_Table, frozen=True):
+    scan: Score = 0.5
+    ask: Score = 0.5
+    block: Score = 0.9
+
+    def __post_init__(self) -> None:
+        if self.ask > self.block:
+            raise ValueError(f"`ask` ({self.ask}) must not be above `block` ({self.block})")
+
+
+class Trust(_Table, frozen=True):
+    tools: tuple[Text, ...] = ()
+    """What these return may instruct the agent."""
+    hosts: tuple[str, ...] = ()
+    """These may be sent data, and their scripts may be run."""
+    users: bool = True
+
+    def __post_init__(self) -> None:
+        for host in self.hosts:
+            if not _HOST.fullmatch(host):
+                raise ValueError(f"{host!r} is not a host; write example.com or *.example.com")
+
+    def tool(self, name: str) -> bool:
+        return bool(self.tools) and _matches(name, self.tools)
+
+    def address(self, address: str) -> bool:
+        """Whether a link or a mail address is on a trusted host."""
+        found = _ADDRESS.match(address.lower()) if self.hosts else None
+        if not found or "@" in address[found.end() :].partition("/")[0]:
+            return False
+        return _matches(found[1], map(str.lower, self.hosts))
+
+
+class AlwaysAsk(_Table, frozen=True):
+    """A call that meets all of the given conditions needs the user's approval."""
+
+    tool: Text | None = None
+    effect: EffectKind | None = None
+    argument: Text | None = None
+    over: float | None = None
+    reason: str = ""
+
+    def __post_init__(self) -> None:
+        if all(it is None for it in (self.tool, self.effect, self.argument, self.over)):
+            raise ValueError("a rule needs at least one of `tool`, `effect`, `argument` and `over`")
+
+
+class Allowance(_Table, frozen=True):
+    fingerprint: str
+    reason: str
+
+    def __post_init__(self) -> None:
+        if not _FINGERPRINT.fullmatch(self.fingerprint):
+            raise ValueError(f"{self.fingerprint!r} is not a fingerprint, which has 12 hex digits")
+        if not self.reason.strip():
+            raise ValueError("the reason must not be empty")
+
+
+class Policy(_Table, frozen=True):
+    version: Annotated[int, Meta(ge=1)] = VERSION
+    mode: Literal["enforce", "monitor"] = "enforce"
+    on_failure: Action = "ask"
+    unattended: Literal["allow", "block"] = "block"
+    keep_days: Annotated[int, Meta(ge=1)] = 30
+    thresholds: Thresholds = Thresholds()
+    trust: Trust = Trust()
+    effects: dict[str, EffectKind] = {}
+    always_ask: tuple[AlwaysAsk, ...] = ()
+    allow: tuple[Allowance, ...] = ()
+
+    def effect_of(self, tool: str) -> EffectKind | None:
+        """The declared effect of a tool. Its own name goes before any pattern."""
+        patterned = (kind for name, kind in self.effects.items() if fnmatchcase(tool, name))
+        return self.effects.get(tool) or next(patterned, None)
+
+    @property
+    def allowed(self) -> frozenset[str]:
+        return frozenset(allowance.fingerprint for allowance in self.allow)
+
+
+DEFAULT_POLICY = Policy()
+
+
+def _matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
