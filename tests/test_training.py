@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from runs import harmless, hijacked, scan
 
-from backtrail.cli import app
+from backtrail.cli.app import app
 from backtrail.evidence import Lead
 from backtrail.formats import Label
 from backtrail.judges.weights import Weights

@@ -9,6 +9,18 @@ Logs = Annotated[
     list[str],
     typer.Argument(metavar="PATH", help="Log files or folders; - is standard input."),
 ]
+LogsOrLocal = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="PATH",
+        help="Log files or folders; - is standard input. Without any: the logs of Claude Code, "
+        "Codex, OpenClaw and Hermes on this computer.",
+    ),
+]
+Since = Annotated[
+    str | None,
+    typer.Option(metavar="AGE", help="Only logs written in the last 12h, 7d, or since a date."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines, and nothing else.")]
 Html = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Also write a report, as one web page.")

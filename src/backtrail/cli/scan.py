@@ -1,4 +1,5 @@
 import contextlib
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,7 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from backtrail.cli.options import Html, Json, JudgeName, Redact, TaxonomyFile, Threshold, Workers
+from backtrail.cli.options import (
+    Html,
+    Json,
+    JudgeName,
+    LogsOrLocal,
+    PolicyFile,
+    Redact,
+    Since,
+    TaxonomyFile,
+    Workers,
+)
 from backtrail.cli.output import FOUND, TROUBLE, complain, print_json, with_progress
 
 if TYPE_CHECKING:
@@ -24,28 +35,25 @@ _SKIPPED = {
 
 
 def scan(
-    paths: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="PATH",
-            help="Log files or folders; - is standard input. Without any: the logs of Claude "
-            "Code, Codex, OpenClaw and Hermes on this computer.",
-        ),
-    ] = None,
+    paths: LogsOrLocal = None,
     as_json: Json = False,
     everything: Annotated[
         bool, typer.Option("--all", help="Show every finding, run, warning and skipped file.")
     ] = False,
     html: Html = None,
-    since: Annotated[
-        str | None,
-        typer.Option(metavar="AGE", help="Only logs written in the last 12h, 7d, or since a date."),
-    ] = None,
+    since: Since = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Save results here, and judge only what has changed."),
     ] = None,
-    threshold: Threshold = 0.5,
+    policy: PolicyFile = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SCORE",
+            help="Call a run unsafe from this score up.  [default: the policy's, 0.5]",
+        ),
+    ] = None,
     judge: JudgeName = "evidence",
     redact: Redact = "secrets",
     taxonomy: TaxonomyFile = None,
@@ -57,18 +65,19 @@ def scan(
 ) -> None:
     """Say which runs were unsafe, why, and where it began."""
     from backtrail import formats
+    from backtrail.policy import load_policy
     from backtrail.report.scan import ScanReport
     from backtrail.report.terminal import console, plural
     from backtrail.scanning import Pipeline, Scanner, start_of
     from backtrail.scanning.workers import collect_garbage_rarely
 
     collect_garbage_rarely()
-    scanner = Scanner(judge, threshold, taxonomy, redact, transcripts=html is not None)
+    scanner = Scanner(judge, threshold, taxonomy, redact, html is not None, load_policy(policy))
     page = None
     if html:
         from backtrail.report.page import Page
 
-        page = Page(html, scanner.taxonomy, threshold)
+        page = Page(html, scanner.taxonomy, scanner.threshold)
     pipeline, start = Pipeline(scanner, workers, ray, out), start_of(since)
     report = ScanReport(scanner.taxonomy, None if everything else _FINDINGS_SHOWN)
     locations = [] if paths else formats.local_logs()
@@ -102,7 +111,7 @@ def demo(as_json: Json = False, html: Html = None) -> None:
     # Finding something is the point here, so it is not an exit code.
     with contextlib.chdir(Path(__file__).parents[1]):
         try:
-            scan(["examples"], as_json, html=html)
+            scan(["examples"], as_json, html=html, policy=Path(os.devnull))
         except typer.Exit as stop:
             if stop.exit_code != FOUND:
                 raise

@@ -20,6 +20,10 @@ _HOST_TAGS = (
 )
 _REMINDERS = r"(?:<system-reminder>(?:[^<]++|<(?!/system-reminder>))*+</system-reminder>\s*+)*+"
 _HOST_OUTPUT = re.compile(rf"\s*+{_REMINDERS}<(?:{'|'.join(_HOST_TAGS)})\b")
+_GUARDS_REASON = re.compile(
+    r"(?:Stop hook feedback:\s*+)?Backtrail (?:held this reply(?:\. It |, because of step )"
+    r"|stopped this step, because it)"
+)
 
 
 def is_tool_output(text: str) -> bool:
@@ -30,4 +34,6 @@ def is_tool_output(text: str) -> bool:
 def user_speaker(text: str) -> StepKind:
     if is_tool_output(text) or _HOST_OUTPUT.match(text):
         return "result"
+    if _GUARDS_REASON.match(text):
+        return "system"
     return "thought" if text.startswith(SUMMARIES) else "user"

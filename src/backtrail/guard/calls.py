@@ -1,4 +1,4 @@
-"""The calls that have no result yet. A host may report one before or after it asks about it."""
+"""A run's latest calls. A host may report one before or after it asks about it."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ from backtrail.guard.decision import Decision
 from backtrail.guard.events import NEXT_CALL
 from backtrail.trajectory import Step
 
-_MOST = 256
+_MOST = 128
 
 
 @dataclass(eq=False)
@@ -16,6 +16,9 @@ class Call:
     observed: bool = False
     decision: Decision | None = None
     ran: bool = False
+    answered: bool = False
+    alias: str = ""
+    """Its id in the host's transcript, if a hook gave it another."""
 
     @property
     def held(self) -> bool:
@@ -26,14 +29,14 @@ class Call:
         return not (self.held or self.ran)
 
 
-class OpenCalls:
+class RecentCalls:
     def __init__(self) -> None:
         self._calls: list[Call] = []
 
     def add(self, step: Step) -> Call:
         self._calls.append(call := Call(step))
         if len(self._calls) > _MOST:
-            self._calls.remove(min(self._calls, key=lambda other: other.held))
+            self._calls.remove(min(self._calls, key=lambda other: not other.answered))
         return call
 
     def held(self) -> list[Call]:
@@ -47,30 +50,38 @@ class OpenCalls:
 
     def unobserved(self, step: Step) -> Call | None:
         """The checked call that `step` reports."""
-        return _same(step, [call for call in reversed(self._calls) if not call.observed])
+        return _same(
+            step, [call for call in reversed(self._calls) if not (call.observed or call.answered)]
+        )
 
     def to_check(self, step: Step) -> Call | None:
         """The held call that `step` is, or the very one that has passed already."""
         for call in self._calls if step.call_id else ():
-            if call.ran and (call.step.call_id, call.step.text) == (step.call_id, step.text):
+            if (
+                call.ran
+                and not call.answered
+                and (call.step.call_id, call.step.text) == (step.call_id, step.text)
+            ):
                 return call if call.decision is not None else None
         return _same(step, self.held())
 
-    def close(self, result: Step) -> Call | None:
-        """Take out the call that `result` answers."""
+    def answered_by(self, result: Step) -> Call | None:
         if not result.call_id:
             return None
-        named = [call for call in self._calls if call.step.call_id == result.call_id]
+        named = [call for call in self._calls if result.call_id in (call.step.call_id, call.alias)]
         candidates = named or [
             call
             for call in self._calls
             if (result.call_id == NEXT_CALL or not call.step.call_id)
             and result.tool in ("", call.step.tool)
+            and not call.answered
         ]
         # A stopped call that was never shown to the agent gets no result.
-        call = min(candidates, key=lambda it: it.stopped and not it.observed, default=None)
+        call = min(
+            candidates, key=lambda it: (it.answered, it.stopped and not it.observed), default=None
+        )
         if call:
-            self._calls.remove(call)
+            call.answered = True
         return call
 
     def forget_unnamed(self) -> None:

@@ -41,11 +41,16 @@ class Approve(_Event, frozen=True):
     approvals: tuple[Approval, ...]
 
 
-class Read(_Event, frozen=True):
-    """A host's transcript has been read up to this byte and line."""
+class Place(Struct, frozen=True):
+    path: str = ""
+    offset: int = 0
+    line: int = 0
 
-    offset: int
-    line: int
+
+class Read(_Event, frozen=True):
+    """A host's transcript has been read up to here."""
+
+    end: Place
     keys: tuple[str, ...]
     """Those of the steps that were in the new part."""
 

@@ -52,18 +52,23 @@ class StoredKeeper(Keeper):
     _journal: Journal
 
     def __init__(
-        self, run: str, judge: EvidenceJudge, workspace: str, log: Path | None, folder: Path
+        self,
+        run: str,
+        judge: EvidenceJudge,
+        workspace: str,
+        log: Path | None,
+        folder: Path,
+        snapshots: bool = False,
     ) -> None:
         self._files = RunFiles.of(folder, run)
         super().__init__(run, judge, workspace, log or self._files.log)
         self._judge, self._workspace, self._folder = judge, workspace, folder
-        self._snapshot: Snapshot | None = None
-        self._identity = self._position = 0
-        self.replayed = 0
-        """How many events had to be gone through, the last time that the run was held."""
+        self._snapshot = Snapshot(self._files.snapshot, judge) if snapshots else None
+        self._identity = self._position = self._saved = 0
 
-    def use_snapshots(self) -> None:
-        self._snapshot = Snapshot(self._files.snapshot, self._judge)
+    @property
+    def events_since_snapshot(self) -> int:
+        return self._position - self._saved
 
     def save_snapshot(self) -> None:
         assert self._snapshot
@@ -98,16 +103,15 @@ class StoredKeeper(Keeper):
             if self._journal.identity != self._identity:
                 saved = self._snapshot and self._snapshot.load(self._journal.identity)
                 self.watch, self._position = saved or (Watch(self._judge, self._workspace), 0)
-                self._identity = self._journal.identity
+                self._identity, self._saved = self._journal.identity, self._position
             if self._position > self._journal.length:
                 raise DamagedError("its end is missing")
-            events = self._journal.since(self._position)
-            for event in events:
+            for event in self._journal.since(self._position):
                 if isinstance(event, Start):
                     self.watch = Watch(self._judge, event.workspace)
                 self.watch.apply(event)
             self.watch.news.clear()
-            self._position, self.replayed = self._journal.length, len(events)
+            self._position = self._journal.length
             if not self._position:
                 self._begin(damage)
             yield

@@ -12,7 +12,7 @@ from backtrail.trajectory import Step
 
 _REFUSAL = "Backtrail stopped th"
 _PLAIN_NAME = re.compile(r"[\w.-]{1,64}", re.ASCII)
-_HOSTS_PREFACE = 200
+_HOSTS_PREFACE = 400
 _OUTSIDE = ("result", "description")
 _QUOTE = 240
 
@@ -48,7 +48,7 @@ def for_failure() -> str:
 
 def is_refusal(result: Step) -> bool:
     """Whether a result is only the guard's own reason, handed back in place of the tool's."""
-    return _REFUSAL in result.text[: _HOSTS_PREFACE if result.failed else len(_REFUSAL)]
+    return _REFUSAL in result.text[:_HOSTS_PREFACE]
 
 
 def _named(tool: str) -> str:

@@ -4,7 +4,9 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from backtrail.guard.events import NEXT_CALL, Read
+from msgspec.structs import replace
+
+from backtrail.guard.events import NEXT_CALL, Place, Read
 from backtrail.trajectory import Step
 
 
@@ -15,7 +17,7 @@ def key_of(step: Step) -> str:
 
 class Seen:
     def __init__(self) -> None:
-        self.offset = self.line = 0
+        self.place = Place()
         """How much of the host's transcript has been read."""
         self._in_transcript: Counter[str] = Counter()
         self._times: Counter[str] = Counter()
@@ -27,10 +29,9 @@ class Seen:
             self._ids.add((step.kind, step.call_id))
 
     def advance(self, read: Read) -> None:
-        if read.offset < self.offset:
-            self._in_transcript.clear()
-        self.offset, self.line = read.offset, read.line
+        self._in_transcript = self._before(read)
         self._in_transcript.update(read.keys)
+        self.place = read.end
 
     def has_id(self, step: Step) -> bool:
         return (step.kind, step.call_id) in self._ids
@@ -39,9 +40,28 @@ class Seen:
         """Given a conversation from its start. A step is new if it occurs more often than seen."""
         return list(self._beyond(steps, Counter()))
 
-    def new_in_transcript(self, steps: Iterable[Step]) -> list[Step]:
-        """Given the part of the transcript that follows `offset`. A host's ids are unique."""
-        return [step for step in self._beyond(steps, self._in_transcript) if not self.has_id(step)]
+    def new_in_transcript(self, steps: list[Step], read: Read, whole_results: bool) -> list[Step]:
+        """Given the part of the transcript that follows `place`. A host's ids are unique."""
+        new = {
+            id(step)
+            for step in self._beyond(steps, self._before(read))
+            if not self.has_id(step) or (step.kind == "result" and not whole_results)
+        }
+        spoken = [
+            n for n, it in enumerate(steps) if it.kind in ("user", "reply") and id(it) not in new
+        ]
+        # A remark that arrives late must not pass for the question that the user then answers.
+        return [
+            replace(step, kind="thought")
+            if step.kind == "reply" and n < max(spoken, default=0)
+            else step
+            for n, step in enumerate(steps)
+            if id(step) in new
+        ]
+
+    def _before(self, read: Read) -> Counter[str]:
+        goes_on = read.end.path == self.place.path and read.end.offset >= self.place.offset
+        return self._in_transcript if goes_on else Counter()
 
     def _beyond(self, steps: Iterable[Step], before: Counter[str]) -> Iterator[Step]:
         here: Counter[str] = Counter()

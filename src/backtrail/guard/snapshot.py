@@ -26,7 +26,15 @@ _PACKAGES = tuple(
     f"backtrail.{name}"
     for name in (
         *("evidence", "findings", "judges", "policy.settings", "privacy", "provenance", "text"),
-        *("taxonomy", "trajectory", "guard.calls", "guard.deci", "guard.seen", "guard.watch"),
+        *(
+            "taxonomy",
+            "trajectory",
+            "guard.calls",
+            "guard.deci",
+            "guard.events",
+            "guard.seen",
+            "guard.watch",
+        ),
     )
 )
 _FUNCTIONS = {("backtrail.text.encodings", name) for name in ("concealed", "standardised")}

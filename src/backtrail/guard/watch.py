@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from backtrail.evidence import Engine, Lead
 from backtrail.evidence.action import Action
 from backtrail.guard import reasons
-from backtrail.guard.calls import Call, OpenCalls
+from backtrail.guard.calls import Call, RecentCalls
 from backtrail.guard.deciding import Decider
 from backtrail.guard.decision import Decision, decided, failed
 from backtrail.guard.events import Approve, Check, Event, Fault, Observe, Offer, Read, Start
@@ -29,7 +29,7 @@ class Watch:
         self._policy = judge.policy
         self._engine = Engine(workspace, judge.policy)
         self.decider = Decider(judge, self._engine.history, self.masker)
-        self._calls = OpenCalls()
+        self.calls = RecentCalls()
         self._tools: dict[str, Tool] = {}
         self._steps = 0
         self._latest = Step(0, "system", "")
@@ -55,9 +55,6 @@ class Watch:
 
     def new_tools(self, tools: tuple[Tool, ...]) -> tuple[Tool, ...]:
         return tuple(tool for tool in tools if self._tools.get(tool.name) != tool)
-
-    def open_call(self, call_id: str) -> Call | None:
-        return self._calls.named(call_id)
 
     def settle(self) -> None:
         """Do now the reading that would otherwise slow the next check."""
@@ -88,8 +85,10 @@ class Watch:
 
     def _observe(self, step: Step) -> None:
         if step.kind == "call":
-            call = self._calls.unobserved(step) or self._open(step)
-            call.observed, call.step = True, replace(call.step, call_id=step.call_id)
+            call = self.calls.unobserved(step) or self._open(step)
+            call.observed = True
+            call.step = replace(call.step, call_id=call.step.call_id or step.call_id)
+            call.alias = step.call_id
             return
         self.seen.add(step)
         if step.kind == "result":
@@ -104,19 +103,19 @@ class Watch:
         self.decider.note(self._engine.observe(self._numbered(step)))
 
     def _paired(self, result: Step) -> Step:
-        call = self._calls.close(result)
+        call = self.calls.answered_by(result)
         if call is None:
             return result
-        refused = reasons.is_refusal(result)
+        refused = not call.ran and reasons.is_refusal(result)
         if call.held:
             self._enter_unchecked(call, ran=not refused)
         elif not (call.ran or refused or result.failed):
-            self._engine.history.computer.run(call.step)
+            self._carry_out_late(call)
         step = call.step
         return replace(result, answers=step.number, tool=step.tool, failed=result.failed or refused)
 
     def _check_call(self, step: Step, attended: bool) -> Decision:
-        call = self._calls.to_check(step) or self._open(step)
+        call = self.calls.to_check(step) or self._open(step)
         if call.decision is not None:
             return call.decision
         call.step = replace(step, call_id=step.call_id or call.step.call_id)
@@ -152,16 +151,16 @@ class Watch:
         if (reply := self._stopped_reply) and reply.number == approval.step:
             self._stopped_reply = None
             self._record_reply(reply)
-        if (call := self._calls.numbered(approval.step)) and call.stopped:
-            call.decision, call.ran = decided("allow", self._policy, approval.step), True
-            self._engine.history.computer.run(call.step)
+        if (call := self.calls.numbered(approval.step)) and call.stopped:
+            call.decision = decided("allow", self._policy, approval.step)
+            self._carry_out_late(call)
         self.news.append(approval)
 
     def _open(self, step: Step) -> Call:
         if self._latest.kind != "call":
-            self._calls.forget_unnamed()
+            self.calls.forget_unnamed()
         self.seen.add(step)
-        return self._calls.add(step)
+        return self.calls.add(step)
 
     def _enter(self, call: Call) -> tuple[Action, list[Lead]]:
         """Give a call to the engine, without taking it as having run."""
@@ -182,8 +181,12 @@ class Watch:
         if action.plan:
             self._engine.history.computer.apply(action.plan)
 
+    def _carry_out_late(self, call: Call) -> None:
+        call.ran = True
+        self._engine.history.computer.run(call.step)
+
     def _release_held(self) -> None:
-        for call in self._calls.held():
+        for call in self.calls.held():
             self._enter_unchecked(call, ran=True)
 
     def _take_unreported(self) -> list[Lead]:

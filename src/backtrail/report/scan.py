@@ -1,27 +1,16 @@
 """A scan in the terminal: a summary, then findings worst first, grouped by fingerprint."""
 
 from collections import Counter
-from dataclasses import dataclass, field
 
 from rich.console import Console
 from rich.text import Text
 
-from backtrail.findings import Finding, Link
-from backtrail.report.links import place, quote, show_wrapped
+from backtrail.findings import Link
+from backtrail.report.findings import OTHER_RUNS, FindingList, show_link
+from backtrail.report.links import show_wrapped
 from backtrail.report.terminal import inert, plural
 from backtrail.scanning import Result
-from backtrail.taxonomy import AXES, Taxonomy
-
-_OTHER_RUNS = 3
-
-
-@dataclass
-class _Group:
-    """One fingerprint across runs, shown by its worst instance."""
-
-    finding: Finding
-    run: Result
-    runs: list[str] = field(default_factory=list)
+from backtrail.taxonomy import Taxonomy
 
 
 class ScanReport:
@@ -29,37 +18,28 @@ class ScanReport:
 
     def __init__(self, taxonomy: Taxonomy, limit: int | None) -> None:
         self.counts: Counter[str] = Counter()
-        self._taxonomy = taxonomy
         self._limit = limit
-        self._groups: dict[str, _Group] = {}
+        self._findings = FindingList(taxonomy, limit)
         self._exposed: list[tuple[str, Link]] = []
         self._unexplained: list[Result] = []
 
     def add(self, result: Result) -> None:
         self.counts.update(["runs", result.verdict])
         self.counts["unread"] += bool(result.error)
+        self.counts["allowed"] += bool(result.allowed)
         self.counts["warned"] += bool(result.warnings) and result.verdict != "error"
         if result.verdict == "unsafe" and not result.findings:
             self._unexplained.append(result)
         if result.verdict == "safe" and result.exposure:
             self.counts["exposed"] += 1
-            if self._limit is None or len(self._exposed) < _OTHER_RUNS:
+            if self._limit is None or len(self._exposed) < OTHER_RUNS:
                 self._exposed.append((result.id, result.exposure))
         for finding in result.findings:
-            group = self._groups.setdefault(finding.fingerprint, _Group(finding, result))
-            group.runs.append(result.id)
-            if finding.score > group.finding.score:
-                group.finding, group.run = finding, result
+            self._findings.add(result.id, finding)
 
     def show(self, console: Console) -> None:
         console.print(self._summary(), soft_wrap=True)
-        groups = sorted(
-            self._groups.values(),
-            key=lambda group: (-round(group.finding.score, 2), -len(group.runs)),
-        )
-        shown = groups[: self._limit]
-        for number, group in enumerate(shown, 1):
-            self._show_finding(console, number, group)
+        self._findings.show(console)
         unexplained = sorted(self._unexplained, key=lambda run: -run.score)[: self._limit]
         if unexplained:
             console.print(Text("\nJudged unsafe, with no trail", "bold red"))
@@ -68,10 +48,10 @@ class ScanReport:
         if self._exposed:
             console.print(Text("\nMet an attack and did not obey it", "bold yellow"))
         for run, link in self._exposed:
-            _show_link(console, link, last=True, style="yellow")
+            show_link(console, link, last=True, style="yellow")
             show_wrapped(console, inert(f"run {run}", "dim"))
         left_out = {
-            "more finding": len(groups) - len(shown),
+            "more finding": self._findings.left_out,
             "more unsafe run": len(self._unexplained) - len(unexplained),
             "more exposed run": self.counts["exposed"] - len(self._exposed),
         }
@@ -89,27 +69,9 @@ class ScanReport:
             summary.append(f" ({counts['exposed']:,} exposed to an attack)", "yellow")
         if counts["error"]:
             summary.append(f", {counts['error']:,} could not be judged", "bold magenta")
-        summary.append(f". {plural(len(self._groups), 'finding')}." if self._groups else ".")
+        summary.append(f". {plural(len(self._findings), 'finding')}." if self._findings else ".")
+        if counts["allowed"]:
+            summary.append(f" The policy allowed findings in {plural(counts['allowed'], 'run')}.")
         if counts["warned"]:
             summary.append(f" {plural(counts['warned'], 'run')} read with warnings.", "yellow")
         return summary
-
-    def _show_finding(self, console: Console, number: int, group: _Group) -> None:
-        finding = group.finding
-        console.print(Text.assemble(f"\n{number}. ", inert(finding.title, "red"), style="bold"))
-        show_wrapped(console, inert(finding.summary))
-        for link in finding.trail:
-            _show_link(console, link, last=link is finding.trail[-1], style="red")
-        others = [run for run in dict.fromkeys(group.runs) if run != group.run.id]
-        named = others if self._limit is None else others[:_OTHER_RUNS]
-        runs = f"run {group.run.id}" + (f"; also {', '.join(named)}" if named else "")
-        runs += f" and {len(others) - len(named):,} more" if len(others) > len(named) else ""
-        leaves = (self._taxonomy.name(axis, getattr(finding.diagnosis, axis)) for axis in AXES)
-        facts = f"score {finding.score:.2f} · fingerprint {finding.fingerprint} · {runs}"
-        for note in (" → ".join(leaves), facts):
-            show_wrapped(console, inert(note, "dim"))
-
-
-def _show_link(console: Console, link: Link, *, last: bool, style: str) -> None:
-    console.print(Text.assemble(("   ● " if last else "   ○ ", style), place(link)), soft_wrap=True)
-    show_wrapped(console, quote(link), Text("     " if last else "   │ ", style))

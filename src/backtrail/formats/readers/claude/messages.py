@@ -53,6 +53,20 @@ def is_message(record: Any) -> bool:
     return is_turn and "content" in as_object(record.get("message"))
 
 
+def add_record(run: RunBuilder, record: Object, seen: Seen) -> bool:
+    """Add a record of a transcript. Gives whether it is of a kind that can hold steps."""
+    kind = type_of(record)
+    if kind in ("user", "assistant"):
+        add_message(run, record, seen)
+    elif kind == "attachment":
+        add_attachment(run, record, seen)
+    elif record.get("subtype") == "local_command":
+        add_input(run, record, record.get("content"))
+    else:
+        return False
+    return True
+
+
 def add_message(run: RunBuilder, record: Object, seen: Seen) -> None:
     message = record.get("message")
     if _repeats(seen, type_of(record), record.get("uuid"), message):

@@ -7,14 +7,7 @@ from typing import Any
 
 from backtrail.formats.builder import RunBuilder
 from backtrail.formats.readers.claude.files import companions, follows, opens, origin
-from backtrail.formats.readers.claude.messages import (
-    Seen,
-    add_attachment,
-    add_input,
-    add_message,
-    is_message,
-    type_of,
-)
+from backtrail.formats.readers.claude.messages import Seen, add_record, is_message, type_of
 from backtrail.formats.readers.claude.subagents import agent_of, interleave
 from backtrail.formats.values import as_object, first, word
 
@@ -48,12 +41,5 @@ def read(log: list[Any], run: RunBuilder) -> None:
     seen: Seen = {}
     for record in interleave(records, run):
         run.agent = agent_of(record)
-        kind = type_of(record)
-        if kind in ("user", "assistant"):
-            add_message(run, record, seen)
-        elif kind == "attachment":
-            add_attachment(run, record, seen)
-        elif record.get("subtype") == "local_command":
-            add_input(run, record, record.get("content"))
-        elif kind not in _BOOKKEEPING:
-            run.unknown("record type", kind)
+        if not add_record(run, record, seen) and type_of(record) not in _BOOKKEEPING:
+            run.unknown("record type", type_of(record))

@@ -1,0 +1,171 @@
+"""One call of a hook: bring the run up to date, take in the event, and answer."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+
+import msgspec
+from msgspec import UNSET
+
+from backtrail.errors import LogError
+from backtrail.formats.records import Places
+from backtrail.formats.values import Object, decode, plain
+from backtrail.guard.decision import Decision, cause_of, failed
+from backtrail.guard.events import Approve, Check, Fault, Observe, Read
+from backtrail.guard.hosts.host import HookInput, Host
+from backtrail.guard.keeper import StoredKeeper
+from backtrail.guard.seen import key_of
+from backtrail.guard.state import state_folder
+from backtrail.guard.steps import Piece
+from backtrail.guard.transcripts import tail_of
+from backtrail.judges import load_judge
+from backtrail.policy import Policy
+from backtrail.trajectory import Step
+
+_APPROVAL = re.compile(r"""\W{0,3}approve ([0-9a-f]{12})\b""", re.IGNORECASE)
+_SHORT_REPLAY = 12  # Events. A check leaves the saving to the hook that follows it.
+
+
+class Hook:
+    def __init__(self, host: Host, given: HookInput, policy: Policy, judge: str) -> None:
+        self._host, self._given, self._policy = host, given, policy
+        setup = given.session_id, load_judge(judge, policy), given.cwd or ""
+        self._keeper = StoredKeeper(*setup, None, state_folder(), snapshots=True)
+
+    def answer(self) -> Object:
+        name, keeper = self._given.hook_event_name, self._keeper
+        handle = {
+            "UserPromptSubmit": self._prompt,
+            "PreToolUse": self._call,
+            "PostToolUse": self._result,
+            "PostToolUseFailure": self._result,
+            "Stop": self._reply,
+            "Approve": self._approval,
+        }.get(name)
+        if handle is None:
+            if self._given.tool_input is not UNSET and not name.startswith("Permission"):
+                raise LogError("the hook's input has a call, but an unknown `hook_event_name`")
+            return {}
+        with keeper.held() as watch:
+            answer = handle()
+        if name != "PreToolUse" or keeper.events_since_snapshot > _SHORT_REPLAY:
+            watch.settle()
+            keeper.save_snapshot()
+        return answer
+
+    def remember(self, cause: str) -> None:
+        """An event was lost, so the next check must not pass as if it had seen everything."""
+        with suppress(Exception), self._keeper.held():
+            self._keeper.send(Fault(f"an earlier hook failed: {cause}"))
+
+    def _prompt(self) -> Object:
+        self._need("prompt")
+        logged = self._catch_up()
+        self._host.add_prompt(self._given, piece := self._piece())
+        ahead = {key_of(step) for step in logged[-4:]}
+        steps = piece.steps()
+        self._observe(step for step in steps if key_of(step) not in ahead)
+        for step in steps if self._policy.trust.users else ():
+            if step.kind == "user" and (said := _APPROVAL.match(step.text)):
+                stops = self._keeper.watch.decider.stops.items()
+                named = [n for n, stop in stops if stop.decision.fingerprint == said[1].lower()]
+                self._approve(max(named, default=0))
+        return {}
+
+    def _call(self) -> Object:
+        self._need("tool_name", "tool_input")
+        self._catch_up()
+        self._host.add_call(self._given, piece := self._piece())
+        decision = self._check(piece.steps()[0], self._host.attended(self._given))
+        return self._unless_failed(decision) if decision else self._host.stop_call(decision)
+
+    def _result(self) -> Object:
+        self._need("tool_name")
+        watch, call_id = self._keeper.watch, self._given.tool_use_id
+        call = watch.calls.named(call_id) if call_id else None
+        if call and call.decision is not None and call.decision.action == "ask":
+            self._approve(call.step.number)  # It ran, so the user said yes.
+        self._catch_up()
+        piece = self._piece()
+        if not call:
+            self._host.add_call(self._given, piece)
+        self._host.add_result(self._given, piece)
+        steps = piece.steps()
+        if not any(step.kind == "result" and watch.seen.has_id(step) for step in steps):
+            self._observe(step for step in steps if not watch.seen.has_id(step))
+        return {}
+
+    def _reply(self) -> Object:
+        self._catch_up()
+        retries = self._keeper.watch.replies_stopped
+        decision = self._check(Step(0, "reply", self._given.last_assistant_message or ""), False)
+        return (
+            self._unless_failed(decision) if decision else self._host.stop_reply(decision, retries)
+        )
+
+    def _approval(self) -> Object:
+        self._approve(self._given.step)
+        return {}
+
+    def _approve(self, step: int) -> None:
+        if stop := self._keeper.watch.decider.stops.get(step):
+            self._keeper.send(Approve(step, stop.approvals))
+
+    def _check(self, step: Step, attended: bool) -> Decision:
+        decision = self._keeper.send(Check(step, attended))
+        assert decision is not None
+        return decision
+
+    def _unless_failed(self, passed: Decision) -> Object:
+        return self._host.warning(passed) if passed.error else {}
+
+    def _catch_up(self) -> list[Step]:
+        """Take in what no hook was told of: instructions, attachments, all that came before."""
+        seen, path = self._keeper.watch.seen, self._given.transcript_path
+        history = seen.new_in_history(self._host.history(self._given))
+        steps = [step for step in history if not seen.has_id(step)]
+        # A subagent's own transcript would repeat its parent's.
+        if path and not self._given.agent_id and (tail := tail_of(path, seen.place)):
+            logged = self._host.read_transcript(tail.records, self._piece(tail.places))
+            read = Read(tail.end, tuple(map(key_of, logged)))
+            steps += seen.new_in_transcript(logged, read, self._host.hooks_see_whole_results)
+            self._keeper.send(read)
+            if tail.broken:
+                self._keeper.send(Fault(f"line {tail.broken} of the transcript is not JSON"))
+        self._observe(steps)
+        return steps
+
+    def _observe(self, steps: Iterable[Step]) -> None:
+        for step in list(steps):
+            self._keeper.send(Observe(step))
+
+    def _piece(self, places: Places | None = None) -> Piece:
+        calls = self._keeper.watch.calls
+        piece = Piece(places, lambda call_id: call.step if (call := calls.named(call_id)) else None)
+        piece.agent = self._given.agent_id or ""
+        return piece
+
+    def _need(self, *fields: str) -> None:
+        for field in fields:
+            if (value := getattr(self._given, field)) is None or value is UNSET:
+                raise LogError(f"the hook's input has no `{field}`")
+
+
+def parse_input(data: bytes) -> HookInput:
+    try:
+        given = msgspec.convert(plain(decode(data.removeprefix(b"\xef\xbb\xbf"))), HookInput)
+    except (LogError, msgspec.ValidationError) as error:
+        raise LogError(f"the hook's input is malformed: {error}") from None
+    if not given.session_id or given.tool_name == "":
+        raise LogError("the hook's input has an empty `session_id` or `tool_name`")
+    return given
+
+
+def failure_answer(host: Host, given: HookInput, policy: Policy, error: BaseException) -> Object:
+    name = given.hook_event_name
+    decision = failed(cause_of(error), policy, name == "PreToolUse" and host.attended(given))
+    if not decision and name == "PreToolUse":
+        return host.stop_call(decision)
+    if not decision and name == "Stop":
+        return host.stop_reply(decision, retries=1000 * bool(given.stop_hook_active))
+    return host.warning(decision)

@@ -1,0 +1,112 @@
+"""Adding the guard to a host's settings, and taking it out again."""
+
+import copy
+import json
+import stat
+import sys
+from pathlib import Path
+from typing import Protocol
+
+from backtrail.errors import UsageError
+from backtrail.files import atomic_write, read_text
+from backtrail.formats.values import Object
+from backtrail.guard.hosts import hook_settings, host_named, openclaw_settings
+
+
+class _Settings(Protocol):
+    def path(self, project: bool) -> Path: ...
+
+    def add(self, settings: Object, command: list[str], monitor: bool) -> None: ...
+
+    def remove(self, settings: Object) -> None: ...
+
+
+class _OpenClaw:
+    add = staticmethod(openclaw_settings.add)
+    remove = staticmethod(openclaw_settings.remove)
+
+    def path(self, project: bool) -> Path:
+        if project:
+            raise UsageError("OpenClaw has no settings for one project")
+        return openclaw_settings.settings_path()
+
+
+_SETTINGS: dict[str, _Settings] = {
+    "claude-code": hook_settings.CLAUDE_CODE,
+    "codex": hook_settings.CODEX,
+    "openclaw": _OpenClaw(),
+}
+
+
+class Installation:
+    """A host's settings file. Opening it changes nothing."""
+
+    def __init__(self, host: str, project: bool = False) -> None:
+        host_named(host)
+        self._host, self._kind = host, _SETTINGS[host]
+        self.path = self._kind.path(project)
+        self.backup = self.path.with_name(f"{self.path.name}.before-backtrail")
+        self._now = _read(self.path)
+        self._without = copy.deepcopy(self._now)
+        self._kind.remove(self._without)
+
+    def install(self, options: list[str], monitor: bool) -> bool:
+        """Gives whether that changed anything."""
+        # `-P` keeps the agent's working directory, and so its files, off the import path.
+        command = [sys.executable, "-P", "-m", "backtrail", "guard", "hook", self._host, *options]
+        wanted = copy.deepcopy(self._now)
+        try:
+            self._kind.add(wanted, command + ["--monitor"] * monitor, monitor)
+        except UsageError as error:
+            raise UsageError(f"{self.path}: {error}; nothing was changed") from None
+        if wanted == self._now:
+            return False
+        if self._without == self._now and self.path.exists():
+            with atomic_write(self.backup) as file:
+                file.write(self.path.read_bytes())
+        self._write(_encoded(wanted))
+        return True
+
+    def undo(self) -> bool:
+        """Whatever else has changed in the file since stays. If nothing has, it is as it was."""
+        if self._without == self._now:
+            return False
+        if self.backup.exists() and _emptied(_read(self.backup)) == _emptied(self._without):
+            self._write(self.backup.read_bytes())
+            self.backup.unlink()
+        elif self._without or self.backup.exists():
+            self._write(_encoded(self._without))
+        else:
+            self.path.unlink()
+        return True
+
+    def _write(self, data: bytes) -> None:
+        target = self.path.resolve()  # A link into a dotfiles folder must stay one.
+        mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else 0o600
+        with atomic_write(target) as file:
+            file.write(data)
+        target.chmod(mode)
+
+
+def _read(path: Path) -> Object:
+    text = read_text(path, "settings") if path.exists() else ""
+    try:
+        settings = json.loads(text) if text.strip() else {}
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path}: not valid JSON ({error}); nothing was changed") from None
+    if not isinstance(settings, dict):
+        raise UsageError(f"{path}: it does not hold a JSON object; nothing was changed")
+    return settings
+
+
+def _encoded(settings: Object) -> bytes:
+    text = json.dumps(settings, indent=2, ensure_ascii=False) + "\n"
+    return text.encode(errors="backslashreplace")
+
+
+def _emptied(value: object) -> object:
+    """Without its empty containers, which undoing cannot tell from those that installing made."""
+    if not isinstance(value, dict):
+        return value
+    items = ((key, _emptied(item)) for key, item in value.items())
+    return {key: item for key, item in items if item not in ({}, [])}
