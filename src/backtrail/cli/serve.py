@@ -50,10 +50,10 @@ def serve(
 
     require_serve()
     from backtrail.files import read_text
-    from backtrail.serving.server import Server
+    from backtrail.serving.server import Server, log_to_stderr
     from backtrail.serving.settings import Settings
 
-    given = read_text(token_file, "token") if token_file else os.environ.get("BACKTRAIL_TOKEN")
+    token = os.environ.get("BACKTRAIL_TOKEN") or None
     settings = Settings(
         host=host,
         port=port,
@@ -61,7 +61,7 @@ def serve(
         judge=judge,
         state=state,
         upstream=upstream,
-        token=given.strip() if given is not None and (given or token_file) else None,
+        token=read_text(token_file, "token").strip() if token_file else token,
         max_runs=max_runs,
         max_body=max_body << 20,
         hosts=tuple(allow_host or ()),
@@ -69,4 +69,5 @@ def serve(
     )
     server = Server(settings)
     complain("note", f"guarding on {server.url}, with state in {server.state}")
+    log_to_stderr()
     server.run()

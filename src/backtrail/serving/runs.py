@@ -1,0 +1,81 @@
+"""The runs in memory. Each has a journal too, so one that is dropped is only slower next time."""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+from weakref import WeakValueDictionary
+
+from starlette.concurrency import run_in_threadpool
+
+from backtrail.guard import Guard
+from backtrail.guard.state import RunFiles
+from backtrail.policy import Policy
+from backtrail.serving.metrics import Metrics
+from backtrail.serving.policies import LivePolicy
+
+Result = TypeVar("Result")
+
+NAME = r"[A-Za-z0-9][A-Za-z0-9_.:@-]{0,144}"
+# They share one interpreter, so more would add no speed. A few keep a huge run from blocking all.
+_THREADS = 4
+
+
+class _Live(NamedTuple):
+    guard: Guard
+    policy: Policy
+
+
+class Runs:
+    """Only the event loop touches this, so it needs no lock of its own."""
+
+    def __init__(
+        self, policy: LivePolicy, judge: str, state: Path, most: int, metrics: Metrics
+    ) -> None:
+        self.policy, self.metrics = policy, metrics
+        self._judge, self._state, self._most = judge, state, most
+        self._idle: OrderedDict[str, _Live] = OrderedDict()
+        """Least recently used first. A run in use is not here, and so cannot be dropped."""
+        self._busy = 0
+        self._missed: dict[str, str] = {}
+        """What a journal could not take is the one thing that it cannot give back."""
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._threads = asyncio.Semaphore(min(_THREADS, most))
+        metrics.live_runs.set_function(lambda: len(self._idle) + self._busy)
+
+    def exists(self, run: str) -> bool:
+        return RunFiles.of(self._state, run).journal.exists()
+
+    async def use(self, run: str, work: Callable[[Guard], Result], workspace: str = "") -> Result:
+        """Do `work` in a thread, with the run's guard to itself."""
+        async with self._turns.setdefault(run, asyncio.Lock()), self._threads:
+            policy, live = self.policy(), self._idle.pop(run, None)
+            self._busy += 1
+            while len(self._idle) + self._busy > self._most:
+                self._idle.popitem(last=False)
+
+            def in_thread() -> Result:
+                nonlocal live
+                if live is None or live.policy is not policy:
+                    live = _Live(self._guard(run, policy, workspace), policy)
+                return work(live.guard)
+
+            try:
+                return await run_in_threadpool(in_thread)
+            finally:
+                self._busy -= 1
+                if live:
+                    self._put_back(run, live)
+
+    def _guard(self, run: str, policy: Policy, workspace: str) -> Guard:
+        guard = Guard(policy, workspace=workspace, run=run, state=self._state, judge=self._judge)
+        guard.missed = self._missed.get(run, "")
+        return guard
+
+    def _put_back(self, run: str, live: _Live) -> None:
+        self._idle[run] = live
+        if live.guard.missed:
+            self._missed[run] = live.guard.missed
+        else:
+            self._missed.pop(run, None)
