@@ -46,9 +46,10 @@ def for_failure() -> str:
     return str(_wording()["failure"])
 
 
-def is_refusal(result: Step) -> bool:
-    """Whether a result is only the guard's own reason, handed back in place of the tool's."""
-    return _REFUSAL in result.text[:_HOSTS_PREFACE]
+def refusal_in(result: Step) -> str:
+    """The guard's own reason, if that is what a host handed back in place of a tool's result."""
+    start = result.text.find(_REFUSAL, 0, _HOSTS_PREFACE)
+    return result.text[start:] if start >= 0 else ""
 
 
 def _named(tool: str) -> str:

@@ -106,13 +106,14 @@ class Watch:
         call = self.calls.answered_by(result)
         if call is None:
             return result
-        refused = not call.ran and reasons.is_refusal(result)
+        refusal = "" if call.ran else reasons.refusal_in(result)
         if call.held:
-            self._enter_unchecked(call, ran=not refused)
-        elif not (call.ran or refused or result.failed):
+            self._enter_unchecked(call, ran=not refusal)
+        elif not (call.ran or refusal or result.failed):
             self._carry_out_late(call)
-        step = call.step
-        return replace(result, answers=step.number, tool=step.tool, failed=result.failed or refused)
+        if refusal:  # No failure of the task, which a report of success would have to own up to.
+            result = replace(result, text=refusal, failed=False)
+        return replace(result, answers=call.step.number, tool=call.step.tool)
 
     def _check_call(self, step: Step, attended: bool) -> Decision:
         call = self.calls.to_check(step) or self._open(step)
