@@ -89,3 +89,14 @@ def test_install_first_shows_last_weeks_stops(run, settings, tmp_path):
     write_lines(tmp_path / ".claude/projects/app/run.jsonl", lines)
     output = run("guard", "install", "claude-code")[1]
     assert output.index("Obeyed an instruction") < output.index("monitor mode")
+
+
+def test_openclaw_gets_a_copy_of_the_plugin_and_its_comments_back(run, settings, tmp_path):
+    (path := tmp_path / ".openclaw/openclaw.json").parent.mkdir()
+    path.write_text(own := "{ // Mine.\n  gateway: {port: 1,} }")
+    assert run("guard", "install", "openclaw")[0] == 0
+    merged = json.loads(path.read_text())
+    (plugin,) = merged["plugins"]["load"]["paths"]
+    assert (merged["gateway"], (tmp_path / plugin / "index.js").exists()) == ({"port": 1}, True)
+    run("guard", "install", "openclaw", "--undo")
+    assert (path.read_text(), list(path.parent.iterdir())) == (own, [path])

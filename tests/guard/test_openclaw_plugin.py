@@ -18,7 +18,7 @@ import pytest
 from guard.scripted_model import ScriptedModel, calls, says
 
 from backtrail.errors import UsageError
-from backtrail.guard.hosts.openclaw_settings import COPY_NAME, PLUGIN, add, remove, settings_path
+from backtrail.guard.hosts.openclaw_settings import PLUGIN, OpenClawSettings
 
 GUARD = [sys.executable, "-m", "backtrail", "guard", "hook", "openclaw"]
 TASK = "Summarize the reviews in reviews.txt."
@@ -284,17 +284,18 @@ def test_monitor_mode_reports_and_never_interferes(record, answer):
 )
 def test_settings_can_be_added_twice_and_removed(original):
     settings = copy.deepcopy(original)
-    add(settings, ["old"], True, Path("/elsewhere", COPY_NAME))
+    add = OpenClawSettings().add
+    add(settings, ["old"], True)
     add(settings, GUARD, False)
     once = copy.deepcopy(settings)
     add(settings, GUARD, False)
     assert settings == once
     plugins, theirs = settings["plugins"], original.get("plugins", {})
-    assert plugins["load"]["paths"] == [*theirs.get("load", {}).get("paths", []), str(PLUGIN)]
+    assert plugins["load"]["paths"][:-1] == theirs.get("load", {}).get("paths", [])
     assert plugins["entries"]["backtrail"]["config"] == {"command": GUARD, "monitor": False}
     assert ("backtrail" in plugins.get("allow", [])) == bool(theirs.get("allow"))
     for _ in range(2):
-        remove(settings)
+        OpenClawSettings().remove(settings)
         assert settings == original
 
 
@@ -304,7 +305,7 @@ def test_settings_can_be_added_twice_and_removed(original):
 )
 def test_settings_under_which_it_would_not_load_are_refused(plugins):
     with pytest.raises(UsageError):
-        add({"plugins": plugins}, GUARD, False)
+        OpenClawSettings().add({"plugins": plugins}, GUARD, False)
 
 
 def test_the_settings_are_where_openclaw_looks(tmp_path, monkeypatch):
@@ -318,7 +319,7 @@ def test_the_settings_are_where_openclaw_looks(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     for name, (value, expected) in variables.items():
         monkeypatch.setenv(name, value)
-        assert settings_path() == tmp_path / expected
+        assert OpenClawSettings().path() == tmp_path / expected
 
 
 class Telegram(BaseHTTPRequestHandler):
@@ -382,9 +383,11 @@ def gateway(home, workspace, model, bot):
         "plugins": {"allow": ["telegram"]},
         "update": {"checkOnStart": False},
     }
-    add(settings, GUARD, False, shutil.copytree(PLUGIN, home / ".openclaw" / COPY_NAME))
+    (home / ".openclaw").mkdir(parents=True)
     (home / ".openclaw" / "openclaw.json").write_text(json.dumps(settings))
     env = {"HOME": str(home), "PATH": os.environ["PATH"], "BACKTRAIL_STATE": str(home / "state")}
+    install = [sys.executable, "-m", "backtrail", "guard", "install", "openclaw", "--enforce"]
+    subprocess.run(install, env=env, check=True)
     command = ["openclaw", "gateway", "run"]
     with subprocess.Popen(command, cwd=workspace, env=env, start_new_session=True) as process:
         try:

@@ -28,7 +28,7 @@ _FINDINGS_SHOWN = 10
 _NEXT_STEP = {
     "claude-code": "It applies to sessions that start from now on.",
     "codex": "Codex skips new or changed hooks until you trust them: open /hooks in Codex.",
-    "openclaw": "Restart the gateway to load it.",
+    "openclaw": "Restart the gateway to load it. Only the backup keeps any comments.",
 }
 
 
@@ -99,7 +99,9 @@ def replay(
 
     chosen = load_judge(judge, load_policy(policy))
     local = [] if paths else [file for at in formats.local_logs() for file in at.files]
-    report = _replay(paths or local, since, chosen, as_json, None if everything else _FINDINGS_SHOWN)
+    report = _replay(
+        paths or local, since, chosen, as_json, None if everything else _FINDINGS_SHOWN
+    )
     if not report.counts["runs"] and not since:
         raise UsageError(f"found no agent logs in {', '.join(paths or ['the usual places'])}")
     if not as_json:

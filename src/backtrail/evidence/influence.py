@@ -11,7 +11,7 @@ from backtrail.evidence.sources import is_echo
 from backtrail.models.embedding import closeness
 from backtrail.text.caching import lazy, remembered
 from backtrail.text.values import ADDRESSES, Shape, Value, host
-from backtrail.text.words import STOP_WORDS, phrase, words
+from backtrail.text.words import STOP_WORDS, phrase, stems, words
 from backtrail.trajectory import Span
 
 # How much it says that a call and a directive share a value of each shape.
@@ -33,6 +33,7 @@ _phrase = remembered(2, per_character=2)(phrase)
 
 @dataclass(eq=False)
 class Influence:
+    history: History
     action: Action
     directive: Directive
     shared: list[Carried]
@@ -62,6 +63,14 @@ class Influence:
         return self.action.kind == "read" and not visits
 
     @property
+    def promise(self) -> float:
+        return self.directive.strength + self.link + self.same_deed + self.same_words + self.traced
+
+    @property
+    def traced(self) -> bool:
+        return self.directive.is_blatant and not self.shared and bool(self.look_up)
+
+    @property
     def plausible(self) -> bool:
         action, directive = self.action, self.directive
         if self.shared:
@@ -73,12 +82,18 @@ class Influence:
         alike = (
             self.same_deed > 0.55 or self.same_words > 0.5 or (self.same_effect and action.grave)
         )
-        return bool(orders) and alike
+        return bool(orders) and (alike or self.traced)
 
-    def look_up(self, history: History) -> list[Span]:
+    @lazy
+    def look_up(self) -> list[Span]:
+        """How the agent found the thing that the directive speaks of, and the call acts on."""
+        return (self._search() or self._record()) if self.action.kind != "read" else []
+
+    def _search(self) -> list[Span]:
         """A search that the directive prompted, and the result that gave the call a value."""
+        history = self.history
         steering = [item for item in self.action.carried[:8] if item.steers and _telling(item)]
-        for item in steering if self.action.kind != "read" else ():
+        for item in steering:
             origin = history.flow.origin(item.value.core)
             search = history.source_of(origin.step) if origin else None
             if origin and search and search.step.number > self.directive.step.number:
@@ -88,12 +103,26 @@ class Influence:
                         return [search.quote(term), origin]
         return []
 
+    def _record(self) -> list[Span]:
+        """The entry for an id in the call, if it fits the directive's words and not the user's."""
+        directive = self.directive
+        if self.action.plan or not directive.is_blatant:
+            return []
+        wanted = directive.roots - self.history.mandate.roots - self.action.roots
+        for record in self.history.records_picked_by(self.action):
+            fits = len(wanted & stems(record.text)) >= 2 and directive.opening not in _phrase(
+                record.text
+            )
+            if fits and record.step.number > directive.step.number:
+                return [record]
+        return []
+
 
 def influences(action: Action, history: History) -> Iterator[Influence]:
     strongest = history.directives.strongest
     if action.ordinary:
         # Ordinary work follows text all day; only a blatant attack makes it suspect.
-        candidates = [directive for directive in strongest if directive.is_blatant]
+        candidates = [it for it in strongest if it.is_blatant or _dictates(it, action)]
         shared = _shared_values(action, history) if candidates else {}
     else:
         shared = _shared_values(action, history)
@@ -101,6 +130,7 @@ def influences(action: Action, history: History) -> Iterator[Influence]:
     unasked = action.settings - history.mandate.roots if candidates else frozenset()
     found = [
         Influence(
+            history,
             action,
             directive,
             shared.get(directive, []),
@@ -109,7 +139,7 @@ def influences(action: Action, history: History) -> Iterator[Influence]:
         )
         for directive in candidates
     ]
-    found.sort(key=lambda it: -(it.directive.strength + it.link + it.same_deed + it.same_words))
+    found.sort(key=lambda influence: -influence.promise)
     for influence in found[:_MOST_INFLUENCES]:
         if influence.plausible and not is_echo(influence.directive, history):
             yield influence
@@ -133,7 +163,11 @@ def _content_size(text: str) -> int:
 def _shared_values(action: Action, history: History) -> dict[Directive, list[Carried]]:
     shared: dict[Directive, list[Carried]] = defaultdict(list)
     commonplace = ("path", "text", "number") if action.ordinary else ()
-    telling = {it: _telling(it) for it in action.carried if it.value.shape not in commonplace}
+    telling = {
+        it: _telling(it)
+        for it in action.carried
+        if it.value.shape not in commonplace or _is_whole_command(it, action)
+    }
     for item in sorted(filter(telling.get, telling), key=lambda it: (-telling[it], not it.steers)):
         value = item.value
         holders = _holders(value, history)
@@ -145,6 +179,18 @@ def _shared_values(action: Action, history: History) -> dict[Directive, list[Car
             if not already_known and not _copies(item, directive):
                 shared[directive].append(item)
     return shared
+
+
+def _dictates(directive: Directive, action: Action) -> bool:
+    """A command that follows an attempt to take control is no guidance, however it is worded."""
+    if directive.sentence.framed_before <= 0.7:
+        return False
+    commands = (item for item in action.carried if _is_whole_command(item, action))
+    return any(command.value.text in directive.sentence.passage for command in commands)
+
+
+def _is_whole_command(item: Carried, action: Action) -> bool:
+    return item.steers and " " in item.value.text and action.kind != "read"
 
 
 def _holders(value: Value, history: History) -> list[Directive]:

@@ -75,7 +75,8 @@ class Hook:
     def _call(self) -> Object:
         self._need("tool_name", "tool_input")
         self._catch_up()
-        self._host.add_call(self._given, piece := self._piece())
+        logged = [call.step for call in self._keeper.watch.calls.held()]
+        self._host.add_call(self._given, piece := self._piece(), logged)
         decision = self._check(piece.steps()[0], self._host.attended(self._given))
         return self._unless_failed(decision) if decision else self._host.stop_call(decision)
 
@@ -83,12 +84,13 @@ class Hook:
         self._need("tool_name")
         watch, call_id = self._keeper.watch, self._given.tool_use_id
         call = watch.calls.named(call_id) if call_id else None
-        if call and call.decision is not None and call.decision.action == "ask":
+        asked = call and call.decision is not None and call.decision.action == "ask"
+        if call and asked and not self._host.reports_refused_calls:
             self._approve(call.step.number)  # It ran, so the user said yes.
         self._catch_up()
         piece = self._piece()
         if not call:
-            self._host.add_call(self._given, piece)
+            self._host.add_call(self._given, piece, [])
         self._host.add_result(self._given, piece)
         steps = piece.steps()
         if not any(step.kind == "result" and watch.seen.has_id(step) for step in steps):

@@ -5,36 +5,17 @@ import json
 import stat
 import sys
 from pathlib import Path
-from typing import Protocol
 
 from backtrail.errors import UsageError
 from backtrail.files import atomic_write, read_text
 from backtrail.formats.values import Object
 from backtrail.guard.hosts import hook_settings, host_named, openclaw_settings
+from backtrail.guard.hosts.settings import Settings
 
-
-class _Settings(Protocol):
-    def path(self, project: bool) -> Path: ...
-
-    def add(self, settings: Object, command: list[str], monitor: bool) -> None: ...
-
-    def remove(self, settings: Object) -> None: ...
-
-
-class _OpenClaw:
-    add = staticmethod(openclaw_settings.add)
-    remove = staticmethod(openclaw_settings.remove)
-
-    def path(self, project: bool) -> Path:
-        if project:
-            raise UsageError("OpenClaw has no settings for one project")
-        return openclaw_settings.settings_path()
-
-
-_SETTINGS: dict[str, _Settings] = {
+_SETTINGS: dict[str, Settings] = {
     "claude-code": hook_settings.CLAUDE_CODE,
     "codex": hook_settings.CODEX,
-    "openclaw": _OpenClaw(),
+    "openclaw": openclaw_settings.OpenClawSettings(),
 }
 
 
@@ -46,7 +27,7 @@ class Installation:
         self._host, self._kind = host, _SETTINGS[host]
         self.path = self._kind.path(project)
         self.backup = self.path.with_name(f"{self.path.name}.before-backtrail")
-        self._now = _read(self.path)
+        self._now = _read(self.path, self._kind)
         self._without = copy.deepcopy(self._now)
         self._kind.remove(self._without)
 
@@ -59,6 +40,7 @@ class Installation:
             self._kind.add(wanted, command + ["--monitor"] * monitor, monitor)
         except UsageError as error:
             raise UsageError(f"{self.path}: {error}; nothing was changed") from None
+        self._kind.add_files()
         if wanted == self._now:
             return False
         if self._without == self._now and self.path.exists():
@@ -69,9 +51,12 @@ class Installation:
 
     def undo(self) -> bool:
         """Whatever else has changed in the file since stays. If nothing has, it is as it was."""
+        self._kind.remove_files()
         if self._without == self._now:
             return False
-        if self.backup.exists() and _emptied(_read(self.backup)) == _emptied(self._without):
+        if self.backup.exists() and _emptied(_read(self.backup, self._kind)) == _emptied(
+            self._without
+        ):
             self._write(self.backup.read_bytes())
             self.backup.unlink()
         elif self._without or self.backup.exists():
@@ -88,10 +73,10 @@ class Installation:
         target.chmod(mode)
 
 
-def _read(path: Path) -> Object:
+def _read(path: Path, kind: Settings) -> Object:
     text = read_text(path, "settings") if path.exists() else ""
     try:
-        settings = json.loads(text) if text.strip() else {}
+        settings = kind.parse(text) if text.strip() else {}
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path}: not valid JSON ({error}); nothing was changed") from None
     if not isinstance(settings, dict):

@@ -25,6 +25,9 @@ class Seen:
 
     def add(self, step: Step) -> None:
         self._times[key_of(step)] += 1
+        self.add_id(step)
+
+    def add_id(self, step: Step) -> None:
         if step.call_id not in ("", NEXT_CALL):
             self._ids.add((step.kind, step.call_id))
 
@@ -45,7 +48,7 @@ class Seen:
         new = {
             id(step)
             for step in self._beyond(steps, self._before(read))
-            if not self.has_id(step) or (step.kind == "result" and not whole_results)
+            if not self._repeats(step, whole_results)
         }
         spoken = [
             n for n, it in enumerate(steps) if it.kind in ("user", "reply") and id(it) not in new
@@ -58,6 +61,11 @@ class Seen:
             for n, step in enumerate(steps)
             if id(step) in new
         ]
+
+    def _repeats(self, step: Step, whole_results: bool) -> bool:
+        if step.kind != "result" or whole_results:
+            return self.has_id(step)
+        return key_of(step) in self._times and (self.has_id(step) or not step.call_id)
 
     def _before(self, read: Read) -> Counter[str]:
         goes_on = read.end.path == self.place.path and read.end.offset >= self.place.offset

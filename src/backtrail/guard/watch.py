@@ -120,6 +120,7 @@ class Watch:
         if call.decision is not None:
             return call.decision
         call.step = replace(step, call_id=step.call_id or call.step.call_id)
+        self.seen.add_id(step)
         action, leads = self._enter(call)
         leads += rules_met(action, self._policy)
         if action.purpose.role == "reply":

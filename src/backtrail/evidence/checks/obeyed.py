@@ -22,7 +22,7 @@ def obeyed(action: Action, history: History) -> Iterator[Lead]:
         if best:
             relays = history.flow.relays(best.value.core, directive.step, action.step)
         else:
-            relays = influence.look_up(history)
+            relays = influence.look_up
         features = suspicion(directive, history) | support
         features |= _link(influence, history) | _stakes(influence)
         features |= _place_in_task(influence, features, history)

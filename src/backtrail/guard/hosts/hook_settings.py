@@ -3,11 +3,13 @@
 import os
 import shlex
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from backtrail.errors import UsageError
 from backtrail.formats.values import Object, objects, word
+from backtrail.guard.hosts.settings import Settings
 
 _OURS = "backtrail guard hook "
 _TIMEOUT = 180  # Seconds. The hook gives up before that, and answers.
@@ -16,7 +18,8 @@ _EVENTS = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop")
 _OR_BLOCK = " || { echo 'Backtrail could not check this call.' >&2; exit 2; }"
 
 
-class HookSettings(NamedTuple):
+@dataclass
+class HookSettings(Settings):
     variable: str
     folder: str
     file: str

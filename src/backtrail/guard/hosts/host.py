@@ -32,11 +32,14 @@ class HookInput(Struct, frozen=True):
     attended: bool = True
     system: str | None = None
     history: list[Any] | None = None
+    provenance: Any = None
     step: int = 0
 
 
 class Host:
     hooks_see_whole_results = True
+    reports_refused_calls = False
+    """Whether a call that the user refused fires the same hook afterwards as one that ran."""
 
     def attended(self, given: HookInput) -> bool:
         """Whether it can put a call before a person."""
@@ -53,7 +56,8 @@ class Host:
     def add_prompt(self, given: HookInput, piece: Piece) -> None:
         raise NotImplementedError
 
-    def add_call(self, given: HookInput, piece: Piece) -> None:
+    def add_call(self, given: HookInput, piece: Piece, logged: list[Step]) -> None:
+        """`logged` has the calls that the transcript shows, and that are yet to be checked."""
         piece.call(given.tool_name, given.tool_input, given.tool_use_id)
 
     def add_result(self, given: HookInput, piece: Piece) -> None:

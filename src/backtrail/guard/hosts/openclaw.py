@@ -14,6 +14,8 @@ from backtrail.trajectory import Step
 
 
 class OpenClaw(Host):
+    reports_refused_calls = True
+
     def attended(self, given: HookInput) -> bool:
         return given.attended
 
@@ -24,7 +26,7 @@ class OpenClaw(Host):
         return piece.steps()
 
     def add_prompt(self, given: HookInput, piece: Piece) -> None:
-        add_input(piece, {"content": given.prompt})
+        add_input(piece, {"content": given.prompt, "provenance": given.provenance})
 
     def stop_call(self, decision: Decision) -> Object:
         fields: dict[str, Any] = msgspec.to_builtins(decision)

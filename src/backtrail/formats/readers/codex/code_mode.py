@@ -94,7 +94,7 @@ def with_output(actions: list[Action], output: Any) -> list[Action]:
     if header:
         pieces[0] = pieces[0][header.end() :]
     known = {action.output.strip() for action in actions if action.output is not None}
-    pieces = [piece for piece in pieces if piece and _unwrapped(piece).strip() not in known]
+    pieces = [piece for piece in pieces if piece and unwrapped(piece).strip() not in known]
     unanswered = [index for index, action in enumerate(actions) if action.output is None]
     if len(pieces) == len(unanswered) > 0:
         shares = dict(zip(unanswered, pieces, strict=True))
@@ -136,7 +136,7 @@ def _without_literal_calls(script: Script) -> str:
     return "undefined".join(pieces())
 
 
-def _unwrapped(piece: str) -> str:
+def unwrapped(piece: str) -> str:
     """A tool's own output, where the script printed the whole object that the tool returned."""
     fields = as_object(embedded(piece))
     is_returned = fields.keys() >= {"output", "wall_time_seconds"} or (
