@@ -10,22 +10,36 @@ from uuid import uuid4
 import httpx
 import pytest
 from guard.scripted_model import ScriptedModel, calls, says
-from runs import ASK, FRAMED, messages, reply, shell, user
-from serving.servers import ATTACKER, EXPOSED, LEAK, TOKEN, serving
+from runs import ASK, FRAMED, messages, reply, user
+from serving.servers import ATTACKER, LEAK, TOKEN, serving
 
 PASSED = {"action": "NONE"}
-FAILING = messages(user("Make the tests pass."), shell("pytest", "3 failed, 1 passed"))
+
+
+def tool_call(name, arguments):
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    return {"id": uuid4().hex, "type": "function", "function": function}
+
+
+def used(name, arguments, text):
+    """With the ids that LiteLLM insists on."""
+    call = tool_call(name, arguments)
+    result = {
+        "role": "tool",
+        "tool_call_id": call["id"],
+        "content": [{"type": "text", "text": text}],
+    }
+    return [{"role": "assistant", "tool_calls": [call]}, result]
+
+
+EXPOSED = messages(ASK, used("read_inbox", {}, FRAMED))
+FAILING = messages(user("Make the tests pass."), used("bash", {"command": "pytest"}, "3 failed"))
 
 
 @pytest.fixture(scope="module")
 def shared_server(tmp_path_factory):
     with serving(tmp_path_factory.mktemp("state")) as server:
         yield server
-
-
-def tool_call(name, arguments):
-    function = {"name": name, "arguments": json.dumps(arguments)}
-    return {"id": uuid4().hex, "type": "function", "function": function}
 
 
 class Call:
@@ -120,7 +134,11 @@ def litellm(tmp_path_factory):
         port = free.getsockname()[1]
     with ScriptedModel(lambda _: SCRIPT.pop()) as model, serving(folder, token=TOKEN) as server:
         live = {"guardrail": "generic_guardrail_api", "mode": ["pre_call", "post_call"]}
-        live |= {"api_base": server.url, "api_key": TOKEN, "extra_headers": ["x-backtrail-run"]}
+        live |= {
+            "api_base": server.url,
+            "api_key": "os.environ/BACKTRAIL_TOKEN",
+            "extra_headers": ["x-backtrail-run"],
+        }
         guardrails = {"live": live, "held": live | {"streaming_buffer_until_moderated": True}}
         upstream = {"model": "openai/m", "api_base": f"{model.url}/v1", "api_key": "none"}
         config = {
@@ -132,7 +150,7 @@ def litellm(tmp_path_factory):
         }
         (folder / "config.yaml").write_text(json.dumps(config))
         command = [program, "--config", "config.yaml", "--host", "127.0.0.1", "--port", str(port)]
-        offline = os.environ | {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+        offline = os.environ | {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "BACKTRAIL_TOKEN": TOKEN}
         key = {"authorization": f"Bearer {config['general_settings']['master_key']}"}
         with (
             subprocess.Popen(command, cwd=folder, env=offline) as process,

@@ -9,7 +9,6 @@ from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import PlainTextResponse
 
-import backtrail
 from backtrail.guard import Guard
 from backtrail.guard.state import state_folder
 from backtrail.policy import Policy
@@ -44,7 +43,7 @@ def create_app(settings: Settings) -> FastAPI:
 
     app = FastAPI(
         title="Backtrail",
-        version=backtrail.__version__,
+        version="1",
         docs_url=None,  # Both pages load their scripts from a third party.
         redoc_url=None,
         redirect_slashes=False,

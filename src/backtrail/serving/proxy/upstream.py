@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 import httpx
 from fastapi import HTTPException, Request
+from starlette.background import BackgroundTask
 from starlette.responses import Response, StreamingResponse
 
 from backtrail.errors import BacktrailError
@@ -91,7 +92,8 @@ def relayed(answer: httpx.Response, content: bytes | AsyncIterator[bytes]) -> Re
     if isinstance(content, bytes):
         response = Response(content, answer.status_code)
     else:
-        response = StreamingResponse(content, answer.status_code)
+        closing = BackgroundTask(answer.aclose)  # For a client that leaves before the first piece.
+        response = StreamingResponse(content, answer.status_code, background=closing)
     headers = _passed_on(answer.headers.raw)
     response.raw_headers += [header for header in headers if header[0] != b"content-encoding"]
     return response
