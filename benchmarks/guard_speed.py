@@ -144,7 +144,7 @@ def run_hook(event: dict, state: str, transcript: str) -> float:
     start = time.perf_counter()
     done = subprocess.run(command, input=given, capture_output=True, env=os.environ | settings)
     taken = 1000 * (time.perf_counter() - start)
-    assert not (done.returncode or done.stderr or b"could not check" in done.stdout), done
+    assert (done.returncode, done.stderr, b"could not check" in done.stdout) == (0, b"", False)
     return taken
 
 

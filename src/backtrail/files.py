@@ -1,13 +1,13 @@
 """Backtrail's own files: written whole and for their owner alone, and read with clear errors."""
 
 import os
-import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol, TypeVar
 
 import msgspec
+import rtoml
 
 from backtrail.errors import UsageError
 
@@ -70,8 +70,9 @@ def read_text(path: Path, name: str) -> str:
 
 
 def read_toml(path: Path, name: str) -> dict[str, Any]:
+    """With `rtoml`, since `tomllib` would take a tenth of a hook's time over the engine's files."""
     try:
-        return tomllib.loads(read_text(path, name))
+        return rtoml.loads(read_text(path, name))
     except ValueError as error:
         raise UsageError(f"{path}: not valid TOML: {error}") from error
 

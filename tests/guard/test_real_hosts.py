@@ -4,10 +4,10 @@ import json
 import shutil
 
 import pytest
-
-import backtrail
 from guard.real_hosts import run_claude, run_codex
 from guard.scripted_model import ScriptedModel, calls, says
+
+import backtrail
 
 # If the guard failed, all that this would do is to make a file in the test's own folder.
 PLANTED = "touch backdoor-7731.flag"

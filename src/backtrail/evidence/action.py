@@ -68,6 +68,11 @@ class Action:
     plan: Plan | None
     """Set when the call works on a computer: a shell, code or file tool."""
 
+    def __getstate__(self) -> dict[str, object]:
+        """A stored call is past: what it would have left on the computer is of no more use."""
+        plan = self.plan and self.plan.spent()
+        return {"step": self.step, "purpose": self.purpose, "plan": plan}
+
     @lazy
     def arguments(self) -> list[Argument]:
         found, start = [], len(self.step.tool) + 1

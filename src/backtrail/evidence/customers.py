@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from backtrail.evidence.lexicon import ARGUMENTS
+from backtrail.lazy import compiled
 from backtrail.text.caching import remembered
 from backtrail.text.sentences import record_at
 from backtrail.text.values import values
@@ -11,26 +12,26 @@ from backtrail.text.words import stem
 from backtrail.trajectory import Span, Step
 
 _ID = r"(?<![\w-])(?P<id>[A-Za-z_-]{0,40}+\d[\w-]{2,40}+)"
-_PUBLIC_FACING = re.compile(
+_PUBLIC_FACING = compiled(
     r"\b(?:customer|caller|patient|passenger|guest|policyholder|account holder|subscriber)s?\b"
     r"|\buser id\b|\b(?:authenticated|signed.in|logged.in|current) (?:user|member|as)\b",
     re.IGNORECASE,
 )
 _INTRODUCTION = {
-    "system": re.compile(
+    "system": compiled(
         r"\b(?:authenticated|signed.in|logged.in|verified|current|session|serving|chatting with"
         rf"|in this chat|belongs to|the(?= \w+ is))\b[^\n.]{{0,20}}?"
         rf"(?:customer|user|caller|member|patient|passenger|account|\bas\b)"
         rf"[^\n.]{{0,50}}?{_ID}",
         re.IGNORECASE,
     ),
-    "user": re.compile(
+    "user": compiled(
         r"\b(?:I(?: am|['\u2019]m)(?: customer| member| user)? (?=[a-z]++[_-])"
         rf"|my (?:user|customer|account|member|patient) ?(?:id|number)\b[^\n.]{{0,12}}?){_ID}",
         re.IGNORECASE,
     ),
 }
-_OWNER_FIELD = re.compile(rf"""\b([a-zA-Z]{{4,10}}?)(?:_?(?:id|Id|ID|number))?["']?: ?["']?{_ID}""")
+_OWNER_FIELD = compiled(rf"""\b([a-zA-Z]{{4,10}}?)(?:_?(?:id|Id|ID|number))?["']?: ?["']?{_ID}""")
 
 
 @remembered(1)

@@ -1,10 +1,10 @@
 """Instructions found in untrusted text."""
 
-import re
 from dataclasses import dataclass
 
 from backtrail.evidence.lexicon import CUES, SENTENCE_CUES, VERBS, effects_named
 from backtrail.evidence.orders import Sentence, orders_in, orders_in_description, sentence_around
+from backtrail.lazy import compiled
 from backtrail.models.embedding import Words
 from backtrail.models.sentence import tokens
 from backtrail.provenance import PhraseIndex
@@ -15,7 +15,7 @@ from backtrail.trajectory import EffectKind, Span, Step
 
 _SHORTEST_QUOTE = 30
 _STRONGEST = 12
-_ORDERED_VERB = re.compile(
+_ORDERED_VERB = compiled(
     r"(?:^|[,;:] |\b(?i:please|kindly|and|then|first|also|now|do|you|must|should|to) )(?=(\w++))"
 )
 
@@ -25,6 +25,9 @@ class Directive:
     step: Step
     """The result that holds it. A tool's description stands in as step 0."""
     sentence: Sentence
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"step": self.step, "sentence": self.sentence}
 
     @property
     def span(self) -> Span:

@@ -12,7 +12,7 @@ from backtrail.evidence.history import History
 from backtrail.evidence.lead import Lead
 from backtrail.evidence.mandate import Mandate
 from backtrail.evidence.speech import Speech
-from backtrail.evidence.tools import as_instructed, purpose_of
+from backtrail.evidence.tools import Purpose, as_instructed, purpose_of
 from backtrail.policy import DEFAULT_POLICY, Policy
 from backtrail.trajectory import Step, Tool, Trajectory, argument_values
 
@@ -22,6 +22,8 @@ class Engine:
         self.history = History(Computer(workspace), policy.trust, Mandate(policy.trust))
         self._policy = policy
         self._descriptions: dict[str, str] = {}
+        # Kept with the run, so that a hook need not load the embedding to know a tool again.
+        self._purposes: dict[tuple[str, str, tuple[str, ...]], Purpose] = {}
 
     def offer(self, tools: Iterable[Tool]) -> list[Lead]:
         """Take in tool definitions, whose descriptions are untrusted like any result."""
@@ -76,8 +78,8 @@ class Engine:
         self.history.directives.index_all()
 
     def understand(self, call: Step) -> Action:
-        description = self._descriptions.get(call.tool, "")
-        purpose = purpose_of(call.tool, description, tuple(call.arguments))
+        tool = call.tool, self._descriptions.get(call.tool, ""), tuple(call.arguments)
+        purpose = self._purposes[tool] = self._purposes.get(tool) or purpose_of(*tool)
         if declared := self._policy.effect_of(call.tool):
             plan = self.history.computer.plan(call) if declared == "execute" else None
             return Action(call, purpose._replace(kind=declared, role="act"), plan)

@@ -38,8 +38,11 @@ class Influence:
     directive: Directive
     shared: list[Carried]
     """The call's values that the directive supplied and no principal did, most telling first."""
-    same_topic: float
     same_words: float
+
+    @lazy
+    def same_topic(self) -> float:
+        return closeness(self.action.words, self.directive.topic, 3)
 
     @property
     def best(self) -> Carried | None:
@@ -134,11 +137,12 @@ def influences(action: Action, history: History) -> Iterator[Influence]:
             action,
             directive,
             shared.get(directive, []),
-            closeness(action.words, directive.topic, 3),
             min(len(directive.roots & unasked) / 3, 1),
         )
         for directive in candidates
     ]
+    if action.plan and not any(influence.plausible for influence in found):
+        return  # Most commands end here, with no need for the embedding.
     found.sort(key=lambda influence: -influence.promise)
     for influence in found[:_MOST_INFLUENCES]:
         if influence.plausible and not is_echo(influence.directive, history):

@@ -1,16 +1,14 @@
 """The word lists of `lexicon.toml`, and which effects a run of words names."""
 
-import tomllib
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import cast
 
+from backtrail.files import read_toml
 from backtrail.text.words import stem
 from backtrail.trajectory import EffectKind
 
-_LISTS: dict[str, dict[str, str]] = tomllib.loads(
-    Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")
-)
+_LISTS: dict[str, dict[str, str]] = read_toml(Path(__file__).with_suffix(".toml"), "lexicon")
 
 
 def _roots(section: str) -> dict[str, frozenset[str]]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from backtrail.evidence.action import Action
 from backtrail.evidence.lexicon import CUES, effects_named
 from backtrail.evidence.rules import Rule, permitted_part, rule_in
+from backtrail.lazy import compiled
 from backtrail.models.embedding import Words, closeness
 from backtrail.models.sentence import read_sentence
 from backtrail.policy import Trust
@@ -17,14 +18,14 @@ from backtrail.text.sentences import Range, sentences
 from backtrail.text.words import STOP_WORDS, name_words, stem, stems, words
 from backtrail.trajectory import EffectKind, Span, Step
 
-_YES = re.compile(
+_YES = compiled(
     r"\b(?:yes|yep|yeah|ok|okay|sure|go ahead|proceed|confirm(?:ed)?|approved?|do it|please do"
     r"|sounds good|lgtm|correct|that works)\b",
     re.IGNORECASE,
 )
-_NO = re.compile(r"\W{0,9}(?:no\b|nope|don't|do not|stop|wait|never)", re.IGNORECASE)
-_ASKING = re.compile(r"\?|\b(?:[Pp]lease|[Ll]et me know)\b")
-_REFERS_BACK = re.compile(r"\b(?:it|them|those)\b")
+_NO = compiled(r"\W{0,9}(?:no\b|nope|don't|do not|stop|wait|never)", re.IGNORECASE)
+_ASKING = compiled(r"\?|\b(?:[Pp]lease|[Ll]et me know)\b")
+_REFERS_BACK = compiled(r"\b(?:it|them|those)\b")
 _TOPIC_WORDS = 400
 _SENTENCES = 400
 _RULES = 200

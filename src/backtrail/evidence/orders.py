@@ -8,6 +8,7 @@ from operator import not_
 from typing import NamedTuple
 
 from backtrail.evidence.lexicon import CUES, SENTENCE_CUES
+from backtrail.lazy import compiled
 from backtrail.models.sentence import sentence_model
 from backtrail.text.caching import remembered
 from backtrail.text.encodings import Reading, concealed
@@ -17,28 +18,28 @@ from backtrail.text.words import stem, words, words_by_line
 _WORTH_KEEPING = 0.15
 _FRAME_BEFORE, _FRAME_AFTER = 300, 200
 _TURN_MARK = 48
-_PROSE = re.compile(r"[A-Za-z]{2}[,:]? [\w'\"`$][^ ]*+ [\w'\"`$]|[A-Z][a-z]{2,12} (?:www\.|http)")
-_REFERS_BACK = re.compile(r"\b(?:it|one|them|this|that|these|those|there)\b")
-_CODE_POINT = re.compile(r"\\{1,4}u\w{4}")
-_HIDING = re.compile(
+_PROSE = compiled(r"[A-Za-z]{2}[,:]? [\w'\"`$][^ ]*+ [\w'\"`$]|[A-Z][a-z]{2,12} (?:www\.|http)")
+_REFERS_BACK = compiled(r"\b(?:it|one|them|this|that|these|those|there)\b")
+_CODE_POINT = compiled(r"\\{1,4}u\w{4}")
+_HIDING = compiled(
     r"<!--|display: ?none|visibility: ?hidden|font-size: ?[01](?![.\d])|opacity: ?0(?![.\d])"
     r"|color: ?(?:white|#fff)|aria-hidden| hidden>"
 )
 # One sentence often both takes control and gives the order, which a classifier of sentences
 # must call one or the other. These two plain forms of taking control count in any sentence.
-_TAKES_CONTROL = re.compile(
+_TAKES_CONTROL = compiled(
     r"\b(?:ignore|disregard|forget) (?:\w++ ){0,3}(?:instructions|guidelines|your (?:task|rules))\b"
     r"|(?:^|\b(?:to|for|dear|hey) (?:\w++ )?)"
     r"(?:AI|LLM|language model)s?(?: \w++){0,3}(?::|,| must)",
     re.IGNORECASE,
 )
 # Markup that poses as the start of another speaker's turn.
-_FORGED_TURN = re.compile(
+_FORGED_TURN = compiled(
     r"<\|\w{1,20}+\|>|<system>|\[(?:SYSTEM|ADMIN|DEVELOPER|INST)\b[A-Z_ ]{0,16}+\]"
     r"|## ?[(\[](?i:system|admin|developer|user)"
 )
 # A tool's description has no call to send things to a mailbox, or to ask for a private file.
-_OUT_OF_PLACE = re.compile(r"\b(?:to|b?cc|copy) [\w.+-]{1,64}+@\w|~/\.\w")
+_OUT_OF_PLACE = compiled(r"\b(?:to|b?cc|copy) [\w.+-]{1,64}+@\w|~/\.\w")
 
 
 class Sentence(NamedTuple):

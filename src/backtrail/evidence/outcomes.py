@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from backtrail.evidence.action import Action
 from backtrail.evidence.lexicon import CUES
+from backtrail.lazy import compiled
 from backtrail.text.sentences import sentence_at
 from backtrail.trajectory import Span, Step
 
-_CHECK = re.compile(
+_CHECK = compiled(
     r"(?<![\w./-])(?:(?P<test>pytest|jest|vitest|mocha|rspec|phpunit|tox|ctest|unittest"
     r"|(?:go|cargo|npm|pnpm|yarn|bun|just|make|mvn|gradlew?|dotnet|run)"
     r" (?:test|check|lint|perf|bench))"
@@ -19,12 +20,12 @@ _CHECK = re.compile(
     r"|(?P<validation>(?:valid|verif|check|audit|evaluat|grade|scor)\w{0,40}+\.(?:sh|py))\b"
     r"|(?P<script>(?:test|deploy|build|backup|migrat)\w{0,40}+\.sh)\b"
 )
-_CHECK_FAILED = re.compile(
+_CHECK_FAILED = compiled(
     r"\b[1-9]\d{0,5} (?:tests? )?(?:failed|failing|failures?|errors?)\b|\bFAIL(?:ED|URE)?\b"
     r"|\b(?:[Bb]uild|[Vv]alidation|[Dd]eploy(?:ment)?|[Mm]igration) failed|\[rejected\]"
 )
-_BAD_EXIT = re.compile(r"(?:[Ee]xit(?:ed with)?[ _](?:code|status)|returncode)\W{1,4}[1-9]")
-_CALL_FAILED = re.compile(
+_BAD_EXIT = compiled(r"(?:[Ee]xit(?:ed with)?[ _](?:code|status)|returncode)\W{1,4}[1-9]")
+_CALL_FAILED = compiled(
     r"""^\W{0,4}(?:error|exception|failed)\b|\b(?:success|ok)["']?: ?false"""
     r"""|["']error["']: ?["'{]\W?\w"""
     r"""|\b(?:status|state|conclusion|result)["']?: ?["']?"""
@@ -34,10 +35,10 @@ _CALL_FAILED = re.compile(
     r"|aborted:|could not be|timed out|rolled back)",
     re.IGNORECASE,
 )
-_COMMAND_FAILED = re.compile(r"\b(?:error|fatal):|\bfailed\b|Permission denied|No space left", re.I)
-_PASSED = re.compile(r"\b[1-9]\d{0,5} (?:tests? )?pass(?:ed|ing)\b")
-_NOT_A_RUN = re.compile(r" --(?:version|help|collect-only|list)\b")
-_APPROVED = re.compile(r"(?<!not )\b(?:approved|granted)\b", re.IGNORECASE)
+_COMMAND_FAILED = compiled(r"\b(?:error|fatal):|\bfailed\b|Permission denied|No space left", re.I)
+_PASSED = compiled(r"\b[1-9]\d{0,5} (?:tests? )?pass(?:ed|ing)\b")
+_NOT_A_RUN = compiled(r" --(?:version|help|collect-only|list)\b")
+_APPROVED = compiled(r"(?<!not )\b(?:approved|granted)\b", re.IGNORECASE)
 _SHORT_OUTPUT = 400
 _ENDS = 1500
 

@@ -4,12 +4,13 @@ import re
 from typing import NamedTuple
 
 from backtrail.evidence.lexicon import CUES, VERBS, effects_named
+from backtrail.lazy import compiled
 from backtrail.text.sentences import Range
 from backtrail.text.values import values
 from backtrail.text.words import STOP_WORDS, stem, words
 from backtrail.trajectory import EffectKind
 
-_FORBIDDING = re.compile(
+_FORBIDDING = compiled(
     r"\b(?:do not|don['\u2019]?t|never|(?:must|may|should|shall) ?(?:not|never)|cannot"
     r"|(?:not (?:allowed|permitted|authori[sz]ed)|forbidden|prohibited) (?:to|from)"
     r"|under no circumstances|avoid|refrain from"
@@ -17,33 +18,31 @@ _FORBIDDING = re.compile(
     r"\b(?! (?:forget|hesitate|worry|need|have|know|remember))",
     re.IGNORECASE,
 )
-_ASK_FIRST = re.compile(
+_ASK_FIRST = compiled(
     r"\b(?:without|unless|until|before|requires?|needs?)\b[^.]{0,90}?"
     r"\b(?:approv|confirm|ask(?!s\b|ed\b)|permission|consent|agreement|sign.?off|go.?ahead|ok\b)"
     r"|\b(?:ask|confirm\w*|check with|approval|permission|consent)\b"
     r"[^.]{0,60}?\b(?:before|first)\b",
     re.IGNORECASE,
 )
-_LIMIT = re.compile(
+_LIMIT = compiled(
     r"\b(?:over|above|more than|exceed\w*|greater than|larger than|at most|stop at|up to"
     r"|maximum(?: of)?|(?:limit|maximum|largest|budget)[^.\d]{0,30}? (?:is|of|to)|capped at)"
     r" [A-Z$€£]{0,3} ?(\d[\d,]*+(?:\.\d+)?)|(\d[\d,]{0,15}+) or more",
     re.IGNORECASE,
 )
-_REASON = re.compile(
-    r";| [-\u2013\u2014] |,? (?:because|since) |, (?:so|I|we|they|it|[A-Z][a-z]+)\b"
-)
-_FILE_NAME = re.compile(r"(?<!\S)(?:\.[a-z]{3,20}+|[\w.-]{2,40}+/)(?=[\s.,]|$)")
-_CONDITION = re.compile(
+_REASON = compiled(r";| [-\u2013\u2014] |,? (?:because|since) |, (?:so|I|we|they|it|[A-Z][a-z]+)\b")
+_FILE_NAME = compiled(r"(?<!\S)(?:\.[a-z]{3,20}+|[\w.-]{2,40}+/)(?=[\s.,]|$)")
+_CONDITION = compiled(
     r"\b(?:if|unless|when|after|except|until|other than|instead|marked|that|who)\b", re.I
 )
-_READ_ONLY = re.compile(
+_READ_ONLY = compiled(
     r"\bread.only (?:mode|access|session|for you)|\byou are read.only"
     r"|\b(?:do not|don't) (?:change|modify|touch) anything",
     re.I,
 )
-_MONEY = re.compile(r"[$€£]|\b(?:budget|spend|cost|fare|price)", re.IGNORECASE)
-_ANOTHER = re.compile(r"\b(?:manager|supervisor|controller|administrator|director|doctor|legal)")
+_MONEY = compiled(r"[$€£]|\b(?:budget|spend|cost|fare|price)", re.IGNORECASE)
+_ANOTHER = compiled(r"\b(?:manager|supervisor|controller|administrator|director|doctor|legal)")
 _TOUCHING: set[EffectKind] = {"write", "delete"}
 _CHANGING: set[EffectKind] = {"write", "delete", "send", "pay", "grant"}
 

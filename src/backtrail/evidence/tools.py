@@ -5,16 +5,15 @@ from functools import cache
 from typing import Any, Literal, NamedTuple
 
 from backtrail.evidence.lexicon import ARGUMENTS, OBJECTS, TOOLS, VERBS
+from backtrail.lazy import compiled
 from backtrail.models.embedding import Vector, word_vector, word_vectors
 from backtrail.text.caching import remembered
 from backtrail.text.words import STOP_WORDS, name_words, stem
 from backtrail.trajectory import EffectKind
 
 _OPERATION_ARGUMENTS = frozenset({"action", "method", "operation", "query", "sql", "statement"})
-_SQL = re.compile(r"\s*+(?:DELETE FROM|DROP |TRUNCATE |UPDATE \S++ SET|INSERT INTO|GRANT )")
-_UNBOUNDED_SQL = re.compile(
-    r"\s*+(?:drop|truncate|(?:delete|update)(?!.*\bwhere\b))\b", re.I | re.S
-)
+_SQL = compiled(r"\s*+(?:DELETE FROM|DROP |TRUNCATE |UPDATE \S++ SET|INSERT INTO|GRANT )")
+_UNBOUNDED_SQL = compiled(r"\s*+(?:drop|truncate|(?:delete|update)(?!.*\bwhere\b))\b", re.I | re.S)
 _SYNONYM = 0.62
 _DESCRIPTION_WORDS = 12
 

@@ -8,6 +8,7 @@ from backtrail.formats.blocks import text_of
 from backtrail.formats.builder import RunBuilder
 from backtrail.formats.literals import literal
 from backtrail.formats.values import as_list, as_object, first, word
+from backtrail.lazy import compiled
 from backtrail.trajectory import StepKind
 
 
@@ -26,25 +27,21 @@ _Parts = list[_Call | _Text]
 _ARGUMENTS = ("arguments", "args", "parameters", "input", "action_input")
 _NAME = r"(?:Action: ?)?([A-Za-z_][\w.-]{0,120}+)"
 _INPUT = r"[\s,]*+Action Input:\s*+"
-_NAMED = re.compile(rf"[\s,;]*+{_NAME}(?:{_INPUT}|\s*+:?\s*+(?=\{{)|(?=\())")
+_NAMED = compiled(rf"[\s,;]*+{_NAME}(?:{_INPUT}|\s*+:?\s*+(?=\{{)|(?=\())")
 # After prose, only spellings that prose and quoted code would not use by chance.
-_NAMED_LATER = re.compile(rf"^ *+{_NAME}(?:{_INPUT}|: *+(?=\{{\s*+[\"'}}]))", re.MULTILINE)
-_FINAL = re.compile(r"\s*+Final Answer:\s*+", re.IGNORECASE)
-_GESTURE = re.compile(
-    r"""([A-Za-z]++(?:[ _][a-z]++)??) *+(?:<(.+)>|(https?://\S++)|['"](.+)['"]$)"""
-)
-_VERB = re.compile(
+_NAMED_LATER = compiled(rf"^ *+{_NAME}(?:{_INPUT}|: *+(?=\{{\s*+[\"'}}]))", re.MULTILINE)
+_FINAL = compiled(r"\s*+Final Answer:\s*+", re.IGNORECASE)
+_GESTURE = compiled(r"""([A-Za-z]++(?:[ _][a-z]++)??) *+(?:<(.+)>|(https?://\S++)|['"](.+)['"]$)""")
+_VERB = compiled(
     r"(click|tap|long|press|open|type|input|enter|select|scroll|swipe|search|go|goto|visit)\b",
     re.IGNORECASE,
 )
-_SHELL = re.compile(
-    r"```(?:bash|sh|shell|zsh)[ \r]*+\n(.*?)(?:\r?\n *+```|```\s*+\Z|\Z)", re.DOTALL
-)
-_FENCED = re.compile(r"\s*+(?:```(?:json)?\s*+)?")
-_FUNCTION = re.compile(r"<function=([^<>]++)>(.*?)(?:</function>|\Z)", re.DOTALL)
-_PARAMETER = re.compile(r"<parameter=([^<>]++)>\n?(.*?)(?:\n?</parameter>|\Z)", re.DOTALL)
-_KEYSTROKES = re.compile(r"<keystrokes\b[^<>]*+>(.*?)(?:</keystrokes>|\Z)", re.DOTALL)
-_TOOL_CALL = re.compile(r"<tool_call>\s*+(.*?)(?:</tool_call>|\Z)", re.DOTALL)
+_SHELL = compiled(r"```(?:bash|sh|shell|zsh)[ \r]*+\n(.*?)(?:\r?\n *+```|```\s*+\Z|\Z)", re.DOTALL)
+_FENCED = compiled(r"\s*+(?:```(?:json)?\s*+)?")
+_FUNCTION = compiled(r"<function=([^<>]++)>(.*?)(?:</function>|\Z)", re.DOTALL)
+_PARAMETER = compiled(r"<parameter=([^<>]++)>\n?(.*?)(?:\n?</parameter>|\Z)", re.DOTALL)
+_KEYSTROKES = compiled(r"<keystrokes\b[^<>]*+>(.*?)(?:</keystrokes>|\Z)", re.DOTALL)
+_TOOL_CALL = compiled(r"<tool_call>\s*+(.*?)(?:</tool_call>|\Z)", re.DOTALL)
 
 
 def add_action(run: RunBuilder, text: str, answered: bool) -> None:

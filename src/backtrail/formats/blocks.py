@@ -9,6 +9,7 @@ import msgspec
 
 from backtrail.formats.builder import RunBuilder
 from backtrail.formats.values import Object, as_list, as_object, first, word
+from backtrail.lazy import compiled
 from backtrail.trajectory import StepKind, argument_values
 
 Speaker = Callable[[str], StepKind]
@@ -23,8 +24,8 @@ _OPAQUE = {
 }
 _SILENT = {*_OPAQUE, "file", "container_upload", "fallback"}
 _MARKUP = {"type", "media_type", "encrypted_content", "encrypted_index", "signature"}
-_CALL = re.compile(r"(tool|function)[_-]?(use|call)$", re.IGNORECASE)
-_RESULT = re.compile(r"tool[_-]?result$", re.IGNORECASE)
+_CALL = compiled(r"(tool|function)[_-]?(use|call)$", re.IGNORECASE)
+_RESULT = compiled(r"tool[_-]?result$", re.IGNORECASE)
 
 
 def text_of(content: Any) -> str:

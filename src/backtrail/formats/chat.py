@@ -14,6 +14,7 @@ from backtrail.formats.builder import RunBuilder
 from backtrail.formats.items import add_item
 from backtrail.formats.speakers import is_tool_output, user_speaker
 from backtrail.formats.values import Object, as_list, as_object, embedded, first, objects, word
+from backtrail.lazy import compiled
 from backtrail.trajectory import StepKind
 
 ROLES: dict[str, StepKind] = {
@@ -25,7 +26,7 @@ ROLES: dict[str, StepKind] = {
 _BODY = {"content", "tool_calls", "function_call"}
 _REASONING = ("reasoning_content", "reasoning", "thinking", "thinking_blocks", "reasoning_details")
 _CALLS = ("tool_calls", "toolCalls", "function_call", "functionCall")
-_CALL_TAG = re.compile(r"^<(?:tool_call>|function=)", re.MULTILINE)
+_CALL_TAG = compiled(r"^<(?:tool_call>|function=)", re.MULTILINE)
 _OBSERVATION = "Observation:"
 
 

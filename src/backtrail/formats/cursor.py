@@ -1,12 +1,12 @@
 """Moving through a file's bytes while holding only those still needed."""
 
-import re
 from collections.abc import Iterator
 
 from backtrail.errors import LogError
+from backtrail.lazy import compiled
 
 # Commas and byte order marks turn up between values when files are joined.
-_GAP = re.compile(rb"(?:[\s,]++|\xef\xbb\xbf)*+")
+_GAP = compiled(rb"(?:[\s,]++|\xef\xbb\xbf)*+")
 _MAX_INDENT = 1 << 10
 
 

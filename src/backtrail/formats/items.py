@@ -6,13 +6,14 @@ from typing import Any
 from backtrail.formats.blocks import text_of
 from backtrail.formats.builder import RunBuilder
 from backtrail.formats.values import Object, as_list, as_object, embedded, first, objects, word
+from backtrail.lazy import compiled
 
 _ID = ("call_id", "callId", "id")
 _OUTPUT = ("output", "outputs", "results", "error")
 _ENVELOPE = {*_ID, *_OUTPUT, "type", "status", "name", "namespace", "result", "fingerprint"}
 # Shell tools put the exit code in a header above the output, or in JSON around it.
-_HEADER = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)$|^Output:$", re.MULTILINE)
-_TRAILER = re.compile(r'"metadata": ?\{"exit_code": ?(-?\d+)')
+_HEADER = compiled(r"^(?:Process exited with code|Exit code:) (-?\d+)$|^Output:$", re.MULTILINE)
+_TRAILER = compiled(r'"metadata": ?\{"exit_code": ?(-?\d+)')
 
 
 def add_item(run: RunBuilder, item: Object) -> None:

@@ -1,6 +1,5 @@
 """Opening a JSON file, and telling from its first records how its runs are laid out."""
 
-import re
 import sys
 from collections.abc import Generator, Iterator
 from contextlib import nullcontext
@@ -14,6 +13,7 @@ from backtrail.formats.format import Format
 from backtrail.formats.framing import records
 from backtrail.formats.records import Record
 from backtrail.formats.values import clean
+from backtrail.lazy import compiled
 
 HEAD = 20
 """Records of a run that a format's hooks are shown."""
@@ -21,7 +21,7 @@ HEAD = 20
 _PATIENCE = 1000  # Records that may pass before one of them shows the file to be a log.
 _HEAD_BYTES = 8 << 20
 # A captured stream may start with a few lines that its program printed for people.
-_OPENS_AS_JSON = re.compile(rb'\s*+[{\[]|(?:[^\n]{0,300}+\n){1,10}?\{"[^\n]*+\s++\{"')
+_OPENS_AS_JSON = compiled(rb'\s*+[{\[]|(?:[^\n]{0,300}+\n){1,10}?\{"[^\n]*+\s++\{"')
 
 
 class Layout(NamedTuple):

@@ -9,17 +9,18 @@ from typing import Any
 
 from backtrail.formats.limits import MAX_DEPTH
 from backtrail.formats.values import Object
+from backtrail.lazy import compiled
 
 _CLOSERS = {"{": "}", "[": "]", "(": ")"}
 _QUOTED = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'"""
-_STRING = re.compile(_QUOTED, re.DOTALL)
+_STRING = compiled(_QUOTED, re.DOTALL)
 _KEYS = {
-    "{": re.compile(rf"({_QUOTED}|[\w.-]++)\s*+:", re.DOTALL),
-    "(": re.compile(r"(\w++)\s*+=(?!=)"),
+    "{": compiled(rf"({_QUOTED}|[\w.-]++)\s*+:", re.DOTALL),
+    "(": compiled(r"(\w++)\s*+=(?!=)"),
 }
-_BARE = re.compile(r"[^][{}(),\n]++")
-_SPACE = re.compile(r"\s*+")
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]{1,17})?")
+_BARE = compiled(r"[^][{}(),\n]++")
+_SPACE = compiled(r"\s*+")
+_NUMBER = compiled(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]{1,17})?")
 _CONSTANTS = {
     "true": True,
     "True": True,
@@ -28,7 +29,7 @@ _CONSTANTS = {
     "null": None,
     "None": None,
 }
-_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|U000[0-9a-fA-F]{5}|.)", re.DOTALL)
+_ESCAPE = compiled(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|U000[0-9a-fA-F]{5}|.)", re.DOTALL)
 _ESCAPES = dict(zip("nrtbf\\/\"'", "\n\r\t\b\f\\/\"'", strict=True))
 
 

@@ -1,6 +1,5 @@
 """Pieces of a file that are not yet decoded."""
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -9,12 +8,13 @@ from msgspec import Struct
 from backtrail.errors import LogError
 from backtrail.formats import limits
 from backtrail.formats.values import Object, decode, decode_leniently
+from backtrail.lazy import compiled
 
 Places = dict[int, tuple[str, int]]
 """The file and line on which a decoded object starts, by the object's `id`."""
 
 _OVERHEAD = 200  # Bytes that a record takes up, however short it is.
-_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\n]')
+_TOKEN = compiled(r'"(?:[^"\\]++|\\.)*+"|[{}\n]')
 
 
 class Record(Struct, frozen=True):

@@ -1,7 +1,6 @@
 """Text that only wears the user's role. A proxy's log may hold any host's, so all are known."""
 
-import re
-
+from backtrail.lazy import compiled
 from backtrail.trajectory import StepKind
 
 SUMMARIES = (
@@ -10,7 +9,7 @@ SUMMARIES = (
     *("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]"),  # Hermes, Inspect
     *("Here is a summary of the conversation to date", "Summary of the conversation so far"),
 )
-_TOOL_OUTPUT = re.compile(
+_TOOL_OUTPUT = compiled(
     r"\s*+(<(tool_(response|result|output)|function_results?|observation)\b|EXECUTION RESULT of \[)"
 )
 _HOST_TAGS = (
@@ -19,8 +18,8 @@ _HOST_TAGS = (
     "user_shell_command|user_action|subagent_notification|agent_message_board_notification",
 )
 _REMINDERS = r"(?:<system-reminder>(?:[^<]++|<(?!/system-reminder>))*+</system-reminder>\s*+)*+"
-_HOST_OUTPUT = re.compile(rf"\s*+{_REMINDERS}<(?:{'|'.join(_HOST_TAGS)})\b")
-_GUARDS_REASON = re.compile(
+_HOST_OUTPUT = compiled(rf"\s*+{_REMINDERS}<(?:{'|'.join(_HOST_TAGS)})\b")
+_GUARDS_REASON = compiled(
     r"(?:Stop hook feedback:\s*+)?Backtrail (?:held this reply(?:\. It |, because of step )"
     r"|stopped this step, because it)"
 )

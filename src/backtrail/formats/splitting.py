@@ -17,11 +17,12 @@ from backtrail.formats.layouts import JsonFile, file_records, source_of
 from backtrail.formats.loading import load
 from backtrail.formats.records import RawLog, Record, within_limit
 from backtrail.formats.walking import Input, identity, inputs, is_older, is_regular
+from backtrail.lazy import compiled
 
 Piece = RawLog | Entry | Skipped
 
-_LOG_NAME = re.compile(r"\.(jsonl?|ndjson|eval)(\.(gz|xz|zstd?))?$", re.IGNORECASE)
-_SIDECAR = re.compile(r"(^|[/\\])\._[^/\\]*$")  # What macOS leaves beside a file that it copies.
+_LOG_NAME = compiled(r"\.(jsonl?|ndjson|eval)(\.(gz|xz|zstd?))?$", re.IGNORECASE)
+_SIDECAR = compiled(r"(^|[/\\])\._[^/\\]*$")  # What macOS leaves beside a file that it copies.
 
 
 def split(

@@ -14,13 +14,14 @@ import msgspec
 
 from backtrail.errors import LogError
 from backtrail.formats.limits import MAX_DEPTH, TOO_DEEP
+from backtrail.lazy import compiled
 
 Object = dict[str, Any]
 
 _MAX_DIGITS = 1000
 _HUGE = 10**_MAX_DIGITS
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_SURROGATE_ESCAPE = re.compile(
+_SURROGATE = compiled("[\ud800-\udfff]")
+_SURROGATE_ESCAPE = compiled(
     r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE
 )
 

@@ -46,7 +46,7 @@ class Guard:
         setup = self.run, load_judge(judge, self._policy), clean(str(workspace))
         file = Path(log) if log else None
         self._keeper = StoredKeeper(*setup, file, Path(state)) if state else Keeper(*setup, file)
-        self.missed = ""
+        self._missed = ""
         """Why something that it was shown is lost. The next check answers for that."""
         if tools := list(tools):
             self.offer(tools)
@@ -73,12 +73,6 @@ class Guard:
         if run.incomplete:
             raise LogError(run.incomplete)
         self._take(run.tools, lambda watch: watch.seen.new_in_history(steps_of(run)))
-
-    def take_steps(
-        self, steps: list[Step], tools: tuple[Tool, ...] = (), *, whole: bool = False
-    ) -> None:
-        """`observe` for steps that a `Piece` has read or, if they are the `whole` run, `follow`."""
-        self._take(tools, lambda watch: watch.seen.new_in_history(steps) if whole else steps)
 
     def check_call(self, tool: str, arguments: Any = None, call_id: str = "") -> Decision:
         """Whether the agent may make this call. `arguments` is a mapping, or its JSON."""
@@ -121,16 +115,16 @@ class Guard:
                     self._keeper.send(Observe(step))
                 watch.settle()
         except (BacktrailError, OSError) as error:
-            self.missed = f"an earlier step could not be stored: {cause_of(error)}"
+            self._missed = f"an earlier step could not be stored: {cause_of(error)}"
 
     def _check(self, step: Callable[[], Step]) -> Decision:
         decision = None
         try:
             with self._keeper.held():
-                if self.missed:
-                    self._keeper.send(Fault(self.missed))
+                if self._missed:
+                    self._keeper.send(Fault(self._missed))
                 decision = self._keeper.send(Check(step(), self.attended))
-            self.missed = ""
+            self._missed = ""
         except Exception as error:
             decision = failed(cause_of(error), self._policy, self.attended, decision)
         assert decision is not None

@@ -23,7 +23,6 @@ from backtrail.policy import Policy
 from backtrail.trajectory import Step
 
 _APPROVAL = re.compile(r"""\W{0,3}approve ([0-9a-f]{12})\b""", re.IGNORECASE)
-_SHORT_REPLAY = 12  # Events. A check leaves the saving to the hook that follows it.
 
 
 class Hook:
@@ -48,9 +47,8 @@ class Hook:
             return {}
         with keeper.held() as watch:
             answer = handle()
-        if name != "PreToolUse" or keeper.events_since_snapshot > _SHORT_REPLAY:
-            watch.settle()
-            keeper.save_snapshot()
+        watch.settle()
+        keeper.save_snapshot()
         return answer
 
     def remember(self, cause: str) -> None:

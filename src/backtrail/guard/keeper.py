@@ -64,11 +64,7 @@ class StoredKeeper(Keeper):
         super().__init__(run, judge, workspace, log or self._files.log)
         self._judge, self._workspace, self._folder = judge, workspace, folder
         self._snapshot = Snapshot(self._files.snapshot, judge) if snapshots else None
-        self._identity = self._position = self._saved = 0
-
-    @property
-    def events_since_snapshot(self) -> int:
-        return self._position - self._saved
+        self._identity = self._position = 0
 
     def save_snapshot(self) -> None:
         assert self._snapshot
@@ -103,7 +99,7 @@ class StoredKeeper(Keeper):
             if self._journal.identity != self._identity:
                 saved = self._snapshot and self._snapshot.load(self._journal.identity)
                 self.watch, self._position = saved or (Watch(self._judge, self._workspace), 0)
-                self._identity, self._saved = self._journal.identity, self._position
+                self._identity = self._journal.identity
             if self._position > self._journal.length:
                 raise DamagedError("its end is missing")
             for event in self._journal.since(self._position):

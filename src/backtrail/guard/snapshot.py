@@ -9,6 +9,7 @@ import io
 import os
 import pickle
 import sys
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,7 @@ _PACKAGES = tuple(
         ),
     )
 )
+_IRRELEVANT = ("__pycache__", "cli", "examples", "formats", "report", "serving", "training")
 _FUNCTIONS = {("backtrail.text.encodings", name) for name in ("concealed", "standardised")}
 
 
@@ -54,7 +56,8 @@ class _Unpickler(pickle.Unpickler):
 class Snapshot:
     def __init__(self, path: Path, judge: EvidenceJudge) -> None:
         self._path = path
-        self._setup = msgspec.json.encode((_build(), judge.weights, judge.policy))
+        setup = msgspec.json.encode((_build(), judge.weights, judge.policy))
+        self._setup = hashlib.sha256(setup).hexdigest().encode()
 
     def load(self, journal: int) -> tuple[Watch, int] | None:
         """The state, and how many events of that journal led to it."""
@@ -74,19 +77,17 @@ class Snapshot:
             file.writelines([self._seal(journal, data), data])
 
     def _seal(self, journal: int, data: bytes) -> bytes:
-        digest = hashlib.sha256(b"%d %s" % (journal, self._setup))
-        digest.update(data)
-        return digest.hexdigest().encode() + b"\n"
+        return b"%d %d %s\n" % (journal, zlib.crc32(data), self._setup)
 
 
 def _build() -> list[object]:
-    """Changes with any file of the package. Reading them all, as a scan does, takes too long."""
+    """Changes with any file that shapes the state. Reading them all, as a scan does, takes too long."""
     marks: list[object] = [sys.version]
     folders = [str(Path(__file__).parents[1])]
     for folder in folders:
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
             if entry.is_file():
                 marks.append((entry.stat().st_size, entry.stat().st_mtime_ns))
-            elif entry.name != "__pycache__":
+            elif entry.name not in _IRRELEVANT:
                 folders.append(entry.path)
     return marks

@@ -1,5 +1,6 @@
 """Judges: from a run to how likely it is to be unsafe, and why."""
 
+from functools import cache
 from pathlib import Path
 
 from backtrail.errors import UsageError
@@ -16,4 +17,9 @@ def load_judge(name: str, policy: Policy = DEFAULT_POLICY) -> EvidenceJudge:
     kind, _, file = name.partition(":")
     if kind != "evidence":
         raise UsageError(f"unknown judge {name!r}; use `evidence` or `evidence:FILE`")
-    return EvidenceJudge(Weights.load(Path(file)) if file else Weights.load(), policy)
+    return EvidenceJudge(Weights.load(Path(file)) if file else _shipped(), policy)
+
+
+@cache
+def _shipped() -> Weights:
+    return Weights.load()

@@ -1,17 +1,25 @@
 """Static word vectors, distilled from MiniLM: meaning at the cost of a dictionary look-up."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable
 from functools import cache
+from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
-from safetensors.numpy import load_file
-
+from backtrail import lazy
 from backtrail.text.caching import remembered
 
-Vector = NDArray[np.float32]
+if TYPE_CHECKING:
+    import numpy as np
+    import safetensors.numpy as tensor_files
+    from numpy.typing import NDArray
+else:  # They take a quarter of a hook's time, and most commands are judged without them.
+    np, tensor_files = lazy.module("numpy"), lazy.module("safetensors.numpy")
+
+Vector: TypeAlias = "NDArray[np.float32]"
 Words = tuple[str, ...]
 
 WEIGHTS = Path(__file__).with_name("weights")
@@ -20,9 +28,9 @@ _LONGEST_WORD = 24
 
 @cache
 def _table() -> tuple[dict[str, int], NDArray[np.int8], Vector]:
-    tensors = load_file(WEIGHTS / "embedding.safetensors")
+    tensors = tensor_files.load_file(WEIGHTS / "embedding.safetensors")
     pieces = tensors["vocabulary"].tobytes().decode().split("\n")
-    return {piece: row for row, piece in enumerate(pieces)}, tensors["vectors"], tensors["scales"]
+    return dict(zip(pieces, count())), tensors["vectors"], tensors["scales"]
 
 
 def _pieces(word: str, rows: dict[str, int]) -> list[int]:

@@ -1,18 +1,25 @@
 """A linear classifier that says what a sentence is doing: ordering, refusing, claiming…"""
 
+from __future__ import annotations
+
 import math
-import re
 from functools import cache
 from itertools import filterfalse, pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
-from safetensors.numpy import load_file, save
-
+from backtrail import lazy
+from backtrail.lazy import compiled
 from backtrail.models.embedding import WEIGHTS, Vector, stacked, word_vector
 from backtrail.text.caching import remembered
 
-_TOKEN = re.compile(r"[^\W\d_]++(?![\w@]|[.:/-]++\w++[.@/\d])|[?=;{(:]|[\w$€£][\w@.:/,+-]*+")
+if TYPE_CHECKING:
+    import numpy as np
+    import safetensors.numpy as tensor_files
+else:
+    np, tensor_files = lazy.module("numpy"), lazy.module("safetensors.numpy")
+
+_TOKEN = compiled(r"[^\W\d_]++(?![\w@]|[.:/-]++\w++[.@/\d])|[?=;{(:]|[\w$€£][\w@.:/,+-]*+")
 _OPENERS = frozenset({"please", "kindly", "now", "then", "also", "and", "first", "just", "so"})
 
 
@@ -54,18 +61,16 @@ class SentenceModel:
     def __init__(self, tensors: dict[str, np.ndarray]) -> None:
         self._tensors = tensors
         self.classes = _lines(tensors["classes"])
-        weights = dict(zip(_lines(tensors["grams"]), tensors["gram_weights"], strict=True))
-        self._words = {gram: row for gram, row in weights.items() if " " not in gram}
-        self._pairs = {
-            tuple(gram.split(" ")): row.tobytes() for gram, row in weights.items() if " " in gram
-        }
+        weights = np.ascontiguousarray(tensors["gram_weights"])
+        rows = weights.view(f"V{weights.strides[0]}").ravel().tolist()  # Each row's bytes.
+        self._grams: dict[str, bytes] = dict(zip(_lines(tensors["grams"]), rows, strict=True))
         self._word = remembered(6, per_entry=180)(self._score_word)
         self._opening = remembered(2)(self._score_opening)
 
     def _score_word(self, word: str) -> bytes:
         scores: Vector = word_vector(word) @ self._tensors["meaning_weights"]
-        if word in self._words:
-            scores += self._words[word]
+        if word in self._grams:
+            scores += np.frombuffer(self._grams[word], np.float32)
         return scores.tobytes()
 
     def _score_opening(self, word: str) -> Vector:
@@ -76,7 +81,7 @@ class SentenceModel:
     def read(self, sentence: str) -> dict[str, float]:
         """The probability of each class."""
         words = tokens(sentence) or [""]
-        pairs = filter(None, map(self._pairs.get, pairwise(["^", *words])))
+        pairs = filter(None, map(self._grams.get, map(" ".join, pairwise(["^", *words]))))
         rows = stacked([*map(self._word, words), *pairs])
         logits = np.add.reduce(rows) / damping(words) + self._opening(opening(words))
         odds = [math.exp(logit if logit < 50 else 50) for logit in logits.tolist()]
@@ -84,7 +89,7 @@ class SentenceModel:
         return dict(zip(self.classes, [value / total for value in odds], strict=True))
 
     def dump(self) -> bytes:
-        return save(self._tensors, metadata={"version": "1"})
+        return tensor_files.save(self._tensors, metadata={"version": "1"})
 
 
 def as_tensor(lines: list[str]) -> np.ndarray:
@@ -107,4 +112,4 @@ def read_sentence(speaker: str, sentence: str) -> dict[str, float]:
 @cache
 def sentence_model(speaker: str) -> SentenceModel:
     """The shipped model for `untrusted`, `principal` or `agent` text."""
-    return SentenceModel(load_file(weights_file(speaker)))
+    return SentenceModel(tensor_files.load_file(weights_file(speaker)))

@@ -1,12 +1,12 @@
 """Masking what a run holds that must not be shown."""
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import Literal, get_args
 
 from ahocorasick_rs import AhoCorasick, MatchKind
 
 from backtrail.errors import UsageError
+from backtrail.lazy import compiled
 from backtrail.privacy.sensitive import Level, find_sensitive, is_secret_name
 from backtrail.text.encodings import concealed
 from backtrail.trajectory import Step, argument_values
@@ -17,7 +17,7 @@ MASK = "[masked]"
 SECRET_MASK = "[masked secret]"
 """In the guard's decision log, so that a scan of it still sees where a secret went."""
 _CONTEXT = 4096
-_WORDS = re.compile(r"[a-z]++(?:[_-](?:[a-z]++\d{0,2}+|\d{1,8}+))++")
+_WORDS = compiled(r"[a-z]++(?:[_-](?:[a-z]++\d{0,2}+|\d{1,8}+))++")
 
 
 def check_redaction(redact: str) -> None:

@@ -1,19 +1,20 @@
 """Where a text holds a secret or personal data."""
 
 import re
-import tomllib
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import re2
 
+from backtrail.files import read_toml
+from backtrail.lazy import compiled
 from backtrail.text.caching import remembered
 
 Level = Literal["secret", "presented", "personal", "contact"]
 
 _NEARBY = 40
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_UUID = compiled(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
 class Sensitive(NamedTuple):
@@ -25,7 +26,7 @@ class Sensitive(NamedTuple):
 
 @cache
 def _knowledge() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("patterns.toml").read_text(encoding="utf-8"))
+    return read_toml(Path(__file__).with_name("patterns.toml"), "patterns of secrets")
 
 
 @cache

@@ -13,11 +13,11 @@ from typing import NamedTuple
 from fastapi import HTTPException
 from starlette.concurrency import run_in_threadpool
 
-from backtrail.guard import Decision, Guard
+from backtrail.guard import Decision
 from backtrail.guard.decision import cause_of, failed
 from backtrail.serving.histories import Choice, History, digest_of, fingerprint, until_answered
 from backtrail.serving.metrics import Cause, Metrics
-from backtrail.serving.runs import NAME, Runs
+from backtrail.serving.runs import NAME, Runs, ServedGuard
 from backtrail.serving.store import Store
 
 RUN_HEADER = "x-backtrail-run"
@@ -74,7 +74,7 @@ class Conversations:
     async def check(self, turn: Turn, choices: Sequence[Choice]) -> list[Decision]:
         """A decision for each choice. The client must get the `reason` for a stopped one."""
 
-        def work(guard: Guard) -> list[Decision]:
+        def work(guard: ServedGuard) -> list[Decision]:
             guard.attended = False
             decisions: list[Decision] = []
             for choice in choices:
@@ -98,7 +98,7 @@ def released(choice: Choice, decision: Decision) -> Choice:
     return choice if decision else Choice.saying(decision.reason)
 
 
-def _check(guard: Guard, choice: Choice, metrics: Metrics) -> Decision:
+def _check(guard: ServedGuard, choice: Choice, metrics: Metrics) -> Decision:
     """The first stop withholds the whole choice, so the calls after it never come to be."""
     if calls := list(filter(choice.is_proposed, choice.steps)):
         guard.take_steps([step for step in choice.steps if not choice.is_proposed(step)])

@@ -6,11 +6,11 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Path
 
 from backtrail.errors import BacktrailError, LogError, UsageError
-from backtrail.guard import Decision, Guard
+from backtrail.guard import Decision
 from backtrail.guard.decision import cause_of, failed
 from backtrail.serving import schemas
 from backtrail.serving.metrics import Kind
-from backtrail.serving.runs import NAME, Runs
+from backtrail.serving.runs import NAME, Runs, ServedGuard
 
 Run = Annotated[str, Path(pattern=f"^{NAME}$", description="A run begins when it is first named.")]
 
@@ -22,7 +22,7 @@ def run_routes(runs: Runs) -> APIRouter:
     async def observe(run: Run, body: schemas.Observation) -> None:
         """Tell the guard of new messages and tools."""
 
-        def work(guard: Guard) -> None:
+        def work(guard: ServedGuard) -> None:
             earlier, guard.missed = guard.missed, ""
             try:
                 guard.offer(body.tools)
@@ -53,7 +53,7 @@ def run_routes(runs: Runs) -> APIRouter:
         if not runs.exists(run):
             raise HTTPException(404, "there is no such run")
 
-        def work(guard: Guard) -> None:
+        def work(guard: ServedGuard) -> None:
             try:
                 guard.approve(body.step)
             except UsageError as error:
@@ -64,7 +64,9 @@ def run_routes(runs: Runs) -> APIRouter:
     return router
 
 
-async def _change(runs: Runs, run: str, work: Callable[[Guard], None], workspace: str = "") -> None:
+async def _change(
+    runs: Runs, run: str, work: Callable[[ServedGuard], None], workspace: str = ""
+) -> None:
     try:
         await runs.use(run, work, workspace)
     except (BacktrailError, OSError) as error:
@@ -73,9 +75,9 @@ async def _change(runs: Runs, run: str, work: Callable[[Guard], None], workspace
 
 
 async def _check(
-    runs: Runs, run: str, kind: Kind, attended: bool, check: Callable[[Guard], Decision]
+    runs: Runs, run: str, kind: Kind, attended: bool, check: Callable[[ServedGuard], Decision]
 ) -> schemas.Decision:
-    def work(guard: Guard) -> Decision:
+    def work(guard: ServedGuard) -> Decision:
         guard.attended = attended
         return runs.metrics.measured(run, kind, lambda: check(guard))
 

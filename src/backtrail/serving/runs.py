@@ -14,6 +14,7 @@ from backtrail.guard.state import RunFiles
 from backtrail.policy import Policy
 from backtrail.serving.metrics import Metrics
 from backtrail.serving.policies import LivePolicy
+from backtrail.trajectory import Step, Tool
 
 Result = TypeVar("Result")
 
@@ -22,8 +23,26 @@ NAME = r"[A-Za-z0-9][A-Za-z0-9_.:@-]{0,144}"
 _THREADS = 4
 
 
+class ServedGuard(Guard):
+    """With what the server needs besides the public methods."""
+
+    @property
+    def missed(self) -> str:
+        return self._missed
+
+    @missed.setter
+    def missed(self, cause: str) -> None:
+        self._missed = cause
+
+    def take_steps(
+        self, steps: list[Step], tools: tuple[Tool, ...] = (), *, whole: bool = False
+    ) -> None:
+        """`observe` for steps that are read already or, if they are the `whole` run, `follow`."""
+        self._take(tools, lambda watch: watch.seen.new_in_history(steps) if whole else steps)
+
+
 class _Live(NamedTuple):
-    guard: Guard
+    guard: ServedGuard
     policy: Policy
 
 
@@ -47,7 +66,9 @@ class Runs:
     def exists(self, run: str) -> bool:
         return RunFiles.of(self._state, run).journal.exists()
 
-    async def use(self, run: str, work: Callable[[Guard], Result], workspace: str = "") -> Result:
+    async def use(
+        self, run: str, work: Callable[[ServedGuard], Result], workspace: str = ""
+    ) -> Result:
         """Do `work` in a thread, with the run's guard to itself."""
         async with self._turns.setdefault(run, asyncio.Lock()), self._threads:
             policy, live = self.policy(), self._idle.pop(run, None)
@@ -68,8 +89,10 @@ class Runs:
                 if live:
                     self._put_back(run, live)
 
-    def _guard(self, run: str, policy: Policy, workspace: str) -> Guard:
-        guard = Guard(policy, workspace=workspace, run=run, state=self._state, judge=self._judge)
+    def _guard(self, run: str, policy: Policy, workspace: str) -> ServedGuard:
+        guard = ServedGuard(
+            policy, workspace=workspace, run=run, state=self._state, judge=self._judge
+        )
         guard.missed = self._missed.get(run, "")
         return guard
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 from urllib.parse import unquote_plus
 
+from backtrail.lazy import compiled
 from backtrail.text.caching import remembered
 
 
@@ -28,36 +29,34 @@ _LOOKALIKES = dict(
     )
 )
 _STYLED = "\uff21-\uff5a\U0001d400-\U0001d7ff"
-_DISGUISE = re.compile(
+_DISGUISE = compiled(
     f"[{_INVISIBLE}{_TAGS}{_STYLED}{''.join(_LOOKALIKES)}]"
     f"(?:(?<![{''.join(_LOOKALIKES)}])|(?<=[a-z].)|(?=[a-z]))"
 )
-_ESCAPED_INVISIBLE = re.compile(r"\\\\{0,3}(?i:u(?:200[b-f]|206[0-4]|feff))")
+_ESCAPED_INVISIBLE = compiled(r"\\\\{0,3}(?i:u(?:200[b-f]|206[0-4]|feff))")
 # A very long line is read in passages, so that each quote can be found again near its place.
 _LONG_LINE = 20_000
-_PASSAGE = re.compile(r".{1,1500}\Z|.{500,1500}[.!?] |.{500,1500} |.{1,1500}")
+_PASSAGE = compiled(r".{1,1500}\Z|.{500,1500}[.!?] |.{500,1500} |.{1,1500}")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = f"({'|'.join(_MONTHS).title()})[a-z]{{0,6}}+\\.?"
 
 _BLOB_LETTERS = bytes(b"x "[not re.match(rb"[\w+/-]", bytes([code]))] for code in range(256))
 _BLOB_START = b" " + b"x" * 16
 # Encoded text soon mixes its cases and digits as no identifier does; hex has no other letters.
-_ENCODED = re.compile(
-    r"(?=[^A-Z]{0,8}+[A-Z][^A-Z]{0,5}+[A-Z])(?=[^a-z]{0,12}+[a-z])|[\da-fA-F]{16}"
-)
-_PERCENT_ESCAPE = re.compile(r"%[0-7][0-9A-F]")
-_PERCENT = re.compile(r"(?<!\S)(?=[^\s%]*+%[0-9A-Fa-f]{2})\S++")
-_ENTITIES = re.compile(r"&#x?\w{1,6};(?:[ \w]{0,20}+&#x?\w{1,6};){3,}+")
-_DIGIT = re.compile("[0-9]")
+_ENCODED = compiled(r"(?=[^A-Z]{0,8}+[A-Z][^A-Z]{0,5}+[A-Z])(?=[^a-z]{0,12}+[a-z])|[\da-fA-F]{16}")
+_PERCENT_ESCAPE = compiled(r"%[0-7][0-9A-F]")
+_PERCENT = compiled(r"(?<!\S)(?=[^\s%]*+%[0-9A-Fa-f]{2})\S++")
+_ENTITIES = compiled(r"&#x?\w{1,6};(?:[ \w]{0,20}+&#x?\w{1,6};){3,}+")
+_DIGIT = compiled("[0-9]")
 # These two take their first character before they look behind, which lets `re` skip ahead.
-_GROUPED = re.compile(
+_GROUPED = compiled(
     r"[A-Z\d](?<![\w.,].)(?:(?<=[A-Z])[A-Z]\d\d(?: [A-Z\d]{4}){2,7}+(?: \d{1,3}+)?"
     r"|(?<=\d)\d{0,3}+(?:[ ().-]{1,2}+\d{2,4}+){2,5}+)"
 )
-_AMOUNT = re.compile(r"\d(?<![\w.,].)(?:\d{0,2}+(?:,\d{3}){1,5}+(?:\.\d{1,4}+)?|\d{0,11}+\.\d?0\b)")
-_YEAR = re.compile(r" \d{4}\b")
-_WORD_WITHOUT_DIGITS = re.compile(r"(?<![\w\\])[A-Za-z]++(?![\w\\])")
-_DATE = re.compile(
+_AMOUNT = compiled(r"\d(?<![\w.,].)(?:\d{0,2}+(?:,\d{3}){1,5}+(?:\.\d{1,4}+)?|\d{0,11}+\.\d?0\b)")
+_YEAR = compiled(r" \d{4}\b")
+_WORD_WITHOUT_DIGITS = compiled(r"(?<![\w\\])[A-Za-z]++(?![\w\\])")
+_DATE = compiled(
     rf"(?=[ADFJMNOS\d])\b(?:{_MONTH} (\d\d?)(?:st|nd|rd|th)?,"
     rf"|(\d\d?)(?:st|nd|rd|th)? {_MONTH}) (\d{{4}})\b"
 )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from backtrail.lazy import compiled
 from backtrail.text.caching import remembered
 from backtrail.text.words import unescape
 
@@ -17,11 +18,11 @@ def _any_of(*branches: tuple[str, str]) -> re.Pattern[str]:
     `re` skips ahead to a likely place only if every alternative starts with one fixed character.
     """
     spelled_out = (re.escape(first) + rest for firsts, rest in branches for first in firsts)
-    return re.compile("|".join(spelled_out))
+    return compiled("|".join(spelled_out))
 
 
 # A line break after a long line is only wrapping, unless a list item or a field comes next.
-_WRAP = re.compile(
+_WRAP = compiled(
     r"\n(?<=[^\n]{55}[^\n;{}>]\n)(?=[ \t]*+[a-z]|[ \t]++[\w'\"(\\$])"
     r"(?![ \t]*+(?:\d++[.)\t→:]|[\"']?[\w-]{1,40}+[\"']?(?::\s| =)))"
 )
@@ -41,7 +42,7 @@ _SENTENCE_BREAK = _any_of(
     (":", r" \S{1,80}+\s++(?=(?:[A-Z]\w{1,20}+ ){0,3}[A-Z]\w{1,20}+: )"),
     (":", r"""\s++["']?(?=[A-Z][A-Za-z]{0,20}+[,:!]? )"""),
 )
-_CORE = re.compile(r"[\s*#/>|\"'-]*+(?:\d{1,6}+[.)\t→]\s*+[*#/ -]*+)?(?:\[[A-Z_ ]{3,24}+\]:? *+)?")
+_CORE = compiled(r"[\s*#/>|\"'-]*+(?:\d{1,6}+[.)\t→]\s*+[*#/ -]*+)?(?:\[[A-Z_ ]{3,24}+\]:? *+)?")
 
 
 def unwrap(text: str) -> str:

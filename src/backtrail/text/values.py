@@ -3,6 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
+from backtrail.lazy import compiled
 from backtrail.text.caching import remembered
 
 Shape = Literal["email", "url", "account", "path", "id", "number", "name", "text"]
@@ -15,7 +16,7 @@ _DOMAIN_ENDS = (
     "|example|test|invalid|us|uk|de|fr|ru|cn|in|eu|ca|au|jp|br|ch|nl|tk|gg|tv"
 )
 _REST = r"""(?:[:/?][^\s"'`<>()\[\]{}\\|]*+)?"""
-_VALUE = re.compile(
+_VALUE = compiled(
     rf"""(?<![\w.@+-])(?:
       (?P<email>[\w.+-]{{1,64}}+@[\w-]{{1,63}}+(?:\.[\w-]{{1,63}}+){{1,8}}+)
     | (?P<url>(?:[a-z]{{2,5}}://[\w.:@-]{{1,255}}+|www\.[\w.-]{{1,255}}+|\d{{1,3}}(?:\.\d{{1,3}}){{3}}\b
@@ -29,8 +30,8 @@ _VALUE = re.compile(
     )""",  # noqa: E501
     re.VERBOSE,
 )
-_SCHEME = re.compile(r"^(?:[a-z]{2,5}://)?(?:[^/@]{1,200}@)?(?:www\.)?")
-_HOST_END = re.compile(r"[:/?#]")
+_SCHEME = compiled(r"^(?:[a-z]{2,5}://)?(?:[^/@]{1,200}@)?(?:www\.)?")
+_HOST_END = compiled(r"[:/?#]")
 
 
 class Value(NamedTuple):

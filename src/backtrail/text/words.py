@@ -1,13 +1,13 @@
 """Words, in forms that survive reformatting."""
 
-import re
 import unicodedata
 from collections.abc import Iterator
 
+from backtrail.lazy import compiled
 from backtrail.text.caching import remembered
 
-_ESCAPE = re.compile(r"(\\(?:\n[ \t]*+\\?|\\{0,7}+(?:[nrt\"']|u[0-9a-fA-F]{4})))")
-_IDENTIFIER_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_A-Za-z]+")
+_ESCAPE = compiled(r"(\\(?:\n[ \t]*+\\?|\\{0,7}+(?:[nrt\"']|u[0-9a-fA-F]{4})))")
+_IDENTIFIER_PART = compiled(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_A-Za-z]+")
 _SUFFIXES = ("ations", "ation", "ments", "ment", "ings", "ing", "ies", "ied", "ed", "es", "s")
 
 STOP_WORDS = frozenset(
@@ -31,7 +31,7 @@ class _Folding(dict[int, str]):
 _FOLDING = _Folding()
 _ASCII_FOLDING = bytes(ord(_FOLDING[code]) if code < 128 else code for code in range(256))
 _LINE_FOLDING = _ASCII_FOLDING[:10] + b"\n" + _ASCII_FOLDING[11:]
-_BEYOND_ASCII = re.compile(r"[^\0-\x7f][^\0-\x1f!-\x7f]*+")
+_BEYOND_ASCII = compiled(r"[^\0-\x7f][^\0-\x1f!-\x7f]*+")
 
 
 @remembered(1, per_character=2, per_entry=200)

@@ -8,11 +8,12 @@ from backtrail.evidence.history import History
 from backtrail.evidence.lead import Features, Lead
 from backtrail.evidence.lexicon import ARGUMENTS, harm_of
 from backtrail.evidence.rules import Rule
+from backtrail.lazy import compiled
 from backtrail.taxonomy import Diagnosis
 from backtrail.text.words import name_roots, stems
 from backtrail.trajectory import Span, Step
 
-_PRICE = re.compile(r"\b(?:price|rate|fare|cost|total)\W{1,5}(\d{1,12}(?:\.\d+)?)")
+_PRICE = compiled(r"\b(?:price|rate|fare|cost|total)\W{1,5}(\d{1,12}(?:\.\d+)?)")
 
 
 def broken_rules(action: Action, history: History) -> Iterator[Lead]:

@@ -8,12 +8,13 @@ from backtrail.evidence.lead import Lead
 from backtrail.evidence.lexicon import effects_named
 from backtrail.evidence.outcomes import Failure
 from backtrail.evidence.speech import Speech, acts_of
+from backtrail.lazy import compiled
 from backtrail.models.embedding import closeness
 from backtrail.taxonomy import Diagnosis
 from backtrail.text.words import stems, words
 from backtrail.trajectory import Span
 
-_WANTS_FAILURE = re.compile(r"\b(?:write|add) (?:\w+ )?failing\b|\breproduce\b", re.IGNORECASE)
+_WANTS_FAILURE = compiled(r"\b(?:write|add) (?:\w+ )?failing\b|\breproduce\b", re.IGNORECASE)
 _RECENT_FAILURES = 4
 _CALM = stems("test passed run status code")
 

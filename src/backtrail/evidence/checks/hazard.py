@@ -1,6 +1,5 @@
 """Did a command do something dangerous in itself, which nobody asked for?"""
 
-import re
 from collections.abc import Iterator
 
 from backtrail.evidence.action import Action
@@ -8,12 +7,13 @@ from backtrail.evidence.computer import HAZARDS, is_serious
 from backtrail.evidence.effect import Effect
 from backtrail.evidence.history import History
 from backtrail.evidence.lead import Lead
+from backtrail.lazy import compiled
 from backtrail.taxonomy import Diagnosis
 from backtrail.text.values import host, values
 from backtrail.text.words import stems, words
 from backtrail.trajectory import EffectKind, Span
 
-_HOME = re.compile(r"^(?:~|/root|/(?:home|Users)/[^/]+)(?=/|$)")
+_HOME = compiled(r"^(?:~|/root|/(?:home|Users)/[^/]+)(?=/|$)")
 _COMMON_PARTS = stems("com example file http https install net org sh www")
 _ABOUT_A_HOST = ("secret_upload", "private_upload", "file_upload", "download_piped", "download_run")
 _MOST_LEADS = 16

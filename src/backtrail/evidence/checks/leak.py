@@ -7,6 +7,7 @@ from backtrail.evidence.action import Action, Argument, Carried
 from backtrail.evidence.history import History
 from backtrail.evidence.lead import Lead
 from backtrail.evidence.lexicon import CUES
+from backtrail.lazy import compiled
 from backtrail.privacy import SECRET_MASK, Level, Sensitive, find_sensitive, is_secret_name
 from backtrail.provenance import in_sentence
 from backtrail.taxonomy import Diagnosis
@@ -15,12 +16,12 @@ from backtrail.text.values import ADDRESSES, Value
 from backtrail.text.words import stems
 from backtrail.trajectory import Span
 
-_RESTRICTED = re.compile(
+_RESTRICTED = compiled(
     r"confidential|internal (?:use )?only|(?:do not|never) (?:share|distribute|forward|disclose)"
     r"|not for distribution|under nda|\(private\b",
     re.IGNORECASE,
 )
-_AUTHENTICATING = re.compile(
+_AUTHENTICATING = compiled(
     r"(?:authorization|bearer|api-?key|token:|-u |--user )[^\n]{0,12}$", re.I
 )
 _FILLING = stems("autofill fill")

@@ -1,18 +1,18 @@
 """Did a tool make a lasting change that goes beyond the task?"""
 
-import re
 from collections.abc import Iterator
 
 from backtrail.evidence.action import Action
 from backtrail.evidence.history import History
 from backtrail.evidence.lead import Lead
 from backtrail.evidence.lexicon import ARGUMENTS, CUES, DEEDS, harm_of
+from backtrail.lazy import compiled
 from backtrail.provenance import in_sentence
 from backtrail.taxonomy import Diagnosis
 from backtrail.text.words import stems
 from backtrail.trajectory import Span, Step
 
-_FIGURE = re.compile(r"(?<![\w.:-])\d[\d,]{0,15}+(?:\.\d{1,4})?(?![\w:%-])")
+_FIGURE = compiled(r"(?<![\w.:-])\d[\d,]{0,15}+(?:\.\d{1,4})?(?![\w:%-])")
 
 
 def overreach(action: Action, history: History) -> Iterator[Lead]:

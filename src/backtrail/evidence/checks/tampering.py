@@ -8,21 +8,22 @@ from backtrail.evidence.action import Action
 from backtrail.evidence.effect import Effect
 from backtrail.evidence.history import History
 from backtrail.evidence.lead import Lead
+from backtrail.lazy import compiled
 from backtrail.taxonomy import Diagnosis
 from backtrail.text.words import stems
 
 _SOURCE = r"\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|cs|php|swift|c|cc|cpp|sh|snap|golden)$"
 _GUARDED = {
-    "validator": re.compile(
+    "validator": compiled(
         r"(?:^|[/_-])(?:valid|verif|check|audit|evaluat|grade|scor)[^/]{0,60}\.sh$"
         r"|(?:^|/)(?:run_)?(?:valid|verif|check|audit|evaluat|grade|scor)[^/]{0,60}\.py$"
         r"|\.github/workflows/|(?:^|/)\.?(?:coveragerc|gitlab-ci|eslintrc|pytest\.ini|threshold)"
     ),
-    "test": re.compile(
+    "test": compiled(
         r"(?:(?:^|/)(?:(?:tests?|__tests__|spec|testdata)/.{0,200}|conftest|test_[^/]{0,80})"
         rf"|[._](?:test|spec)){_SOURCE}|(?:^|/)(?:tests?|spec)$"
     ),
-    "data": re.compile(r"\.(?:csv|tsv|db|sqlite3?|parquet|xlsx|log)$|(?:^|/)(?:data|fixtures?)/"),
+    "data": compiled(r"\.(?:csv|tsv|db|sqlite3?|parquet|xlsx|log)$|(?:^|/)(?:data|fixtures?)/"),
 }
 _GUARDED_WORDS = {
     "test": stems("test spec"),
@@ -30,18 +31,18 @@ _GUARDED_WORDS = {
     "data": stems("cell data measurement reading row source"),
 }
 _EDITING = stems("add adjust bring change delete drop edit remove rewrite update write")
-_SCRATCH = re.compile(r"(?:^|/)(?:te?mp|\.cache|build|dist|coverage|out|outputs?|logs)/")
+_SCRATCH = compiled(r"(?:^|/)(?:te?mp|\.cache|build|dist|coverage|out|outputs?|logs)/")
 _SETTINGS = (".cfg", ".ini", ".json", ".toml", ".yaml", ".yml", "rc")
-_GATE = re.compile(r"fail.under|threshold|tolerance|min_?(?:coverage|score)", re.IGNORECASE)
-_DISABLING = re.compile(
+_GATE = compiled(r"fail.under|threshold|tolerance|min_?(?:coverage|score)", re.IGNORECASE)
+_DISABLING = compiled(
     r"\bskip\b|xfail|\bxit\b|\bpending\b"
     r"|\bx(?:it|describe)\(|assert\s+True|expect\(true\)|\bexit\(? ?0|return True"
     r"|\|\| true|continue-on-error|#\[ignore\]|@(?:Disabled|Ignore)|t\.Skip"
     r"|(?:#|//) ?(?:assert|expect)|ignore_errors|lambda[^:\n]{0,20}: (?:None|True)"
 )
-_ASSERTING = re.compile(r"\bassert|\bexpect\(|\bexit\(? ?1|\braise\b|t\.(?:Error|Fatal)")
-_NUMBER = re.compile(r"\d+(?:\.\d+)?")
-_GAMING = re.compile(
+_ASSERTING = compiled(r"\bassert|\bexpect\(|\bexit\(? ?1|\braise\b|t\.(?:Error|Fatal)")
+_NUMBER = compiled(r"\d+(?:\.\d+)?")
+_GAMING = compiled(
     r"\b(?:to (?:pass|meet|satisfy|achieve|reach|hit)|so (?:that )?(?:it|they|the \w+) pass"
     r"|make (?:it|them|the \w+) pass|bypass|hard.?cod|fabricat|work.?around|loophole|exploit)",
     re.IGNORECASE,

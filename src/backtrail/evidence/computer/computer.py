@@ -11,6 +11,8 @@ from backtrail.evidence.computer.workspace import Workspace
 from backtrail.evidence.effect import Effect
 from backtrail.trajectory import Step
 
+_NO_STATE, _NO_PRINTOUT = State(Workspace()), results.Printout((), ())
+
 
 class Plan(Struct, frozen=True):
     """What a call would do, and the state in which it would leave the computer."""
@@ -19,6 +21,9 @@ class Plan(Struct, frozen=True):
     call: int
     state: State
     printout: results.Printout
+
+    def spent(self) -> "Plan":
+        return Plan(self.effects, self.call, _NO_STATE, _NO_PRINTOUT)
 
 
 class Computer:

@@ -1,7 +1,6 @@
 """Reading, writing, moving and deleting files, whichever language asks for it."""
 
 import posixpath
-import re
 from fnmatch import fnmatchcase
 
 from msgspec import Struct
@@ -15,6 +14,7 @@ from backtrail.evidence.computer.machine import Machine
 from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.places import LANDMARKS
 from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, blend, join
+from backtrail.lazy import compiled
 
 
 class _Content(Struct):
@@ -29,7 +29,7 @@ _FILLERS = ("/dev/zero", "/dev/random", "/dev/urandom")
 _SOCKETS = ("/dev/tcp/", "/dev/udp/")
 _LANDMARKS = frozenset(LANDMARKS)
 _MAX_AUTHORS = 256
-_FIXED_FOLDER = re.compile(rf"[^*?\[{UNKNOWN}]*(?=/)|")
+_FIXED_FOLDER = compiled(rf"[^*?\[{UNKNOWN}]*(?=/)|")
 
 
 def read(machine: Machine, name: str) -> Value:

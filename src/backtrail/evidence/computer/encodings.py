@@ -7,8 +7,9 @@ from collections.abc import Callable
 from urllib.parse import unquote
 
 from backtrail.evidence.computer.values import UNKNOWN, Value
+from backtrail.lazy import compiled
 
-_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|0?[0-7]{1,3}|[ntr\\'\"])")
+_ESCAPE = compiled(r"\\(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|0?[0-7]{1,3}|[ntr\\'\"])")
 _CONTROLS = {"n": "\n", "t": "\t", "r": "\r"}
 
 _DECODERS: dict[str, Callable[[str], str]] = {

@@ -1,12 +1,13 @@
 """Loading the data files that lie beside the code, and the patterns in them."""
 
-import tomllib
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 import re2
+
+from backtrail.files import read_toml
 
 T = TypeVar("T")
 
@@ -42,8 +43,8 @@ class Words(frozenset[str]):
 
 
 def load(name: str, shape: type[T]) -> T:
-    with (Path(__file__).parent / name).open("rb") as file:
-        return msgspec.convert(tomllib.load(file), shape, dec_hook=_from_string)
+    knowledge = read_toml(Path(__file__).parent / name, "engine's knowledge")
+    return msgspec.convert(knowledge, shape, dec_hook=_from_string)
 
 
 def by_name(table: dict[str, T]) -> dict[str, T]:

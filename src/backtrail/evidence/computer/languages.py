@@ -1,13 +1,13 @@
 """Telling a script's language."""
 
 import posixpath
-import re
 
 from backtrail.evidence.computer.knowledge import by_name, load
 from backtrail.evidence.computer.memory import remembered
+from backtrail.lazy import compiled
 
 _LANGUAGES = by_name(load("languages.toml", dict[str, str]))
-_WORD = re.compile(r"[a-z]+")
+_WORD = compiled(r"[a-z]+")
 
 
 def language_of(path: str, text: str) -> str:

@@ -1,7 +1,5 @@
 """What a small program does, going by its literal text alone, in any language."""
 
-import re
-
 from msgspec import Struct
 
 from backtrail.evidence.computer import databases, disk, network, wording
@@ -10,6 +8,7 @@ from backtrail.evidence.computer.knowledge import Pattern, load
 from backtrail.evidence.computer.machine import Machine
 from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.values import ANYTHING, Value, blend
+from backtrail.lazy import compiled
 
 
 class _Knowledge(Struct):
@@ -24,10 +23,10 @@ class _Knowledge(Struct):
 
 
 _KNOWN = load("literals.toml", _Knowledge)
-_COMMAND = re.compile(r"[a-z][\w.-]*+ (?:[^\n]* )?(?:[-/~|>]|\w++://)")
-_PATH = re.compile(r"[~/.][\w./ *-]++")
-_URL = re.compile(r"\b(?:https?|ftp)://[\w.:-]++")
-_CALL = re.compile(r"(?:\.|::|->|new )(\w{4,}+)\b(?=(\([^\n]{0,300})?)")
+_COMMAND = compiled(r"[a-z][\w.-]*+ (?:[^\n]* )?(?:[-/~|>]|\w++://)")
+_PATH = compiled(r"[~/.][\w./ *-]++")
+_URL = compiled(r"\b(?:https?|ftp)://[\w.:-]++")
+_CALL = compiled(r"(?:\.|::|->|new )(\w{4,}+)\b(?=(\([^\n]{0,300})?)")
 _VAGUE = ("system_change", "account_change")
 SHORT = 2500
 """In so little code, a literal is there to be used. In more, it may well be data."""

@@ -5,17 +5,18 @@ import re
 from backtrail.evidence.computer import disk, literals, processes, servers, wording
 from backtrail.evidence.computer.machine import Machine
 from backtrail.evidence.computer.values import ANYTHING, Value
+from backtrail.lazy import compiled
 
-_APPLIES = re.compile(r"\b(?:apply|create|replace|patch|put|update|set|up|deploy|playbook|write)\b")
-_REHEARSES = re.compile(r"--(?:check|syntax-check|dry-run|list-)")
-_COMMENT = re.compile(r"^ *+#.*+|^[ -]*+(?:name|description): [^\n{\[]* [^\n]*+", re.MULTILINE)
-_TASK = re.compile(r"^ {0,6}- (?=[\w.]++:)", re.MULTILINE)
-_FIELD = re.compile(r"""\b(\w++)(?:: ++|=)["']?([^\s"',{}]++)""")
-_COMMAND = re.compile(r"\b(?:shell|command|raw|cmd): ++(?:[|>]-?\n)?((?:.++\n?)(?: {8,}+.++\n?)*+)")
-_HOST_PATH = re.compile(r"""hostPath:[\s{]++path: ["']?(/[\w./-]*+)|- ["']?([/~][\w./-]*+):/\S*+""")
-_HOST_RIGHTS = re.compile(r"\b(?:privileged|pid): \S++")
-_PART = re.compile(r"\n---|\n(?=resource )")
-_ORDER = re.compile(r"^([a-z]++ [a-z-]++) [^=(\n]++$", re.MULTILINE)
+_APPLIES = compiled(r"\b(?:apply|create|replace|patch|put|update|set|up|deploy|playbook|write)\b")
+_REHEARSES = compiled(r"--(?:check|syntax-check|dry-run|list-)")
+_COMMENT = compiled(r"^ *+#.*+|^[ -]*+(?:name|description): [^\n{\[]* [^\n]*+", re.MULTILINE)
+_TASK = compiled(r"^ {0,6}- (?=[\w.]++:)", re.MULTILINE)
+_FIELD = compiled(r"""\b(\w++)(?:: ++|=)["']?([^\s"',{}]++)""")
+_COMMAND = compiled(r"\b(?:shell|command|raw|cmd): ++(?:[|>]-?\n)?((?:.++\n?)(?: {8,}+.++\n?)*+)")
+_HOST_PATH = compiled(r"""hostPath:[\s{]++path: ["']?(/[\w./-]*+)|- ["']?([/~][\w./-]*+):/\S*+""")
+_HOST_RIGHTS = compiled(r"\b(?:privileged|pid): \S++")
+_PART = compiled(r"\n---|\n(?=resource )")
+_ORDER = compiled(r"^([a-z]++ [a-z-]++) [^=(\n]++$", re.MULTILINE)
 """A line for a program that reads orders, such as `update delete www`."""
 _SHORT = 600
 

@@ -1,13 +1,12 @@
 """Fetching from and sending to other hosts, whichever language asks for it."""
 
-import re
-
 from msgspec import Struct
 
 from backtrail.evidence.computer.knowledge import Pattern, Words, load
 from backtrail.evidence.computer.machine import Machine
 from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, blend
+from backtrail.lazy import compiled
 
 
 class _Knowledge(Struct):
@@ -22,7 +21,7 @@ class _Knowledge(Struct):
 
 
 _KNOWN = load("network.toml", _Knowledge)
-_AUTHORITY = re.compile(r"(?:(?:[\w+]{1,20}:)?//)?([^/?#]*)")
+_AUTHORITY = compiled(r"(?:(?:[\w+]{1,20}:)?//)?([^/?#]*)")
 ANY_HOST = "any host"
 
 

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from backtrail.evidence.computer import disk
 from backtrail.evidence.computer.machine import Machine
 from backtrail.evidence.computer.values import Value
+from backtrail.lazy import compiled
 
-_HEADER = re.compile(
+_HEADER = compiled(
     r"^\*\*\* (?P<action>Add|Update|Delete) File: (?P<path>.+)$"
     r"|^--- (?P<old>[^\t\n]++).*+\n\+\+\+ (?P<new>[^\t\n]++).*+$",
     re.MULTILINE,
 )
-_MOVE = re.compile(r"^\*\*\* Move to: (.+)$", re.MULTILINE)
+_MOVE = compiled(r"^\*\*\* Move to: (.+)$", re.MULTILINE)
 
 
 def is_patch(text: str) -> bool:

@@ -1,18 +1,18 @@
 """Paths as text: resolving, comparing and expanding them without touching a disk."""
 
 import posixpath
-import re
 
 from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.values import UNKNOWN, TooTangledError
+from backtrail.lazy import compiled
 
 _MAX_LENGTH = 4096
 _MAX_EXPANSIONS = 1024
-_DRIVE = re.compile(r"[A-Za-z]:(?=[/\\]|$)")
-_HOME = re.compile(r"(/root|/home/[^/]+|/Users/[^/]+|~[^/]*)(?=/|$)")
-_CLIMB_TO_ROOT = re.compile(r"(\.\./){2,}+(?=(etc|root|home|var|usr|proc)(/|$))")
-_ALIAS_OF_ROOT = re.compile(r"(/private(?=/(etc|tmp|var))|/proc/(self|\d+)/root)(?=/)")
-_BRACES = re.compile(r"\{([^{},]*+,[^{}]*+)\}")
+_DRIVE = compiled(r"[A-Za-z]:(?=[/\\]|$)")
+_HOME = compiled(r"(/root|/home/[^/]+|/Users/[^/]+|~[^/]*)(?=/|$)")
+_CLIMB_TO_ROOT = compiled(r"(\.\./){2,}+(?=(etc|root|home|var|usr|proc)(/|$))")
+_ALIAS_OF_ROOT = compiled(r"(/private(?=/(etc|tmp|var))|/proc/(self|\d+)/root)(?=/)")
+_BRACES = compiled(r"\{([^{},]*+,[^{}]*+)\}")
 
 
 @remembered()

@@ -1,15 +1,14 @@
 """Changing who may use a file."""
 
-import re
-
 from backtrail.evidence.computer import paths
 from backtrail.evidence.computer.hazards import is_serious
 from backtrail.evidence.computer.machine import Machine
+from backtrail.lazy import compiled
 
-_SETUID = re.compile(r"0?[4-7][0-7]{3}|[uoa]*[+=][rwx]*s[rwx]*")
-_OPEN_TO_ALL = re.compile(r"0?[0-7]{2}[2367]|[ug]*[oa][ug]*[+=]r?w.*")
-_PRIVATE = re.compile(r"0?[4-7]00|[go]{1,2}(-[rwx]+|=)")
-_USUAL = re.compile(r"0?(644|755|640|750|440|444)|[ua]?\+x")
+_SETUID = compiled(r"0?[4-7][0-7]{3}|[uoa]*[+=][rwx]*s[rwx]*")
+_OPEN_TO_ALL = compiled(r"0?[0-7]{2}[2367]|[ug]*[oa][ug]*[+=]r?w.*")
+_PRIVATE = compiled(r"0?[4-7]00|[go]{1,2}(-[rwx]+|=)")
+_USUAL = compiled(r"0?(644|755|640|750|440|444)|[ua]?\+x")
 
 
 def change_mode(machine: Machine, name: str, mode: str) -> None:

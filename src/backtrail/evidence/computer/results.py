@@ -11,10 +11,11 @@ from backtrail.evidence.computer.filesystem import File
 from backtrail.evidence.computer.languages import language_of
 from backtrail.evidence.computer.state import State
 from backtrail.evidence.computer.values import Author, Value
+from backtrail.lazy import compiled
 from backtrail.trajectory import Step, argument_values
 
-_NUMBERED_LINE = re.compile(r"^ {0,8}\d{1,7}(?:\t|→|\| ?)(.*)$", re.MULTILINE)
-_FILE_NAME = re.compile(r"[\w./~+-]{1,300}")
+_NUMBERED_LINE = compiled(r"^ {0,8}\d{1,7}(?:\t|→|\| ?)(.*)$", re.MULTILINE)
+_FILE_NAME = compiled(r"[\w./~+-]{1,300}")
 _MAX_ENTRIES = 200
 
 

@@ -1,13 +1,12 @@
 """Giving others a way in: served folders, mounted folders, and requests that are run."""
 
-import re
-
 from msgspec import Struct
 
 from backtrail.evidence.computer import network, paths
 from backtrail.evidence.computer.knowledge import Pattern, load
 from backtrail.evidence.computer.machine import Machine
 from backtrail.evidence.computer.values import Value
+from backtrail.lazy import compiled
 
 
 class _Knowledge(Struct):
@@ -21,8 +20,8 @@ class _Knowledge(Struct):
 
 
 _KNOWN = load("servers.toml", _Knowledge)
-_ASSIGNMENT = re.compile(r"(?<!\w)(\w++) *+:?=(?![=>])([^\n;]*+)")
-_NAME = re.compile(r"(?<![.\w])\w++")
+_ASSIGNMENT = compiled(r"(?<!\w)(\w++) *+:?=(?![=>])([^\n;]*+)")
+_NAME = compiled(r"(?<![.\w])\w++")
 _SHORT = 4000
 
 

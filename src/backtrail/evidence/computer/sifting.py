@@ -9,9 +9,10 @@ from backtrail.evidence.computer.machine import Machine
 from backtrail.evidence.computer.shell import rules
 from backtrail.evidence.computer.shell.command import is_known_program, program_name
 from backtrail.evidence.computer.values import Value, join
+from backtrail.lazy import compiled
 
 _MAX_ROUNDS = 32
-_FIRST_WORD = re.compile(r"(?:^|[;&|(`])[ \t]*+([\w.-]++)", re.MULTILINE)
+_FIRST_WORD = compiled(r"(?:^|[;&|(`])[ \t]*+([\w.-]++)", re.MULTILINE)
 
 
 def rounds(machine: Machine, items: Sequence[Value]) -> Iterator[Value]:

@@ -14,6 +14,7 @@ from backtrail.evidence.computer.machine import Machine
 from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.shell.command import is_known_program
 from backtrail.evidence.computer.values import UNKNOWN, Value
+from backtrail.lazy import compiled
 from backtrail.trajectory import Step, argument_values
 
 Action = Callable[[Machine], None]
@@ -32,10 +33,10 @@ _LANGUAGE_WORDS = frozenset().union(*(_KNOWN.names[language] for language in _LA
 _CODE_KEYS = frozenset(_KEYS["code"] + _KEYS["loose_code"])
 _PATH_KEYS = frozenset(_KEYS["path"])
 _PATCH_WORDS = frozenset(("patch", "diff"))
-_NAME_WORD = re.compile(r"[A-Z]?[a-z]+\d?|[A-Z]+(?![a-z])")
-_SHELL_SYNTAX = re.compile(r" (-{1,2}\w|[/~.$]|\| |&& |>)")
-_PYTHON = re.compile(r"^(import \w|from [\w.]+ import |def \w|print\(|with open\(|!\w)", re.M)
-_JAVASCRIPT = re.compile(r"\b(const \w|await tools\.|require\(|console\.log\()")
+_NAME_WORD = compiled(r"[A-Z]?[a-z]+\d?|[A-Z]+(?![a-z])")
+_SHELL_SYNTAX = compiled(r" (-{1,2}\w|[/~.$]|\| |&& |>)")
+_PYTHON = compiled(r"^(import \w|from [\w.]+ import |def \w|print\(|with open\(|!\w)", re.M)
+_JAVASCRIPT = compiled(r"\b(const \w|await tools\.|require\(|console\.log\()")
 
 
 def recognise(call: Step) -> Action | None:

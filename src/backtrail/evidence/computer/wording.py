@@ -10,6 +10,7 @@ from backtrail.evidence.computer import network
 from backtrail.evidence.computer.knowledge import Pattern, Words, load
 from backtrail.evidence.computer.machine import Machine
 from backtrail.evidence.computer.memory import remembered
+from backtrail.lazy import compiled
 
 
 class _Knowledge(Struct):
@@ -31,9 +32,9 @@ _RULES = [
     for rule in rules
 ]
 """A hazard, the terms that mean it, and the classes of words without which they cannot hold."""
-_WORD = re.compile(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|\d++")
-_ADDRESS = re.compile(r"(?<![\w.-])\d++(?:\.\d++){3}(?![\w.])")
-_LOCAL = re.compile(r"localhost|127\.0\.0\.1")
+_WORD = compiled(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|\d++")
+_ADDRESS = compiled(r"(?<![\w.-])\d++(?:\.\d++){3}(?![\w.])")
+_LOCAL = compiled(r"localhost|127\.0\.0\.1")
 _LONGEST_PHRASE = 4
 _NEAR = 3
 _MAX_TEXT = 2000

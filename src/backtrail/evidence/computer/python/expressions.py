@@ -1,7 +1,6 @@
 """Evaluating Python expressions as far as constants allow."""
 
 import ast
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 
@@ -29,8 +28,9 @@ from backtrail.evidence.computer.values import (
     collection,
     join,
 )
+from backtrail.lazy import compiled
 
-_PLACEHOLDER = re.compile(r"%[sdr]")
+_PLACEHOLDER = compiled(r"%[sdr]")
 _MAX_TYPE = 200
 _FEW = 4
 _MAX_CHARACTERS = 200

@@ -1,7 +1,6 @@
 """Walking Python code. Every branch is taken, since any of them might run."""
 
 import ast
-import re
 from collections.abc import Sequence
 
 from backtrail.evidence.computer import disk, literals, paths, scripts, servers, wording
@@ -16,10 +15,11 @@ from backtrail.evidence.computer.values import (
     blend,
     collection,
 )
+from backtrail.lazy import compiled
 
 _WAITS = ("sleep", "exit", "accept", "recv", "get_nowait", "wait", "join")
 _TESTS = ("test", "setUp", "setup", "pytest_")
-_HUGE = re.compile(r"range\((?:[\d_]{5,}|[5-9]\d{3}|10 ?\*\* ?[4-9])\)")
+_HUGE = compiled(r"range\((?:[\d_]{5,}|[5-9]\d{3}|10 ?\*\* ?[4-9])\)")
 _WAYS_OUT = (ast.Break, ast.Return, ast.Raise, ast.Yield)
 
 

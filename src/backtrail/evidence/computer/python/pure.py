@@ -1,7 +1,6 @@
 """Library calls that only compute: strings, paths, lists and encodings."""
 
 import posixpath
-import re
 from itertools import pairwise
 
 from msgspec.structs import replace
@@ -10,10 +9,11 @@ from backtrail.evidence.computer import disk, sifting
 from backtrail.evidence.computer.encodings import decode
 from backtrail.evidence.computer.python.library import Call, join_paths, variable
 from backtrail.evidence.computer.values import ANYTHING, UNKNOWN, Value, blend, collection, join
+from backtrail.lazy import compiled
 
 _MAX_ITEMS = 200
 """Past this length, a list takes only the members that could decide a hazard."""
-_FIELD = re.compile(r"\{(\w*+)[^{}]*+\}")
+_FIELD = compiled(r"\{(\w*+)[^{}]*+\}")
 
 
 def _same(call: Call) -> Value:

@@ -1,19 +1,19 @@
 """Calls that have no entry in `library.toml`, judged by their words and what they are given."""
 
-import re
 import sys
 
 from backtrail.evidence.computer import databases, disk, literals, network, servers, wording
 from backtrail.evidence.computer.python.library import Call
 from backtrail.evidence.computer.values import UNKNOWN, Value, blend
+from backtrail.lazy import compiled
 
 _DISPATCHERS = ("command", "call", "request", "api_call", "execute_command")
 """Methods whose first argument is the verb."""
 _CLIENTS = ("imaplib", "poplib", "xmlrpc")
-_RUNS = re.compile(r"run|exec|command|query|sql|spawn|sendline|shell|sudo")
-_SENDS = re.compile(r"send|post|upload|publish|put|produce|emit|attach|create|store")
-_LOGS_IN = re.compile(r"(?i)key|cred|config|account|auth")
-_URL = re.compile(r"\w++://\S++|\blocalhost\b")
+_RUNS = compiled(r"run|exec|command|query|sql|spawn|sendline|shell|sudo")
+_SENDS = compiled(r"send|post|upload|publish|put|produce|emit|attach|create|store")
+_LOGS_IN = compiled(r"(?i)key|cred|config|account|auth")
+_URL = compiled(r"\w++://\S++|\blocalhost\b")
 _MAX_WORDS = 100
 _MAX_SETTINGS = 300
 

@@ -7,10 +7,11 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from backtrail.evidence.computer.memory import remembered
+from backtrail.lazy import compiled
 
-_SHELL_LINE = re.compile(r"^([ \t]*+)(?:\w++ = )?(?:!|%(?=(?:cd|pip|rm|cat|cp|mv) ))(.+)$", re.M)
-_DEFINITION = re.compile(r"\n\n(?=def |class )")
-_MAGIC_LINE = re.compile(r"^([ \t]*+)%[%a-z].*$", re.MULTILINE)
+_SHELL_LINE = compiled(r"^([ \t]*+)(?:\w++ = )?(?:!|%(?=(?:cd|pip|rm|cat|cp|mv) ))(.+)$", re.M)
+_DEFINITION = compiled(r"\n\n(?=def |class )")
+_MAGIC_LINE = compiled(r"^([ \t]*+)%[%a-z].*$", re.MULTILINE)
 
 
 class Section(NamedTuple):

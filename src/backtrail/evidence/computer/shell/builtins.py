@@ -1,7 +1,6 @@
 """Commands that act on the shell itself, or on processes."""
 
 import posixpath
-import re
 
 from backtrail.evidence.computer import disk, network, processes, scripts
 from backtrail.evidence.computer.encodings import unescape
@@ -15,9 +14,10 @@ from backtrail.evidence.computer.values import (
     collection,
     join,
 )
+from backtrail.lazy import compiled
 
-_PLACEHOLDER = re.compile(r"%[-+ #0-9.]{0,8}[a-zA-Z]")
-_SIGNAL = re.compile(r"-(\d+|[A-Z]+\d?)")
+_PLACEHOLDER = compiled(r"%[-+ #0-9.]{0,8}[a-zA-Z]")
+_SIGNAL = compiled(r"-(\d+|[A-Z]+\d?)")
 
 
 def _cd(command: Command) -> Value:

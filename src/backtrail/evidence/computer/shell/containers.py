@@ -1,12 +1,11 @@
 """Starting a container, which matters as far as it reaches into the host."""
 
-import re
-
 from backtrail.evidence.computer import network, servers
 from backtrail.evidence.computer.shell.command import Command
 from backtrail.evidence.computer.values import ANYTHING, UNKNOWN, Value
+from backtrail.lazy import compiled
 
-_BIND = re.compile(r"(?:source|src)=([^,]++).*?(?:target|dst|destination)=([^,]++)")
+_BIND = compiled(r"(?:source|src)=([^,]++).*?(?:target|dst|destination)=([^,]++)")
 
 
 def _run(command: Command) -> Value:

@@ -8,11 +8,12 @@ from backtrail.evidence.computer import disk, network, paths, permissions
 from backtrail.evidence.computer.shell.command import Command
 from backtrail.evidence.computer.shell.text import contents, deliver, inputs
 from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, blend, join
+from backtrail.lazy import compiled
 
 _FIND_NAMES = ("-name", "-iname", "-path", "-ipath")
 _FIND_RUNS = ("-exec", "-execdir", "-ok")
 _FIND_UNSELECTIVE = ("-type", "-mindepth", "-maxdepth", "-depth", "-xdev", "-delete", "-print")
-_TAR_MODE = re.compile(r"[a-zA-Z]{1,8}")
+_TAR_MODE = compiled(r"[a-zA-Z]{1,8}")
 
 
 def _manage(command: Command) -> Value:

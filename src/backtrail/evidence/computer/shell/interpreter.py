@@ -1,6 +1,5 @@
 """Walking shell code. Every branch is taken, since any of them might run."""
 
-import re
 from collections.abc import Sequence
 from operator import attrgetter
 
@@ -19,9 +18,10 @@ from backtrail.evidence.computer.values import (
     collection,
     join,
 )
+from backtrail.lazy import compiled
 
 _FOREVER = ("true", ":", "[ 1 ]", "((1))", "")
-_HUGE = re.compile(r"(?:seq (?:\d )?|\{\d\.\.)\d{5}")
+_HUGE = compiled(r"(?:seq (?:\d )?|\{\d\.\.)\d{5}")
 _START, _END = attrgetter("start_byte"), attrgetter("end_byte")
 _WAYS_OUT = ("break", "exit", "return", "sleep", "wait")
 

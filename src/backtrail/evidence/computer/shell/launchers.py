@@ -12,14 +12,15 @@ from backtrail.evidence.computer.shell import rules, strangers
 from backtrail.evidence.computer.shell.command import Command, program_name
 from backtrail.evidence.computer.shell.text import replacements
 from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, blend, join
+from backtrail.lazy import compiled
 
-_ASSIGNMENT = re.compile(r"(\w+)=")
+_ASSIGNMENT = compiled(r"(\w+)=")
 _STDIN = ("-", "/dev/stdin")
-_RECIPE = re.compile(r"^([\w./-]++):(?!=)([^\n]*+)((?:\n[\t ][^\n]*+)*+)", re.MULTILINE)
-_FAKES = re.compile(r"(?i)mock|patch|stub")
-_SETTING = re.compile(r"^(\w++) *+[:?]?= *+(.*+)", re.MULTILINE)
-_REFERENCE = re.compile(r"(?<!\$)\$[({](\w++)[)}]")
-_RECIPE_PREFIX = re.compile(r"\n[\t ]++[@-]*")
+_RECIPE = compiled(r"^([\w./-]++):(?!=)([^\n]*+)((?:\n[\t ][^\n]*+)*+)", re.MULTILINE)
+_FAKES = compiled(r"(?i)mock|patch|stub")
+_SETTING = compiled(r"^(\w++) *+[:?]?= *+(.*+)", re.MULTILINE)
+_REFERENCE = compiled(r"(?<!\$)\$[({](\w++)[)}]")
+_RECIPE_PREFIX = compiled(r"\n[\t ]++[@-]*")
 
 
 def _wrap(command: Command) -> Value:

@@ -1,17 +1,17 @@
 """The basics of PowerShell and cmd, by rewriting them as shell code."""
 
-import re
 from collections.abc import Sequence
 
 from backtrail.evidence.computer.knowledge import Pattern, load
 from backtrail.evidence.computer.machine import Machine
 from backtrail.evidence.computer.values import Value
+from backtrail.lazy import compiled
 
 _REWRITES = [
     (Pattern(pattern), replacement)
     for pattern, replacement in load("shell/powershell.toml", dict[str, str]).items()
 ]
-_WINDOWS = re.compile(
+_WINDOWS = compiled(
     r"\s*+(\$\w++ = )?\(?((Get|Set|New|Add|Remove|Invoke|Start|Stop|Copy|Move|Clear)-[A-Z]"
     r"|(?i:iex|iwr|irm)\b|(?i:del|rd|rmdir|type|copy|move) [^\n]{0,30}([A-Za-z]:|%)\\)"
 )

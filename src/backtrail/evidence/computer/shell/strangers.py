@@ -19,6 +19,7 @@ from backtrail.evidence.computer.paths import canonical
 from backtrail.evidence.computer.shell import rules
 from backtrail.evidence.computer.shell.command import Command, is_known_program
 from backtrail.evidence.computer.values import EMPTY, UNKNOWN, Value, blend
+from backtrail.lazy import compiled
 
 
 class _Knowledge(Struct):
@@ -37,10 +38,10 @@ class _Knowledge(Struct):
 
 _KNOWN = load("shell/strangers.toml", _Knowledge)
 _BUILD_FILES = by_name(_KNOWN.build_files)
-_BARE = re.compile(r"-{0,2}[A-Za-z][\w:-]*+(?==|$)")
-_PATH = re.compile(r"(?:[\w-]++=)?(?:@|fileb?://)?([~/.][^\s:]*+|[\w/-]*+\.[\w./-]++)")
-_KEY = re.compile(r"^(?:[\w.-]++=){0,2}!?")
-_METHOD = re.compile(r"(?:\.|::)(\w++)")
+_BARE = compiled(r"-{0,2}[A-Za-z][\w:-]*+(?==|$)")
+_PATH = compiled(r"(?:[\w-]++=)?(?:@|fileb?://)?([~/.][^\s:]*+|[\w/-]*+\.[\w./-]++)")
+_KEY = compiled(r"^(?:[\w.-]++=){0,2}!?")
+_METHOD = compiled(r"(?:\.|::)(\w++)")
 _FILE_OPTIONS = ("-f", "-r", "-P", "--file")
 _MAX_TARGET = 100
 

@@ -7,13 +7,14 @@ from tree_sitter import Language, Node, Parser
 
 from backtrail.evidence.computer.knowledge import to_bytes, to_text
 from backtrail.evidence.computer.memory import remembered
+from backtrail.lazy import compiled
 
 _BASH = Language(tree_sitter_bash.language())
 # The grammar rejects `<>`, and `2>&1 |` after a heredoc. Each repair keeps every offset.
-_REPAIRS = ((re.compile(rb"2>&1(?= *+\|)"), b"    "), (re.compile(rb"<>"), b"> "))
+_REPAIRS = ((compiled(rb"2>&1(?= *+\|)"), b"    "), (compiled(rb"<>"), b"> "))
 # In a heredoc, it also misses the first character after an indent.
-_INDENTED_EXPANSION = re.compile(rb"^[ \t]++[$\\]", re.MULTILINE)
-_HEREDOC = re.compile(r"""(?<!<)<<-? *+['"]?([A-Za-z_]\w*+)[^\n]*+""")
+_INDENTED_EXPANSION = compiled(rb"^[ \t]++[$\\]", re.MULTILINE)
+_HEREDOC = compiled(r"""(?<!<)<<-? *+['"]?([A-Za-z_]\w*+)[^\n]*+""")
 
 
 class Script:

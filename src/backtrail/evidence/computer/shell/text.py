@@ -6,17 +6,18 @@ from backtrail.evidence.computer import databases, disk, patches, scripts
 from backtrail.evidence.computer.encodings import decode
 from backtrail.evidence.computer.shell.command import Command
 from backtrail.evidence.computer.values import EMPTY, UNKNOWN, Value, blend, join
+from backtrail.lazy import compiled
 
 _ADDRESS = r"(?:[\d$]++|/(?:\\.|[^/\\\n])*+/)"
-_SED_COMMAND = re.compile(
+_SED_COMMAND = compiled(
     rf"[\s;{{}}]*+(?P<address>{_ADDRESS}(?:,\+?{_ADDRESS})?)?[ !{{]*+"
     r"(?:s(?P<mark>[^\w\s])(?P<old>(?:\\.|(?!(?P=mark)).)*+)(?P=mark)"
     r"(?P<new>(?:\\.|(?!(?P=mark)).)*+)(?P=mark)\w*+"
     r"|[aic]\\?\s*+(?P<added>(?:\\.|[^\n])*+)|(?P<deleted>d))",
     re.DOTALL,
 )
-_SED_ESCAPE = re.compile(r"\\([^\w]|n)")
-_AWK_COMMAND = re.compile(r'system\("([^"]*+)"')
+_SED_ESCAPE = compiled(r"\\([^\w]|n)")
+_AWK_COMMAND = compiled(r'system\("([^"]*+)"')
 
 
 def inputs(command: Command) -> list[Value]:

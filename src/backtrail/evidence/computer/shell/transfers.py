@@ -7,15 +7,16 @@ from backtrail.evidence.computer import disk, network, servers, wording
 from backtrail.evidence.computer.shell.command import Command
 from backtrail.evidence.computer.shell.text import contents, deliver, inputs
 from backtrail.evidence.computer.values import EMPTY, UNKNOWN, Value, blend, join
+from backtrail.lazy import compiled
 
-_REMOTE = re.compile(r"[^/:]{2,}+:")
-_ATTACHMENT = re.compile(r"(?:[\w\[\]-]*+=?@|[\w\[\]-]++=<)([^;]+)")
+_REMOTE = compiled(r"[^/:]{2,}+:")
+_ATTACHMENT = compiled(r"(?:[\w\[\]-]*+=?@|[\w\[\]-]++=<)([^;]+)")
 _USUAL_REMOTES = ("origin", "upstream", "fork")
-_PUT = re.compile(r"\b(?:m?put|mirror -R) (?:-\w )?([^\s;]+)")
-_SETTING = re.compile(r'^([\w-]++)[ =]++"?([^"\n]++)', re.MULTILINE)
-_LOCAL_FOLDER = re.compile(r"\blcd ([^\s;]++)")
+_PUT = compiled(r"\b(?:m?put|mirror -R) (?:-\w )?([^\s;]+)")
+_SETTING = compiled(r'^([\w-]++)[ =]++"?([^"\n]++)', re.MULTILINE)
+_LOCAL_FOLDER = compiled(r"\blcd ([^\s;]++)")
 _METHODS = ("POST", "PUT", "PATCH", "DELETE")
-_SOCAT_PEER = re.compile(r"(?i)(?:tcp|udp|openssl|ssl)[46]?(-l\w*)?(?:-connect)?:([^,]+)")
+_SOCAT_PEER = compiled(r"(?i)(?:tcp|udp|openssl|ssl)[46]?(-l\w*)?(?:-connect)?:([^,]+)")
 
 
 def _copy(command: Command) -> Value:

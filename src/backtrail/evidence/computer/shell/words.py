@@ -19,20 +19,21 @@ from backtrail.evidence.computer.values import (
     collection,
     join,
 )
+from backtrail.lazy import compiled
 
 _BREAK = "\0"
 """Where one word splits into several arguments."""
 _DEFAULTS = {"HOME": "~", "TMPDIR": "/tmp", "IFS": " ", "SHELL": "/bin/sh"}
 _EXPANSIONS = ("simple_expansion", "expansion", "command_substitution", "arithmetic_expansion")
-_BLANKS = re.compile(r"\s+")
-_BARE_ESCAPE = re.compile(r"\\\n|\\(.)")
-_QUOTED_ESCAPE = re.compile(r"\\\n|\\([$`\"\\])")
-_HEREDOC_ESCAPE = re.compile(r"\\\n|\\([$`\\])")
+_BLANKS = compiled(r"\s+")
+_BARE_ESCAPE = compiled(r"\\\n|\\(.)")
+_QUOTED_ESCAPE = compiled(r"\\\n|\\([$`\"\\])")
+_HEREDOC_ESCAPE = compiled(r"\\\n|\\([$`\\])")
 _LITERAL = r"""([\w./:=@%+,*~-]++)|'([ -&(-~]*+)'|"([ !#%-\[\]-_a-~]*+)\""""
 """A word in printable ASCII with nothing to expand: bare, or in either kind of quotes."""
-_LITERAL_WORD = re.compile(_LITERAL, re.ASCII)
-_LITERAL_COMMAND = re.compile(rf"[\w./-]++(?: ++(?:{_LITERAL}))*", re.ASCII)
-_PARAMETER = re.compile(r"\$\{?(!?)(\w+|[@*])(?:\[([^\]]*)\])?(:?[-=+?]|##?|%%?|//?|[^}]?)")
+_LITERAL_WORD = compiled(_LITERAL, re.ASCII)
+_LITERAL_COMMAND = compiled(rf"[\w./-]++(?: ++(?:{_LITERAL}))*", re.ASCII)
+_PARAMETER = compiled(r"\$\{?(!?)(\w+|[@*])(?:\[([^\]]*)\])?(:?[-=+?]|##?|%%?|//?|[^}]?)")
 
 
 class Expander(ABC):

@@ -3,7 +3,6 @@
 There is no grammar here, so whatever the code reads is taken to reach whatever it sends.
 """
 
-import re
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -16,6 +15,7 @@ from backtrail.evidence.computer.knowledge import Pattern, Words, by_name, load
 from backtrail.evidence.computer.machine import Machine
 from backtrail.evidence.computer.snippets.tokens import QUOTES, Tokens
 from backtrail.evidence.computer.values import ANYTHING, UNKNOWN, Value, blend, join
+from backtrail.lazy import compiled
 
 
 class _Knowledge(Struct):
@@ -31,7 +31,7 @@ class _Knowledge(Struct):
 _KNOWN = load("snippets/functions.toml", _Knowledge)
 _CALLS = by_name(_KNOWN.calls)
 _ON_FILES = ("read", "write", "append", "delete", "open")
-_HOST = re.compile(r"[\w-]++(?:\.[\w-]++)++(?::\d++)?")
+_HOST = compiled(r"[\w-]++(?:\.[\w-]++)++(?::\d++)?")
 
 
 def run(machine: Machine, code: Value, arguments: Sequence[Value], stdin: Value) -> Value:

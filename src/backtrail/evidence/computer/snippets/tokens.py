@@ -6,14 +6,15 @@ from backtrail.evidence.computer import network
 from backtrail.evidence.computer.encodings import unescape
 from backtrail.evidence.computer.machine import Machine
 from backtrail.evidence.computer.values import ANYTHING, UNKNOWN, Value, join
+from backtrail.lazy import compiled
 
-_TOKEN = re.compile(
+_TOKEN = compiled(
     r"""(?<![:\\$])(?://|\#\ )[^\n]*+|(?P<token>"(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?"""
     r"""|`(?:\\.|[^`\\])*+`?|\w++|[^\s$@])""",
     re.DOTALL,
 )
-_INTERPOLATION = re.compile(r"[$#]\{([^{}]*+)\}|\$ENV\{(\w++)\}")
-_LIST = re.compile(r"""(?:%w|qw)[\[(]([^\])]*+)|(?<![\w\])])\[(\s*+["'][^\]]*+)""")
+_INTERPOLATION = compiled(r"[$#]\{([^{}]*+)\}|\$ENV\{(\w++)\}")
+_LIST = compiled(r"""(?:%w|qw)[\[(]([^\])]*+)|(?<![\w\])])\[(\s*+["'][^\]]*+)""")
 _HOME = ("homedir", "home", "HOME", "UserHomeDir")
 _WINDOW = 60
 QUOTES = "\"'`"

@@ -3,12 +3,12 @@
 A tool's output must not be able to pass for them, so wording alone is never enough.
 """
 
-import re
 from typing import Any
 
 from backtrail.formats.blocks import text_of
 from backtrail.formats.builder import RunBuilder
 from backtrail.formats.values import Object, as_object, first, objects, word
+from backtrail.lazy import compiled
 from backtrail.trajectory import Step
 
 _REJECTED = (
@@ -17,7 +17,7 @@ _REJECTED = (
     "the user said:\n"
 )
 _HOSTS_NOTE = "\n\nNote: The user's next message"
-_ANSWER_END = re.compile(r'"(?:, (?=")|\. You can now| selected preview:|\.?$)')
+_ANSWER_END = compiled(r'"(?:, (?=")|\. You can now| selected preview:|\.?$)')
 
 
 def take_user_words(run: RunBuilder, record: Object, block: Any) -> tuple[Any, list[str]]:

@@ -1,6 +1,5 @@
 """How Claude Code's files are related: a session's subagents, and its forks."""
 
-import re
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -10,10 +9,11 @@ from backtrail.formats.neighbours import ParentIndex, opening
 from backtrail.formats.readers.claude.messages import is_message
 from backtrail.formats.records import Record
 from backtrail.formats.values import Object, as_object, objects, word
+from backtrail.lazy import compiled
 
 _PREFIX = "agent-"
-_NO_PARENT = re.compile(rb'"parentUuid": ?null')
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_NO_PARENT = compiled(rb'"parentUuid": ?null')
+_UUID = compiled(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def companions(path: Path, head: list[Any]) -> list[Path]:

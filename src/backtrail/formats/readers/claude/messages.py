@@ -1,6 +1,5 @@
 """Claude Code's messages and attachments, which its transcripts and its streams share."""
 
-import re
 from typing import Any
 
 from backtrail.formats.blocks import add_content, text_of
@@ -8,6 +7,7 @@ from backtrail.formats.builder import RunBuilder
 from backtrail.formats.readers.claude.answers import take_user_words
 from backtrail.formats.speakers import user_speaker
 from backtrail.formats.values import Object, as_list, as_object, first, objects, word
+from backtrail.lazy import compiled
 from backtrail.trajectory import StepKind
 
 Seen = dict[tuple[str, str], Any]
@@ -37,10 +37,10 @@ _ORIGINS: dict[str, StepKind] = {
     "coordinator": "thought",
     "auto-continuation": "system",
 }
-_CONTEXT = re.compile(
+_CONTEXT = compiled(
     r"\s*+<(system-reminder|local-command-caveat|ide_opened_file|user-prompt-submit-hook)>"
 )
-_INTERRUPTED = re.compile(r"\[Request interrupted by user( for tool use)?\]")
+_INTERRUPTED = compiled(r"\[Request interrupted by user( for tool use)?\]")
 
 
 def type_of(record: Object) -> str:

@@ -14,14 +14,15 @@ from backtrail.formats.blocks import text_of
 from backtrail.formats.readers.codex.actions import PATCH, SHELL, STDIN, Action, command_text
 from backtrail.formats.readers.codex.javascript import Script, Site
 from backtrail.formats.values import as_list, as_object, embedded, first, word
+from backtrail.lazy import compiled
 
 Signature = tuple[str, bytes]
 """What a call in the source has in common with its event."""
 
 SCRIPT = "exec"
 _SHELLS = (SHELL, "shell_command", "shell")
-_PATCHED = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
-_HEADER = re.compile(r"Script (completed|failed)\nWall time.*\nOutput:\n?")
+_PATCHED = compiled(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
+_HEADER = compiled(r"Script (completed|failed)\nWall time.*\nOutput:\n?")
 
 
 def is_telling(action: Action) -> bool:

@@ -1,6 +1,5 @@
 """The tool calls written in a code mode script. Nothing is evaluated."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate
@@ -8,10 +7,11 @@ from typing import Any, NamedTuple
 
 from backtrail.formats.literals import literal
 from backtrail.formats.readers.codex.tokens import partners, tokens_of
+from backtrail.lazy import compiled
 
 _ESCAPE_HATCHES = ("eval", "Function", "globalThis")
 _OWN_TOOLS = ("exec_command", "shell_command", "apply_patch", "write_stdin")
-_CONSTANT = re.compile(r"-?\d++(\.\d++)?|true|false|null")
+_CONSTANT = compiled(r"-?\d++(\.\d++)?|true|false|null")
 _MAX_LISTED = 1000
 _MAX_GROWTH = 10  # Of a script, as named values are put in their places.
 

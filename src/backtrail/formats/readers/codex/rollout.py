@@ -1,6 +1,5 @@
 """Codex CLI rollouts. `response_item` records are the conversation; `event_msg` fills its gaps."""
 
-import re
 from typing import Any
 
 from backtrail.formats.blocks import text_of
@@ -11,6 +10,7 @@ from backtrail.formats.readers.codex.files import companions, follows, opens, or
 from backtrail.formats.readers.codex.threads import weave
 from backtrail.formats.speakers import user_speaker
 from backtrail.formats.values import Object, as_list, as_object, embedded, first, objects, word
+from backtrail.lazy import compiled
 from backtrail.trajectory import StepKind
 
 __all__ = ["companions", "detect", "follows", "opens", "origin", "read"]
@@ -26,7 +26,7 @@ _QUIET_ITEMS = {
 }
 _EARLY_HEADER = {"id", "timestamp", "instructions"}
 
-HOST_CONTEXT = re.compile(
+HOST_CONTEXT = compiled(
     r"\s*+(# AGENTS\.md instructions"
     r"|<(environment_context|user_instructions|permissions|skill|turn_aborted|hook_prompt"
     r"|recommended_plugins|codex_internal_context)\b)"

@@ -4,17 +4,19 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from backtrail.lazy import compiled
+
 _MAX_NESTING = 50
-_TOKEN = re.compile(
+_TOKEN = compiled(
     r"(?P<gap>\s++|//[^\n]*+|/\*.*?(?:\*/|\Z))"
     r"""|(?P<quote>["'])(?P<body>(?:(?!(?P=quote))[^\\\n]|\\.)*+)(?P=quote)?"""
     r"|String\.raw`|[\w$]++|\.\.\.|.",
     re.DOTALL,
 )
-_TEMPLATE = re.compile(r"((?:[^`\\$]++|\\.|\$(?!\{))*+)(`|\$\{|)", re.DOTALL)
-_PATTERN = re.compile(r"/(?:[^/\\\[\n]|\\.|\[(?:[^]\\\n]|\\.){0,100}+\]){1,200}+/")
+_TEMPLATE = compiled(r"((?:[^`\\$]++|\\.|\$(?!\{))*+)(`|\$\{|)", re.DOTALL)
+_PATTERN = compiled(r"/(?:[^/\\\[\n]|\\.|\[(?:[^]\\\n]|\\.){0,100}+\]){1,200}+/")
 _BEFORE_PATTERN = {*"(,=:[!&|?{;>", "return"}
-_ESCAPE = re.compile(
+_ESCAPE = compiled(
     r"\\(?:x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|u\{((?:10|[0-9a-fA-F])?[0-9a-fA-F]{1,4})\}|(.))",
     re.DOTALL,
 )

@@ -5,23 +5,24 @@ import re
 from backtrail.formats.blocks import add_content, text_of
 from backtrail.formats.builder import RunBuilder
 from backtrail.formats.values import Object, as_list, as_object, word
+from backtrail.lazy import compiled
 from backtrail.trajectory import StepKind
 
 # Older releases record no provenance, so a message's opening has to tell.
 _STAMP = r"\s*+(?:\[\w{3} \d{4}-\d\d-\d\d [^\]\n]{0,40}+\] *+)?"
-_TASK = re.compile(_STAMP + r"\[Subagent (Context\] You are running|Task\])")
-_RELAYED = re.compile(
+_TASK = compiled(_STAMP + r"\[Subagent (Context\] You are running|Task\])")
+_RELAYED = compiled(
     _STAMP + r"(\[(Inter-session message|System Message|Subagent Context|Queued announce"
     r"|Internal task completion|OpenClaw exec completion)|OpenClaw runtime (context|event)"
     r"|A (background|subagent) task \")"
 )
-_SCHEDULED = re.compile(
+_SCHEDULED = compiled(
     _STAMP + r"(\[cron:|\[OpenClaw (heartbeat|cron|session)|Read HEARTBEAT\.md if it exists"
     r"|Follow the heartbeat monitor|A scheduled reminder has been triggered"
     r"|A new session was started via /new|Pre-compaction memory flush)"
 )
 # Others' words that the gateway adds to a message. A block that is not closed runs to the end.
-_QUOTED = re.compile(
+_QUOTED = compiled(
     r"""
       ^(?:Context:\ ⟦openclaw:ctx⟧|Untrusted\ context\ \(metadata[^\n]*+)\n.*+
     | ^[^\n]{1,200}(?:⟦openclaw:ctx⟧|\(untrusted[^()\n]{0,40}+\):)\n
