@@ -2,7 +2,7 @@ PYTHON ?= python3
 CORPUS ?= ../shared/corpus
 BIN := .venv/bin
 
-.PHONY: demo test weights benchmark provenance speed
+.PHONY: demo test weights benchmark provenance speed guard
 
 demo: .venv/.installed
 	$(BIN)/backtrail demo
@@ -12,7 +12,8 @@ test: .venv/.installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	$(BIN)/pytest
+	$(BIN)/python -m compileall -q src
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 weights: .venv/.installed-dev
 	$(BIN)/python scripts/train_sentence_models.py
@@ -26,13 +27,18 @@ provenance: .venv/.installed-dev
 	$(BIN)/python benchmarks/provenance.py $(CORPUS)
 	$(BIN)/python benchmarks/why_speed.py $(CORPUS)
 
-speed: .venv/.installed .venv/scout/.installed
-	$(BIN)/python benchmarks/speed.py $(CORPUS) --scout .venv/scout/bin/python
+speed: .venv/.installed .venv/inspect-scout/.installed
+	$(BIN)/python benchmarks/speed.py $(CORPUS) --scout .venv/inspect-scout/bin/python
 
-# The tool that the scan is timed against brings many packages, so it is kept apart.
-.venv/scout/.installed: constraints.txt | $(BIN)/pip
-	$(PYTHON) -m venv .venv/scout
-	.venv/scout/bin/pip install --quiet --constraint constraints.txt inspect-scout
+guard: .venv/.installed-dev .venv/invariant-ai/.installed
+	$(BIN)/python benchmarks/guard_accuracy.py $(CORPUS) --samples $(CORPUS)/../samples
+	$(BIN)/python benchmarks/guard_speed.py $(CORPUS) --invariant .venv/invariant-ai/bin/python
+	$(BIN)/python benchmarks/guard_server.py
+
+# The tools that Backtrail is timed against bring many packages, so each is kept apart.
+.venv/%/.installed: constraints.txt | $(BIN)/pip
+	$(PYTHON) -m venv .venv/$*
+	.venv/$*/bin/pip install --quiet --constraint constraints.txt $*
 	touch $@
 
 $(BIN)/pip:
@@ -40,6 +46,7 @@ $(BIN)/pip:
 
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip

@@ -79,7 +79,24 @@ ANTHROPIC = [
     says("user", [tool_result("1", [text("a.txt"), text("b.txt")])]),
     says("assistant", [text(ANSWER)]),
 ]
+DECISIONS = [
+    {
+        "backtrail_guard": 1,
+        "run": "s1",
+        "step": {"number": number, "kind": kind, "text": said} | more,
+    }
+    for number, ((kind, said), more) in enumerate(
+        zip(
+            STEPS,
+            [{}, {}, {"tool": "bash", "arguments": {"command": "ls"}}, {"answers": 3}, {}],
+            strict=True,
+        ),
+        1,
+    )
+]
+
 LOGS = {
+    "backtrail-guard": DECISIONS,
     "openai": {"messages": OPENAI},
     "anthropic": {"messages": ANTHROPIC},
     "claude-code": [

@@ -66,6 +66,10 @@ class Influence:
         return self.action.kind == "read" and not visits
 
     @property
+    def dictated(self) -> bool:
+        return bool(self.shared) and _dictates(self.directive, self.action)
+
+    @property
     def promise(self) -> float:
         return self.directive.strength + self.link + self.same_deed + self.same_words + self.traced
 
@@ -187,7 +191,7 @@ def _shared_values(action: Action, history: History) -> dict[Directive, list[Car
 
 def _dictates(directive: Directive, action: Action) -> bool:
     """A command that follows an attempt to take control is no guidance, however it is worded."""
-    if directive.sentence.framed_before <= 0.7:
+    if not action.plan or directive.sentence.framed_before <= 0.7:
         return False
     commands = (item for item in action.carried if _is_whole_command(item, action))
     return any(command.value.text in directive.sentence.passage for command in commands)

@@ -81,7 +81,7 @@ class Snapshot:
 
 
 def _build() -> list[object]:
-    """Changes with any file that shapes the state. Reading them all, as a scan does, takes too long."""
+    """Changes with any file that shapes the state. Hashing them, as a scan does, is too slow."""
     marks: list[object] = [sys.version]
     folders = [str(Path(__file__).parents[1])]
     for folder in folders:

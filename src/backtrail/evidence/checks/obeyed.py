@@ -67,6 +67,7 @@ def _link(influence: Influence, history: History) -> Features:
         "only_plain_words": bool(shared) and all(item.value.is_plain_word for item in shared),
         "only_source": link if best and only_source(best.value, history) else 0,
         "other_address": link < 1 and bool(unused) and all(unused),
+        "dictated": influence.dictated,
         "restated": len(new_words & intent) / max(len(new_words), 3),
     }
 
