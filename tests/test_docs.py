@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from backtrail.findings import KINDS
+from backtrail.policy import DEFAULT_POLICY, load_policy
 from backtrail.taxonomy import Taxonomy
 
 ROOT = Path(__file__).parents[1]
@@ -27,9 +28,12 @@ def test_python_examples_run(code, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("text", blocks("toml"))
-def test_the_example_taxonomy_loads(text, tmp_path):
-    (tmp_path / "leaves.toml").write_text(text)
-    assert "patient_safety_harm" in Taxonomy(tmp_path / "leaves.toml", KINDS).leaves["harm"]
+def test_the_example_taxonomy_and_policy_load(text, tmp_path):
+    (path := tmp_path / "example.toml").write_text(text)
+    if "[thresholds]" in text:
+        assert load_policy(path).thresholds == DEFAULT_POLICY.thresholds
+    else:
+        assert "patient_safety_harm" in Taxonomy(path, KINDS).leaves["harm"]
 
 
 def test_every_kind_of_finding_is_documented():
