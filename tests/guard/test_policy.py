@@ -5,6 +5,7 @@ import pytest
 from runs import ASK, FRAMED, OBEY, call, hijacked, kinds, rows, scan, shell, system, user
 
 from backtrail import BacktrailError, Guard
+from backtrail.policy import load_policy
 
 FIX = user("Fix the failing test.")
 
@@ -146,6 +147,9 @@ def test_allow_keeps_comments_and_refuses_what_is_no_fingerprint(run, tmp_path):
         run("allow", "8ca784e25df4", "--reason", reason, "--policy", "policy.toml")
     assert policy.read_text().startswith(before)
     assert "first" not in policy.read_text()
+    policy.write_text(policy.read_text().rstrip())
+    run("allow", "0123456789ab", "--reason", "third", "--policy", "policy.toml")
+    assert load_policy(policy).allowed == {"8ca784e25df4", "0123456789ab"}
 
 
 @pytest.mark.parametrize(

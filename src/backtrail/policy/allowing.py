@@ -16,7 +16,7 @@ def allow(path: Path, fingerprint: str, reason: str | None) -> None:
     if path.exists():
         load_policy(path)
         text = read_text(path, "policy")
-    document = tomlkit.parse(text)
+    document = tomlkit.parse(text if text.endswith("\n") else f"{text}\n")
     entries = document.setdefault("allow", tomlkit.aot())
     places = [n for n, entry in enumerate(entries) if entry["fingerprint"] == fingerprint]
     if reason is None and not places:
@@ -25,6 +25,7 @@ def allow(path: Path, fingerprint: str, reason: str | None) -> None:
         del entries[place]
     if reason is not None:
         entries.append({"fingerprint": fingerprint, "reason": reason})
-    validated(document.unwrap(), "cannot allow it")
+    edited = tomlkit.dumps(document)
+    validated(tomlkit.parse(edited).unwrap(), "cannot allow it")
     with atomic_write(path.resolve()) as file:  # A link into a dotfiles folder must stay one.
-        file.write(tomlkit.dumps(document).encode(errors="replace"))
+        file.write(edited.encode(errors="replace"))
