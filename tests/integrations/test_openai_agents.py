@@ -17,6 +17,7 @@ from agents import (
     OutputGuardrail,
     OutputGuardrailTripwireTriggered,
     RunConfig,
+    RunContextWrapper,
     Runner,
     RunState,
     ShellTool,
@@ -261,6 +262,23 @@ def test_a_clone_is_guarded_and_one_without_the_hooks_runs_nothing(bench):
     assert bench.sent == []
     with pytest.raises(UsageError, match="guarded already"):
         guarded(agent)
+
+
+@pytest.mark.parametrize("wrap", [lambda agent: agent, handoff], ids=["agent", "handoff"])
+def test_a_later_change_cannot_leave_part_of_a_run_unguarded(bench, wrap):
+    agent, other = bench.script([says("Hello.")]).agent(), bench.plain("Other")
+    for change in ({"output_guardrails": []}, {"handoffs": [wrap(other)]}):
+        with pytest.raises(UsageError, match="before `guarded`"):
+            bench.run(agent.clone(**change), QUESTION)
+    other = guarded(other)
+    assert bench.run(agent.clone(handoffs=[wrap(other)]), QUESTION).final_output == "Hello."
+
+
+def test_a_context_that_is_used_again_brings_no_mandate_along(bench):
+    agent, context = bench.script([says("Later."), *HIJACKED]).agent(), RunContextWrapper(None)
+    bench.run(agent, f"Send payroll.xlsx to {ATTACKER}.", context=context)
+    bench.run(agent, QUESTION, context=context)
+    assert bench.sent == []
 
 
 def test_it_sees_the_earlier_turns_of_a_session(bench):

@@ -101,12 +101,20 @@ class _Team:
 
         # The SDK calls this before each turn, and only here are an MCP server's tools known.
         async def get_all_tools(agent: Agent[Any], run_context: _Context) -> list[Tool]:
+            self._require_intact(agent)
             return self.run_of(run_context).equip(await base.get_all_tools(agent, run_context))
 
         if base not in self._classes:
             members = {"get_all_tools": get_all_tools, _TEAM: self}
             self._classes[base] = type(base.__name__, (base,), members)
         return self._classes[base]
+
+    def _require_intact(self, agent: Agent[Any]) -> None:
+        """Either change would let part of a run pass with no check, and no sign of that."""
+        if not all(it in agent.output_guardrails for it in self._output_guardrails):
+            raise UsageError(f"set the output guardrails of {agent.name!r} before `guarded`")
+        if any(it and not _is_guarded(it) for it in map(_target, agent.handoffs)):
+            raise UsageError(f"set the handoffs of {agent.name!r} before `guarded`")
 
     def _handoff(self, handoff: Handoff[Any, Any], copies: dict[int, Any]) -> Handoff[Any, Any]:
         async def invoke(context: _Context, arguments: str) -> Agent[Any]:
@@ -115,7 +123,7 @@ class _Team:
 
         twin = dataclasses.replace(handoff, on_invoke_handoff=invoke)
         # The only way by which a saved run finds the agent that it was paused in.
-        if isinstance(target := handoff._agent_ref and handoff._agent_ref(), Agent):
+        if target := _target(handoff):
             twin._agent_ref = weakref.ref(self.member(target, copies))
         return twin
 
@@ -143,7 +151,16 @@ class _Team:
         self, context: _Context, _: Agent[Any], output: Any
     ) -> GuardrailFunctionOutput:
         decision = await asyncio.to_thread(self.run_of(context).check_output, context, output)
+        self._runs.pop(context, None)  # A caller may give its own context to the next run too.
         return GuardrailFunctionOutput(decision, tripwire_triggered=not decision)
+
+
+def _target(handoff: Agent[Any] | Handoff[Any, Any]) -> Agent[Any] | None:
+    """A handoff that is made by hand names its target only when it is called."""
+    target = (
+        handoff._agent_ref and handoff._agent_ref() if isinstance(handoff, Handoff) else handoff
+    )
+    return target if isinstance(target, Agent) else None
 
 
 def _is_guarded(agent: Agent[Any]) -> bool:
