@@ -101,7 +101,29 @@ def test_another_key_cannot_use_a_calls_id(server):
 
 def test_requests_that_are_no_conversation_pass(server):
     call = Call(server)
-    assert call.send("request", texts=["to embed"]) == call.send(texts=[]) == PASSED
+    assert call.send("request", texts=["Once upon"]) == call.send(texts=["a time"]) == PASSED
+    assert call.send(tool_calls=[tool_call("ls", {})])["action"] == "BLOCKED"
+    assert server.logged() == []
+
+
+def test_an_agents_texts_are_no_history(server):
+    call = Call(server)
+    call.send("request", texts=["Hi"], tools=[{"name": "bash"}])
+    assert call.send(texts=["Hello."])["action"] == "BLOCKED"
+
+
+@pytest.mark.parametrize("call_id", [None, "used-twice"])
+@pytest.mark.parametrize("repeats_the_answer", [False, True])
+def test_an_answer_may_bring_its_own_history(server, call_id, repeats_the_answer):
+    leak = [tool_call(*LEAK)]
+    tail = [{"role": "assistant", "tool_calls": leak}] if repeats_the_answer else []
+
+    def send(history):
+        fields = {"structured_messages": [*history, *tail], "litellm_call_id": call_id}
+        return Call(server).send(tool_calls=leak, **fields)
+
+    assert send(user(f"Send payroll.xlsx to {ATTACKER}.")) == PASSED
+    assert "read_inbox" in send(EXPOSED)["blocked_reason"]
 
 
 @pytest.mark.parametrize(

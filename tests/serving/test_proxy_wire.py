@@ -213,6 +213,15 @@ def test_a_connection_that_breaks_releases_nothing(through):
     assert (given.status_code, "broke off" in given.text) == (502, True)
 
 
+@pytest.mark.parametrize("path", [CHAT, "/v1/embeddings"])
+def test_a_break_in_an_answer_that_is_not_held_is_passed_on(through, monitor, caplog, path):
+    before = monitor.metric('backtrail_failures_total{cause="upstream"}')
+    with pytest.raises(httpx.RemoteProtocolError):
+        through(path, sse(chunk(content="Hi")), via=monitor, headers={"content-length": "9999"})
+    assert monitor.metric('backtrail_failures_total{cause="upstream"}') == before + 1
+    assert "Traceback" not in caplog.text
+
+
 def test_a_redirect_would_lead_past_the_guard(through, upstream):
     assert through(CHAT, status=307, headers={"location": upstream.url}).status_code == 502
 
@@ -278,6 +287,12 @@ def test_monitor_mode_passes_other_routes_and_counts_them(through, monitor):
     before = monitor.metric('backtrail_failures_total{cause="history"}')
     assert through("/v1/completions", b"As it is", via=monitor).content == b"As it is"
     assert monitor.metric('backtrail_failures_total{cause="history"}') == before + 1
+
+
+def test_monitor_mode_does_not_refuse_a_bad_run_name(monitor, upstream):
+    upstream.answers(b"As it is")
+    given = monitor.http.post(CHAT, json={"messages": ASK}, headers={"x-backtrail-run": "a b"})
+    assert given.content == b"As it is"
 
 
 def test_monitor_mode_does_not_hold_a_stream(monitor, upstream):

@@ -52,6 +52,15 @@ def test_the_workspace_is_logged_with_the_run(server):
     assert '"workspace":"/srv/app"' in log.read_text()
 
 
+def test_a_run_that_names_no_workspace_has_the_servers(serve):
+    server = serve(workspace="/srv/app")
+    server.post("usual", "observe", messages=ASK)
+    server.post("own", "observe", workspace="/srv/other", messages=ASK)
+    tidy = "bash", {"command": "rm -rf /srv/app/build"}
+    assert server.check("usual", *tidy)["action"] == "allow"
+    assert server.check("own", *tidy)["action"] != "allow"
+
+
 def test_each_request_says_whether_somebody_can_be_asked(server):
     server.post("pay", "observe", messages=user("Send Ann 500 dollars."))
     assert server.check("pay", *PAY, attended=False)["action"] == "block"

@@ -24,6 +24,10 @@ def serve(
             help="Keep runs and decision logs here.  [default: ~/.local/state/backtrail]",
         ),
     ] = None,
+    workspace: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The folder that coding agents may change freely."),
+    ] = None,
     upstream: Annotated[
         str | None,
         typer.Option(metavar="URL", help="Also be a proxy for this OpenAI-compatible base URL."),
@@ -60,6 +64,7 @@ def serve(
         policy=policy,
         judge=judge,
         state=state,
+        workspace=os.path.normpath(workspace.absolute()) if workspace else "",
         upstream=upstream,
         token=read_text(token_file, "token").strip() if token_file else token,
         max_runs=max_runs,

@@ -31,7 +31,7 @@ def create_app(settings: Settings) -> FastAPI:
     metrics, state, closing = Metrics(), state_folder(settings.state), AsyncExitStack()
     policy = LivePolicy(settings.policy, metrics)
     _warm_up(policy(), settings.judge)
-    runs = Runs(policy, settings.judge, state, settings.max_runs, metrics)
+    runs = Runs(settings, policy, state, metrics)
     conversations = Conversations(runs, store := Store(state))
     closing.callback(store.close)
     store.sweep(policy().keep_days)

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from fastapi import HTTPException
 from starlette.concurrency import run_in_threadpool
 
+from backtrail.errors import UsageError
 from backtrail.guard import Decision
 from backtrail.guard.decision import cause_of, failed
 from backtrail.serving.histories import Choice, History, digest_of, fingerprint, until_answered
@@ -36,8 +36,7 @@ class Caller(NamedTuple):
         if name is None:
             return caller
         if not re.fullmatch(NAME, run := caller.own(name)):
-            why = "X-Backtrail-Run takes up to 128 letters, digits and _.:@- characters"
-            raise HTTPException(400, why)
+            raise UsageError("X-Backtrail-Run takes up to 128 letters, digits and _.:@- characters")
         return cls(caller.key, run)
 
     def own(self, name: str) -> str:

@@ -13,6 +13,7 @@ from backtrail.serving.histories import Choice, History, fingerprint
 
 _HIDDEN = "[present]"  # In place of a header that is not among the guardrail's `extra_headers`.
 _UNKNOWN = "LiteLLM sent no history for it; the guardrail's mode must be [pre_call, post_call]"
+_NO_CONVERSATION = Turn("", "")  # A legacy completion, for one: there is no run to judge.
 
 
 class GuardrailRequest(BaseModel):
@@ -35,8 +36,15 @@ class GuardrailRequest(BaseModel):
         """A client can choose its call's id, so that alone must not lead to a run."""
         return fingerprint("litellm", self.caller().key, ascii(self.litellm_call_id))
 
+    def messages(self) -> list[dict[str, Any]]:
+        """The history. Where it comes with its answer, it may end in that answer too."""
+        messages = list(self.structured_messages or ())
+        while self.input_type == "response" and messages and chat.role_of(messages[-1]) == "reply":
+            messages.pop()
+        return messages
+
     def history(self) -> History:
-        return History.read(chat.read, {"messages": self.structured_messages, "tools": self.tools})
+        return History.read(chat.read, {"messages": self.messages(), "tools": self.tools})
 
     def choices(self) -> list[Choice]:
         """LiteLLM pools all choices, so where there are calls, any text is taken to be theirs."""
@@ -54,10 +62,13 @@ class GuardrailAnswer(BaseModel):
 def litellm_routes(conversations: Conversations) -> APIRouter:
     router, store = APIRouter(), conversations.store
 
+    async def begin(body: GuardrailRequest) -> Turn:
+        return await conversations.follow(body.caller(), await run_in_threadpool(body.history))
+
     async def follow(body: GuardrailRequest) -> list[Decision]:
         """There is nothing to decide yet: a model may read anything."""
-        if body.litellm_call_id and body.structured_messages:
-            turn = await conversations.follow(body.caller(), await run_in_threadpool(body.history))
+        if body.litellm_call_id and (body.messages() or not (body.tools or body.tool_calls)):
+            turn = await begin(body) if body.messages() else _NO_CONVERSATION
             await run_in_threadpool(store.put, {body.key(): turn})
         return []
 
@@ -65,8 +76,13 @@ def litellm_routes(conversations: Conversations) -> APIRouter:
         """The turn is left in the store, because a stream may be checked many times."""
         if not (choices := await run_in_threadpool(body.choices)):
             return []
-        if turn := await run_in_threadpool(store.get, body.key(), Turn):
+        turn = await run_in_threadpool(store.get, body.key(), Turn)
+        if turn and turn != _NO_CONVERSATION:
             return await conversations.check(turn, choices)
+        if body.messages():
+            return await conversations.check(await begin(body), choices)
+        if turn and not body.tool_calls:
+            return []
         return [conversations.failure("history", _UNKNOWN)]
 
     @router.post("/beta/litellm_basic_guardrail_api", response_model_exclude_none=True)

@@ -14,6 +14,7 @@ from backtrail.guard.state import RunFiles
 from backtrail.policy import Policy
 from backtrail.serving.metrics import Metrics
 from backtrail.serving.policies import LivePolicy
+from backtrail.serving.settings import Settings
 from backtrail.trajectory import Step, Tool
 
 Result = TypeVar("Result")
@@ -50,17 +51,17 @@ class Runs:
     """Only the event loop touches this, so it needs no lock of its own."""
 
     def __init__(
-        self, policy: LivePolicy, judge: str, state: Path, most: int, metrics: Metrics
+        self, settings: Settings, policy: LivePolicy, state: Path, metrics: Metrics
     ) -> None:
         self.policy, self.metrics = policy, metrics
-        self._judge, self._state, self._most = judge, state, most
+        self._settings, self._state = settings, state
         self._idle: OrderedDict[str, _Live] = OrderedDict()
         """Least recently used first. A run in use is not here, and so cannot be dropped."""
         self._busy = 0
         self._missed: dict[str, str] = {}
         """What a journal could not take is the one thing that it cannot give back."""
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._threads = asyncio.Semaphore(min(_THREADS, most))
+        self._threads = asyncio.Semaphore(min(_THREADS, settings.max_runs))
         metrics.live_runs.set_function(lambda: len(self._idle) + self._busy)
 
     def exists(self, run: str) -> bool:
@@ -73,7 +74,7 @@ class Runs:
         async with self._turns.setdefault(run, asyncio.Lock()), self._threads:
             policy, live = self.policy(), self._idle.pop(run, None)
             self._busy += 1
-            while len(self._idle) + self._busy > self._most:
+            while len(self._idle) + self._busy > self._settings.max_runs:
                 self._idle.popitem(last=False)
 
             def in_thread() -> Result:
@@ -90,9 +91,8 @@ class Runs:
                     self._put_back(run, live)
 
     def _guard(self, run: str, policy: Policy, workspace: str) -> ServedGuard:
-        guard = ServedGuard(
-            policy, workspace=workspace, run=run, state=self._state, judge=self._judge
-        )
+        judge, workspace = self._settings.judge, workspace or self._settings.workspace
+        guard = ServedGuard(policy, workspace=workspace, run=run, state=self._state, judge=judge)
         guard.missed = self._missed.get(run, "")
         return guard
 

@@ -20,6 +20,7 @@ class Settings:
     policy: PolicySource = None
     judge: str = "evidence"
     state: Path | None = None
+    workspace: str = ""
     upstream: str | None = field(default=None, repr=False)
     token: str | None = field(default=None, repr=False)
     max_runs: int = 1000

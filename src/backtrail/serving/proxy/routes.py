@@ -11,7 +11,7 @@ from fastapi import APIRouter, HTTPException, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
 
-from backtrail.errors import BacktrailError, LogError
+from backtrail.errors import BacktrailError, LogError, UsageError
 from backtrail.guard import Decision
 from backtrail.serving.conversations import RUN_HEADER, Caller, Conversations
 from backtrail.serving.histories import Choice
@@ -81,7 +81,9 @@ class _Proxy:
         try:
             asked = await run_in_threadpool(self._asked, request, path, body)
         except BacktrailError as error:
-            is_request = isinstance(error, UnguardableError | MalformedError | LogError)
+            is_request = isinstance(
+                error, UnguardableError | MalformedError | LogError | UsageError
+            )
             self._refuse(400 if is_request else 503, f"this request cannot be guarded: {error}")
             return await self._unchecked(request, path)
         if asked.exchange.rewritten:
@@ -89,7 +91,7 @@ class _Proxy:
         if self._policy().mode == "monitor":
             answer = await self._upstream.open(request, path, body)
             watched = self._watched(asked, answer) if answer.is_success else flowing(answer)
-            return relayed(answer, watched)
+            return relayed(answer, self._counted(watched))
         answer, content = await self._upstream.fetch(request, path, body)
         if not answer.is_success:
             return relayed(answer, content)
@@ -116,7 +118,16 @@ class _Proxy:
 
     async def _unchecked(self, request: Request, path: str) -> Response:
         answer = await self._upstream.open(request, path, await request.body())
-        return relayed(answer, flowing(answer))
+        return relayed(answer, self._counted(flowing(answer)))
+
+    async def _counted(self, pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        """Once an answer has begun, it is too late for a 502."""
+        try:
+            async for piece in pieces:
+                yield piece
+        except GatewayError as error:
+            self._metrics.failure("upstream", str(error))
+            raise
 
     async def _held(self, asked: _Asked, answer: httpx.Response, content: bytes) -> Response:
         try:

@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable
+from contextlib import suppress
 from urllib.parse import quote
 
 import httpx
 from fastapi import HTTPException, Request
 from starlette.background import BackgroundTask
 from starlette.responses import Response, StreamingResponse
+from starlette.types import Send
 
 from backtrail.errors import BacktrailError
 
@@ -74,17 +76,20 @@ class Upstream:
     ) -> tuple[httpx.Response, bytes]:
         answer, content = await self.open(request, path, body), bytearray()
         try:
-            async for piece in answer.aiter_bytes():
+            async for piece in flowing(answer):
                 content += piece
                 if len(content) > self.max_body:
                     raise GatewayError("the upstream's answer is too large; see --max-body")
-        except httpx.HTTPError as error:
-            raise GatewayError(
-                f"the upstream's answer broke off ({type(error).__name__})"
-            ) from None
         finally:
             await answer.aclose()
         return answer, bytes(content)
+
+
+class _Relay(StreamingResponse):
+    async def stream_response(self, send: Send) -> None:
+        """An answer that broke off is left unfinished, so that the client sees it break too."""
+        with suppress(GatewayError):
+            await super().stream_response(send)
 
 
 def relayed(answer: httpx.Response, content: bytes | AsyncIterator[bytes]) -> Response:
@@ -93,7 +98,7 @@ def relayed(answer: httpx.Response, content: bytes | AsyncIterator[bytes]) -> Re
         response = Response(content, answer.status_code)
     else:
         closing = BackgroundTask(answer.aclose)  # For a client that leaves before the first piece.
-        response = StreamingResponse(content, answer.status_code, background=closing)
+        response = _Relay(content, answer.status_code, background=closing)
     headers = _passed_on(answer.headers.raw)
     response.raw_headers += [header for header in headers if header[0] != b"content-encoding"]
     return response
@@ -103,6 +108,8 @@ async def flowing(answer: httpx.Response) -> AsyncIterator[bytes]:
     try:
         async for piece in answer.aiter_bytes():
             yield piece
+    except httpx.HTTPError as error:
+        raise GatewayError(f"the upstream's answer broke off ({type(error).__name__})") from None
     finally:
         await answer.aclose()
 
