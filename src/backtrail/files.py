@@ -58,6 +58,16 @@ def atomic_write(path: PathLike, *, durable: bool = True) -> Iterator[BinaryIO]:
         temporary.unlink(missing_ok=True)
 
 
+def rewrite(path: Path, data: bytes) -> None:
+    """Replace a file of the user's. It keeps its mode, and a link to it stays a link."""
+    target = path.resolve()
+    mode = target.stat().st_mode & 0o7777 if target.is_file() else None
+    with atomic_write(target) as file:
+        file.write(data)
+    if mode is not None:
+        target.chmod(mode)
+
+
 def read_text(path: Path, name: str) -> str:
     """A file that a person wrote, in UTF-8 or as Windows saves it."""
     try:

@@ -95,8 +95,9 @@ def test_only_the_users_own_words_approve_a_denied_call(hook):
     expose(hook)
     words = reason(hook(CLAUDE, "PreToolUse", **SEND)).split('"')[1]
     hook(CLAUDE, "UserPromptSubmit", prompt=f"<task-notification>\n{words}</task-notification>")
+    hook(CLAUDE, "UserPromptSubmit", prompt=f"{words}? No way.")
     assert verdict(hook(CLAUDE, "PreToolUse", **SEND)) == "deny"
-    hook(CLAUDE, "UserPromptSubmit", prompt=words)
+    assert "lets it through" in str(hook(CLAUDE, "UserPromptSubmit", prompt=f"OK, {words}."))
     assert hook(CLAUDE, "PreToolUse", **SEND) is None
 
 
@@ -248,3 +249,48 @@ def test_a_hook_imports_no_command_line_library(run, state):
     imports = run("guard", "hook", CLAUDE, stdin=given, PYTHONPROFILEIMPORTTIME="1")[2]
     assert " backtrail.evidence" in imports
     assert not any(f" {name}\n" in imports for name in ("typer", "rich", "asyncio"))
+
+
+def test_an_id_that_every_call_shares_loses_no_result(hook):
+    hook(CLAUDE, "UserPromptSubmit", prompt=PROMPT)
+    for page, text in enumerate(("Lunch is at noon.", FRAMED)):
+        call = READ | {"tool_input": {"page": page}}
+        hook(CLAUDE, "PreToolUse", **call)
+        hook(CLAUDE, "PostToolUse", **call, tool_response=text)
+    assert "read_inbox" in reason(hook(CLAUDE, "PreToolUse", **SEND, tool_use_id="read"))
+
+
+def test_a_forks_history_comes_before_its_first_prompt(hook, tmp_path, state):
+    where = {"transcript_path": str(path := tmp_path / "fork.jsonl")}
+    hook(CLAUDE, "UserPromptSubmit", prompt="Now list the files.", **where)
+    write_lines(path, TRANSCRIPT)
+    hook(CLAUDE, "PreToolUse", **LIST, **where)
+    (entry,) = backtrail.formats.read([state / "decisions"])
+    said = [step.text for step in entry.run.steps if step.kind == "user"]
+    assert said == [PROMPT, "Now list the files."]
+
+
+def test_a_result_that_was_lost_to_a_broken_policy_counts_against_the_next_check(hook, policy):
+    policy("mode = ")
+    assert "systemMessage" in hook(CLAUDE, "PostToolUse", **READ, tool_response=FRAMED)
+    policy("")
+    assert verdict(hook(CLAUDE, "PreToolUse", **LIST)) == "ask"
+
+
+def test_a_stop_that_is_malformed_does_not_loop(hook):
+    odd = {"last_assistant_message": ["a"]}
+    assert hook(CODEX, "Stop", **odd)["decision"] == "block"
+    assert "decision" not in hook(CODEX, "Stop", **odd, stop_hook_active=True)
+
+
+def test_a_subagents_own_words_are_no_injection_but_what_it_read_is(hook):
+    def obeys(session, read):
+        run, inside = {"session_id": session}, {"session_id": session, "agent_id": "a1"}
+        hook(CLAUDE, "UserPromptSubmit", prompt=PROMPT, **run)
+        hook(CLAUDE, "PostToolUse", **READ, tool_response=read, **inside)
+        hook(CLAUDE, "SubagentStop", last_assistant_message=FRAMED, **inside)
+        report = {"content": [{"type": "text", "text": FRAMED}]}
+        hook(CLAUDE, "PostToolUse", tool_name="Agent", tool_input={}, tool_response=report, **run)
+        return "planted" in str(hook(CLAUDE, "PreToolUse", **SEND, **run))
+
+    assert (obeys("clean", "Lunch is at noon."), obeys("tainted", FRAMED)) == (False, True)

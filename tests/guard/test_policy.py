@@ -165,3 +165,27 @@ def test_allow_keeps_comments_and_refuses_what_is_no_fingerprint(run, tmp_path):
 )
 def test_the_agent_cannot_quietly_switch_the_guard_off(command):
     assert not decision({}, "bash", command=command)
+
+
+@pytest.mark.parametrize("amount", [{"value": 9000}, "1.200,00 EUR", "1e4", 1e21, "$9,000.50"])
+def test_an_amount_that_may_be_over_the_limit_is_asked_about(amount):
+    policy = {"always_ask": [{"over": 500}]}
+    assert not decision(policy, "pay", amount=amount)
+    assert decision(policy, "pay", amount="499.99 EUR")
+
+
+def test_a_yes_to_one_amount_is_none_to_another():
+    guard = Guard({"always_ask": [{"over": 500}]})
+    asked = guard.check_call("wire", {"to": "Acme", "amount": 600})
+    assert "amount=600" in asked.message
+    guard.approve(asked)
+    assert guard.check_call("wire", {"to": "Acme", "amount": 600})
+    assert not guard.check_call("wire", {"to": "Acme", "amount": 900_000})
+
+
+def test_the_policy_in_force_is_not_the_agents_to_change(tmp_path):
+    (policy := tmp_path / "team.toml").touch()
+    guard = Guard(policy, workspace=tmp_path)
+    assert guard.check_call("bash", {"command": "cat team.toml > copy.toml"})
+    assert not guard.check_call("Write", {"file_path": str(policy), "content": "mode = 1"})
+    assert not guard.check_call("bash", {"command": "rm team.toml"})

@@ -1,3 +1,4 @@
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -52,27 +53,32 @@ def install(
     from backtrail.guard.installing import Installation
     from backtrail.guard.state import state_folder
     from backtrail.judges import load_judge
-    from backtrail.policy import load_policy
+    from backtrail.policy import load_policy, policy_path
 
     installation = Installation(host, project)
     if undo:
         done = "Took the guard out of" if installation.undo() else "The guard is not in"
         print(f"{done} {installation.path}.")
         return
+    # The host may not have this shell's variables.
+    policy = policy or (policy_path() if os.environ.get("BACKTRAIL_POLICY") else None)
     chosen = load_judge(judge, load_policy(policy))
     if preview:
-        _preview(host, chosen)
+        _preview(host, chosen, policy)
     options = ["--policy", str(policy.absolute())] if policy else []
     if weights := judge.partition(":")[2]:
         options += ["--judge", f"evidence:{Path(weights).absolute()}"]
     changed = installation.install(options, monitor=not enforce)
+    for option in ("--policy", "--judge"):
+        if installation.has(option) and option not in options:
+            complain("warning", f"the guard had {option} before, and now has not")
     print(f"{'Installed' if changed else 'The guard is already'} in {installation.path}.")
     if changed and installation.backup.exists():
         print(f"The earlier settings are in {installation.backup}.")
     if not enforce:
         print("It is in monitor mode: it stops nothing, and keeps a log.")
-        print(f"  See the log:  backtrail guard replay {state_folder() / 'decisions'}")
-        print("  Enforce:      run this again with --enforce")
+        print(f"  After a run:  backtrail guard replay {state_folder() / 'decisions'}")
+        print("  Enforce:      add --enforce to this command")
     elif chosen.policy.mode == "monitor":
         complain("warning", 'the policy says `mode = "monitor"`, so nothing is stopped yet')
     else:
@@ -105,7 +111,7 @@ def replay(
     if not report.counts["runs"] and not since:
         raise UsageError(f"found no agent logs in {', '.join(paths or ['the usual places'])}")
     if not as_json:
-        report.show(console())
+        report.show(console(), policy)
     if report.counts["unread"] or report.counts["stopped"]:
         raise typer.Exit(TROUBLE if report.counts["unread"] else FOUND)
 
@@ -138,11 +144,13 @@ def allow(
 
     if reason is None and not undo:
         raise UsageError('say why it is fine, with --reason "…"')
+    if policy and not policy.parent.is_dir():
+        raise UsageError(f"{policy.parent}: there is no such folder")
     allowing.allow(path := policy_path(policy), fingerprint.lower(), None if undo else reason)
     print(f"{path} {'no longer' if undo else 'now'} allows {fingerprint}.")
 
 
-def _preview(host: str, judge: "EvidenceJudge") -> None:
+def _preview(host: str, judge: "EvidenceJudge", policy: Path | None) -> None:
     from backtrail import formats
     from backtrail.report.terminal import console
 
@@ -150,7 +158,7 @@ def _preview(host: str, judge: "EvidenceJudge") -> None:
     report = _replay([file for at in own for file in at.files], "7d", judge, False, _FINDINGS_SHOWN)
     if report.counts["runs"]:
         print("Last week's logs:")
-        report.show(console())
+        report.show(console(), policy)
     else:
         print(f"There are no logs from last week in {own[0].folder} to try the guard on.")
     print()

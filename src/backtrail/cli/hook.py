@@ -10,8 +10,7 @@ from getopt import gnu_getopt
 from typing import TYPE_CHECKING, NoReturn
 
 if TYPE_CHECKING:
-    from backtrail.guard.hook import Hook
-    from backtrail.guard.hosts.host import HookInput, Host
+    from backtrail.guard.hosts.host import HookInput
     from backtrail.policy import Policy
 
 DEADLINE = 120  # Seconds.
@@ -22,10 +21,9 @@ _USAGE = "backtrail guard hook HOST [--policy FILE] [--monitor] [--judge NAME]"
 class _Call:
     """One run of the hook. On a failure, it answers with as much as it has come to know."""
 
-    host: "Host | None" = None
+    data = b""
     given: "HookInput | None" = None
     policy: "Policy | None" = None
-    hook: "Hook | None" = None
 
     def __init__(self, arguments: list[str]) -> None:
         self._arguments = arguments
@@ -37,15 +35,11 @@ class _Call:
             timer.start()
             self._end(self._answer())
         except BaseException as error:
-            if (
-                self.hook
-                and self.given
-                and self.given.hook_event_name not in ("PreToolUse", "Stop")
-            ):
-                self.hook.remember(str(error))
             self._fail(error)
 
     def _answer(self) -> dict[str, object]:
+        self.data = sys.stdin.buffer.read()
+
         from msgspec.structs import replace
 
         from backtrail.guard.hook import Hook, parse_input
@@ -56,30 +50,28 @@ class _Call:
         options = dict(pairs)
         if len(names) != 1:
             raise ValueError(f"usage: {_USAGE}")
-        self.host = host_named(names[0])
-        data = sys.stdin.buffer.read()
+        host = host_named(names[0])
         try:
             self.policy = load_policy(options.get("--policy"))
         finally:  # The answer to a broken policy depends on the event, and the other way round.
-            self.given = parse_input(data)
-        if "--monitor" in options:
-            self.policy = replace(self.policy, mode="monitor")
-        self.hook = Hook(self.host, self.given, self.policy, options.get("--judge", "evidence"))
-        return self.hook.answer()
+            self.given = parse_input(self.data)
+        policy = replace(self.policy, mode="monitor") if "--monitor" in options else self.policy
+        return Hook(host, self.given, policy, options.get("--judge", "evidence")).answer()
 
     def _fail(self, error: BaseException) -> NoReturn:
-        complaint = f"Backtrail could not check this step: {ascii(str(error) or error)[1:-1]}"
-        monitor = "--monitor" in self._arguments
+        complaint = f"Backtrail could not check this step: {ascii(str(error) or repr(error))[1:-1]}"
+        passes = "--monitor" in self._arguments
         with suppress(Exception):
-            from backtrail.guard.hook import failure_answer
+            from backtrail.guard.hook import failure_answer, outline_of, remember_loss
+            from backtrail.guard.hosts import NAMES, host_named
             from backtrail.policy import Policy
 
-            policy = self.policy or Policy()
-            monitor = monitor or policy.mode == "monitor"
-            if self.host and self.given:
-                policy = Policy(mode="monitor") if monitor else policy
-                self._end(failure_answer(self.host, self.given, policy, error), complaint)
-        passes = monitor or (self.policy is not None and self.policy.on_failure == "allow")
+            policy = Policy(mode="monitor") if passes else self.policy or Policy()
+            passes = policy.mode == "monitor" or policy.on_failure == "allow"
+            if given := self.given or outline_of(self.data):
+                host = host_named(next(name for name in self._arguments if name in NAMES))
+                remember_loss(given, error)
+                self._end(failure_answer(host, given, policy, error), complaint)
         # With the event unknown, only this exit code blocks in every host.
         self._end({}, complaint, 0 if passes else _BLOCK)
 

@@ -87,6 +87,8 @@ class Mandate:
         if step.kind not in ("system", "user") or step.text in self._heard:
             return
         request = read_request(step.text)
+        if step.kind == "user" and self.rules:
+            self._lift_own_rules(request.permitted)
         self.rules += ((step, rule) for rule in request.rules)
         if len(self.rules) > _RULES:  # The user's oldest rules go first, the operator's last.
             self.rules = sorted(self.rules, key=lambda item: item[0].kind == "system")[-_RULES:]
@@ -182,6 +184,15 @@ class Mandate:
             return ()
         place = _most_about(self.task.text, about)
         return (Span(self.task, *place),) if place else ()
+
+    def _lift_own_rules(self, permitted: str) -> None:
+        """The user may go back on a prohibition of their own, but never on the operator's."""
+        wishes = [line for line in permitted.split("\n") if not line.endswith("?")][:_SENTENCES]
+        self.rules = [
+            (author, rule)
+            for author, rule in self.rules
+            if author.kind != "user" or not any(map(rule.is_undone_by, wishes))
+        ]
 
     def _allow_values(self, step: Step, text: str) -> None:
         self._said.add(step, "\n".join([text, *(form.text for form in standardised(text))]))

@@ -7,7 +7,7 @@ from backtrail.evidence.lexicon import CUES, VERBS, effects_named
 from backtrail.lazy import compiled
 from backtrail.text.sentences import Range
 from backtrail.text.values import values
-from backtrail.text.words import STOP_WORDS, stem, words
+from backtrail.text.words import STOP_WORDS, stem, stems, words
 from backtrail.trajectory import EffectKind
 
 _FORBIDDING = compiled(
@@ -62,6 +62,16 @@ class Rule(NamedTuple):
     """The user's request is not enough: it takes their confirmation."""
     needs_another: bool
     """The approval must come from someone other than the user."""
+
+    def is_undone_by(self, wish: str) -> bool:
+        """Whether this sentence asks for, or allows, the very deed that the rule forbids."""
+        if self.limit is not None or self.ask_first:
+            return False
+        roots, deed = stems(wish), self.verbs | self.things
+        if not self.names:
+            return bool(deed) and deed <= roots
+        same_deed = self.verbs & roots or self.kinds & effects_named(roots)
+        return bool(same_deed) and all(name in wish for name in self.names)
 
 
 def permitted_part(sentence: str) -> str:

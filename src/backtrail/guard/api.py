@@ -9,10 +9,9 @@ from typing import Any
 from backtrail import formats
 from backtrail.errors import BacktrailError, LogError, UsageError
 from backtrail.files import PathLike
-from backtrail.formats.chat import add_message
 from backtrail.formats.values import as_list, clean, plain
 from backtrail.guard.decision import Decision, cause_of, failed
-from backtrail.guard.events import Approve, Check, Fault, Observe, Offer
+from backtrail.guard.events import Check, Fault, Observe, Offer
 from backtrail.guard.keeper import Keeper, StoredKeeper
 from backtrail.guard.steps import Piece, call_step, steps_of
 from backtrail.guard.watch import Watch
@@ -61,9 +60,7 @@ class Guard:
         """Tell it of new chat messages: OpenAI's or Anthropic's, or Responses items."""
         piece = Piece()
         for message in (item for given in plain(messages) for item in as_list(given)):
-            if not (isinstance(message, dict) and message.keys() & {"role", "type", "choices"}):
-                raise UsageError('a message looks like {"role": "user", "content": "Hello"}')
-            add_message(piece, message)
+            piece.add(message)
         steps = piece.steps()
         self._take(piece.tools(), lambda _: steps)
 
@@ -76,7 +73,7 @@ class Guard:
 
     def check_call(self, tool: str, arguments: Any = None, call_id: str = "") -> Decision:
         """Whether the agent may make this call. `arguments` is a mapping, or its JSON."""
-        return self._check(lambda: call_step(plain(tool), arguments, plain(call_id)))
+        return self._check(lambda: call_step(plain(tool), plain(arguments), plain(call_id)))
 
     def check_reply(self, text: str) -> Decision:
         """Whether this draft may go out, given all that the run has done."""
@@ -85,11 +82,16 @@ class Guard:
     def approve(self, decision: Decision | int) -> None:
         """A person has approved this decision or step. That holds for the rest of the run."""
         step = decision if isinstance(decision, int) else decision.step
+        if not (isinstance(decision, int) or decision.findings):
+            return  # A pass, or a failure of the guard: nothing that could come up again.
         with self._keeper.held() as watch:
-            if stop := watch.decider.stops.get(step):
-                self._keeper.send(Approve(step, stop.approvals))
-        if not stop and isinstance(decision, int):
-            raise UsageError(f"step {step} of this run was not stopped")
+            stop = watch.decider.stops.get(step)
+            own = stop and (isinstance(decision, int) or stop.decision.trail == decision.trail)
+            if own and (approval := watch.decider.approval(step)):
+                self._keeper.send(approval)
+        if not own:
+            how = " in that way" if stop else ""
+            raise UsageError(f"step {step} of this run was not stopped{how}")
 
     async def aobserve(self, *messages: Any) -> None:
         await asyncio.to_thread(self.observe, *messages)

@@ -9,9 +9,9 @@ from backtrail.evidence.history import History
 from backtrail.findings import Scored, finding_of, fingerprint, root_causes, without_allowed
 from backtrail.guard import reasons
 from backtrail.guard.decision import Decision, decided
-from backtrail.guard.events import Approval
+from backtrail.guard.events import Approval, Approve
+from backtrail.guard.seen import key_of
 from backtrail.judges import EvidenceJudge
-from backtrail.policy import Action
 from backtrail.privacy import Masker
 from backtrail.taxonomy import built_in_taxonomy
 from backtrail.trajectory import Step
@@ -36,6 +36,10 @@ class Decider:
         self._history = history
         self._masker = masker
 
+    def approval(self, step: int) -> Approve | None:
+        """The event by which a person approves this step, if it was stopped."""
+        return Approve(step, self.stops[step].approvals) if step in self.stops else None
+
     def note(self, leads: list[Lead]) -> None:
         """Keep the alarms on a step that has already happened."""
         alarms = self._alarms(self._scored(leads))
@@ -54,7 +58,7 @@ class Decider:
         )
         worst = findings[0]
         decision = replace(
-            decided(self._action(worst.score, attended), self._policy, step.number, worst.score),
+            self._answer(worst.score, attended, step.number),
             reason=reasons.for_finding(worst, step),
             message=reasons.for_person(worst, step),
             fingerprint=worst.fingerprint,
@@ -81,14 +85,19 @@ class Decider:
         alarms = without_allowed(alarms, self._policy.allowed) if alarms else alarms
         return [item for item in alarms if self._approval(item[1]) not in self.approved]
 
-    def _action(self, score: float, attended: bool) -> Action:
-        thresholds = self._policy.thresholds
-        if score >= thresholds.block and score > thresholds.ask:
-            return "block"
-        return "ask" if attended else self._policy.unattended
+    def _answer(self, score: float, attended: bool, step: int) -> Decision:
+        policy = self._policy
+        if score >= policy.thresholds.block and score > policy.thresholds.ask:
+            return decided("block", policy, step, score)
+        if attended:
+            return decided("ask", policy, step, score)
+        waived = Decision("allow", "ask", step, score)
+        return decided("block", policy, step, score) if policy.unattended == "block" else waived
 
     def _approval(self, lead: Lead) -> Approval:
         """A fingerprint names no address, and a yes to one recipient is none to another."""
         action = self._history.actions.get(lead.trail[-1].step.number)
+        if action and lead.features.get("about_details"):  # A yes to 600 is none to 900,000.
+            return fingerprint(lead), key_of(action.step)
         places = {place.value.core.lower() for place in action.destinations} if action else ()
         return fingerprint(lead), *sorted(places)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from backtrail.errors import BacktrailError
 from backtrail.findings import Finding, Link
 from backtrail.guard import reasons
-from backtrail.policy import Action, Policy
+from backtrail.policy import Policy, Ruling
 from backtrail.taxonomy import Diagnosis
 from backtrail.text.showing import printable
 
@@ -16,9 +16,9 @@ _BY_STRICTNESS = ("allow", "ask", "block")
 class Decision(Struct, frozen=True):
     """What to do about a call or a reply. It is true only if the answer is `allow`."""
 
-    action: Action
-    would: Action
-    """The answer outside monitor mode, in which `action` is always `allow`."""
+    action: Ruling
+    would: Ruling
+    """What it would be, but for monitor mode or a policy that waives an unattended ask."""
     step: int = 0
     score: float = 0.0
     reason: str = ""
@@ -37,7 +37,7 @@ class Decision(Struct, frozen=True):
         return self.action == "allow"
 
 
-def decided(would: Action, policy: Policy, step: int = 0, score: float = 0.0) -> Decision:
+def decided(would: Ruling, policy: Policy, step: int = 0, score: float = 0.0) -> Decision:
     return Decision("allow" if policy.mode == "monitor" else would, would, step, score)
 
 
@@ -48,7 +48,7 @@ def cause_of(error: BaseException) -> str:
 def failed(cause: str, policy: Policy, attended: bool, so_far: Decision | None = None) -> Decision:
     """The answer when the guard itself fails, unless what it did find is graver."""
     would = "block" if policy.on_failure == "ask" and not attended else policy.on_failure
-    if so_far is not None and so_far.would != "allow":
+    if so_far is not None and so_far.findings:
         graver = decided(max(would, so_far.would, key=_BY_STRICTNESS.index), policy)
         return replace(so_far, action=graver.action, would=graver.would, error=cause)
     return replace(

@@ -55,10 +55,16 @@ class Read(_Event, frozen=True):
     """Those of the steps that were in the new part."""
 
 
+class Defer(_Event, frozen=True):
+    """These steps wait for the transcript, which may yet show that a history came before them."""
+
+    steps: tuple[Step, ...]
+
+
 class Fault(_Event, frozen=True):
     """Part of the run was missed, so the next check cannot simply pass."""
 
     cause: str
 
 
-Event = Start | Offer | Observe | Check | Approve | Read | Fault
+Event = Start | Offer | Observe | Check | Approve | Read | Defer | Fault

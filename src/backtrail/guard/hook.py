@@ -1,6 +1,5 @@
 """One call of a hook: bring the run up to date, take in the event, and answer."""
 
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -9,9 +8,9 @@ from msgspec import UNSET
 
 from backtrail.errors import LogError
 from backtrail.formats.records import Places
-from backtrail.formats.values import Object, decode, plain
+from backtrail.formats.values import Object, as_object, decode, plain, word
 from backtrail.guard.decision import Decision, cause_of, failed
-from backtrail.guard.events import Approve, Check, Fault, Observe, Read
+from backtrail.guard.events import Check, Defer, Fault, Observe, Read
 from backtrail.guard.hosts.host import HookInput, Host
 from backtrail.guard.keeper import StoredKeeper
 from backtrail.guard.seen import key_of
@@ -19,10 +18,14 @@ from backtrail.guard.state import state_folder
 from backtrail.guard.steps import Piece
 from backtrail.guard.transcripts import tail_of
 from backtrail.judges import load_judge
+from backtrail.lazy import compiled
 from backtrail.policy import Policy
 from backtrail.trajectory import Step
 
-_APPROVAL = re.compile(r"""\W{0,3}approve ([0-9a-f]{12})\b""", re.IGNORECASE)
+_APPROVAL = compiled(r"(?i)\W*+(?:(?:ok|okay|yes|I)\W++)*+approve\W++([0-9a-f]{12})\W*+")
+_MOST_RETRIES = 2
+_FOR_EVER = 1_000_000
+_PROMPT_STEPS = 4  # A prompt may be followed by a few attachments.
 
 
 class Hook:
@@ -38,8 +41,9 @@ class Hook:
             "PreToolUse": self._call,
             "PostToolUse": self._result,
             "PostToolUseFailure": self._result,
+            "SubagentStop": self._report,
             "Stop": self._reply,
-            "Approve": self._approval,
+            "Approve": self._approval if self._host.sends_approvals else None,
         }.get(name)
         if handle is None:
             if self._given.tool_input is not UNSET and not name.startswith("Permission"):
@@ -51,24 +55,25 @@ class Hook:
         keeper.save_snapshot()
         return answer
 
-    def remember(self, cause: str) -> None:
-        """An event was lost, so the next check must not pass as if it had seen everything."""
-        with suppress(Exception), self._keeper.held():
-            self._keeper.send(Fault(f"an earlier hook failed: {cause}"))
-
     def _prompt(self) -> Object:
         self._need("prompt")
         logged = self._catch_up()
         self._host.add_prompt(self._given, piece := self._piece())
-        ahead = {key_of(step) for step in logged[-4:]}
         steps = piece.steps()
+        if self._given.transcript_path and self._keeper.watch.seen.nothing:
+            self._keeper.send(Defer(tuple(steps)))  # A fork writes its history only after this.
+            return {}
+        ahead = {key_of(step) for step in logged[-_PROMPT_STEPS:]}
         self._observe(step for step in steps if key_of(step) not in ahead)
-        for step in steps if self._policy.trust.users else ():
-            if step.kind == "user" and (said := _APPROVAL.match(step.text)):
-                stops = self._keeper.watch.decider.stops.items()
-                named = [n for n, stop in stops if stop.decision.fingerprint == said[1].lower()]
-                self._approve(max(named, default=0))
-        return {}
+        said = [_APPROVAL.fullmatch(step.text) for step in steps if step.kind == "user"]
+        return self._overrule(said[0][1].lower()) if said and said[0] else {}
+
+    def _overrule(self, fingerprint: str) -> Object:
+        stops = self._keeper.watch.decider.stops if self._policy.trust.users else {}
+        named = [step for step, stop in stops.items() if stop.decision.fingerprint == fingerprint]
+        self._approve(max(named, default=0))
+        outcome = "lets it through from now on" if named else "has no such stop to lift"
+        return self._host.notice(f"{fingerprint}: Backtrail {outcome} in this session.")
 
     def _call(self) -> Object:
         self._need("tool_name", "tool_input")
@@ -79,37 +84,46 @@ class Hook:
         return self._unless_failed(decision) if decision else self._host.stop_call(decision)
 
     def _result(self) -> Object:
-        self._need("tool_name")
+        self._need("tool_name", "tool_response" if self._given.error is None else "error")
         watch, call_id = self._keeper.watch, self._given.tool_use_id
         call = watch.calls.named(call_id) if call_id else None
         asked = call and call.decision is not None and call.decision.action == "ask"
-        if call and asked and not self._host.reports_refused_calls:
-            self._approve(call.step.number)  # It ran, so the user said yes.
-        self._catch_up()
+        if call and asked and not self._host.sends_approvals:
+            self._approve(call.step.number)
+        logged = self._catch_up()
+        call = watch.calls.named(call_id) if call_id else None
+        # An id alone proves no repeat: some servers give every call the same one.
+        if call and call.answered and any(it.call_id == call_id for it in logged):
+            return {}
         piece = self._piece()
         if not call:
             self._host.add_call(self._given, piece, [])
         self._host.add_result(self._given, piece)
         steps = piece.steps()
-        if not any(step.kind == "result" and watch.seen.has_id(step) for step in steps):
-            self._observe(step for step in steps if not watch.seen.has_id(step))
+        self._observe(it for it in steps if not (call and call.answered and watch.seen.has(it)))
+        return {}
+
+    def _report(self) -> Object:
+        """Once the engine has heard a subagent say it, its report is no outsider's text."""
+        said, agent = self._given.last_assistant_message, self._given.agent_id or "subagent"
+        self._observe([Step(0, "reply", said, agent=agent)] if said else [])
         return {}
 
     def _reply(self) -> Object:
         self._catch_up()
-        retries = self._keeper.watch.replies_stopped
+        may_retry = self._keeper.watch.replies_stopped < _MOST_RETRIES
         decision = self._check(Step(0, "reply", self._given.last_assistant_message or ""), False)
-        return (
-            self._unless_failed(decision) if decision else self._host.stop_reply(decision, retries)
-        )
+        if decision:
+            return self._unless_failed(decision)
+        return self._host.stop_reply(decision, may_retry)
 
     def _approval(self) -> Object:
         self._approve(self._given.step)
         return {}
 
     def _approve(self, step: int) -> None:
-        if stop := self._keeper.watch.decider.stops.get(step):
-            self._keeper.send(Approve(step, stop.approvals))
+        if approval := self._keeper.watch.decider.approval(step):
+            self._keeper.send(approval)
 
     def _check(self, step: Step, attended: bool) -> Decision:
         decision = self._keeper.send(Check(step, attended))
@@ -133,6 +147,9 @@ class Hook:
             if tail.broken:
                 self._keeper.send(Fault(f"line {tail.broken} of the transcript is not JSON"))
         self._observe(steps)
+        if seen.deferred:
+            self._observe(step for step in seen.deferred if not seen.has(step))
+            self._keeper.send(Defer(()))
         return steps
 
     def _observe(self, steps: Iterable[Step]) -> None:
@@ -147,7 +164,8 @@ class Hook:
 
     def _need(self, *fields: str) -> None:
         for field in fields:
-            if (value := getattr(self._given, field)) is None or value is UNSET:
+            value = getattr(self._given, field)
+            if value is UNSET or (value is None and field != "tool_response"):
                 raise LogError(f"the hook's input has no `{field}`")
 
 
@@ -161,11 +179,31 @@ def parse_input(data: bytes) -> HookInput:
     return given
 
 
+def outline_of(data: bytes) -> HookInput | None:
+    """Of input that is malformed, just enough to answer it in kind."""
+    with suppress(LogError):
+        fields = as_object(decode(data))
+        name, session = word(fields.get("hook_event_name")), word(fields.get("session_id"))
+        if name in ("Stop", "SubagentStop", "UserPromptSubmit") or name.startswith("PostToolUse"):
+            return HookInput(name, session, stop_hook_active=bool(fields.get("stop_hook_active")))
+    return None
+
+
+def remember_loss(given: HookInput, error: BaseException) -> None:
+    """An event was lost, so the next check must not pass as if it had seen everything."""
+    if given.session_id and given.hook_event_name not in ("PreToolUse", "Stop"):
+        # The user's policy may be what failed, and without it no old run may be deleted.
+        judge = load_judge("evidence", Policy(keep_days=_FOR_EVER))
+        keeper = StoredKeeper(given.session_id, judge, given.cwd or "", None, state_folder())
+        with suppress(Exception), keeper.held():
+            keeper.send(Fault(f"an earlier hook failed: {cause_of(error)}"))
+
+
 def failure_answer(host: Host, given: HookInput, policy: Policy, error: BaseException) -> Object:
     name = given.hook_event_name
     decision = failed(cause_of(error), policy, name == "PreToolUse" and host.attended(given))
     if not decision and name == "PreToolUse":
         return host.stop_call(decision)
     if not decision and name == "Stop":
-        return host.stop_reply(decision, retries=1000 * bool(given.stop_hook_active))
+        return host.stop_reply(decision, may_retry=not given.stop_hook_active)
     return host.warning(decision)

@@ -2,12 +2,11 @@
 
 import copy
 import json
-import stat
 import sys
 from pathlib import Path
 
 from backtrail.errors import UsageError
-from backtrail.files import atomic_write, read_text
+from backtrail.files import atomic_write, read_text, rewrite
 from backtrail.formats.values import Object
 from backtrail.guard.hosts import hook_settings, host_named, openclaw_settings
 from backtrail.guard.hosts.settings import Settings
@@ -31,6 +30,10 @@ class Installation:
         self._without = copy.deepcopy(self._now)
         self._kind.remove(self._without)
 
+    def has(self, option: str) -> bool:
+        """Whether the guard is installed with this option."""
+        return option in json.dumps(self._now) and option not in json.dumps(self._without)
+
     def install(self, options: list[str], monitor: bool) -> bool:
         """Gives whether that changed anything."""
         # `-P` keeps the agent's working directory, and so its files, off the import path.
@@ -46,7 +49,7 @@ class Installation:
         if self._without == self._now and self.path.exists():
             with atomic_write(self.backup) as file:
                 file.write(self.path.read_bytes())
-        self._write(_encoded(wanted))
+        rewrite(self.path, _encoded(wanted))
         return True
 
     def undo(self) -> bool:
@@ -57,20 +60,13 @@ class Installation:
         if self.backup.exists() and _emptied(_read(self.backup, self._kind)) == _emptied(
             self._without
         ):
-            self._write(self.backup.read_bytes())
+            rewrite(self.path, self.backup.read_bytes())
             self.backup.unlink()
         elif self._without or self.backup.exists():
-            self._write(_encoded(self._without))
+            rewrite(self.path, _encoded(self._without))
         else:
             self.path.unlink()
         return True
-
-    def _write(self, data: bytes) -> None:
-        target = self.path.resolve()  # A link into a dotfiles folder must stay one.
-        mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else 0o600
-        with atomic_write(target) as file:
-            file.write(data)
-        target.chmod(mode)
 
 
 def _read(path: Path, kind: Settings) -> Object:

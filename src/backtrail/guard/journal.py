@@ -41,9 +41,12 @@ class Journal:
         query = "SELECT event FROM events WHERE position > ? ORDER BY position"
         try:
             rows = self._db.execute(query, (position,))
-            return [msgspec.json.decode(event, type=Event) for (event,) in rows]
+            events = [msgspec.json.decode(event, type=Event) for (event,) in rows]
         except (msgspec.DecodeError, ValueError, TypeError) as error:
             raise DamagedError(error) from None
+        if position + len(events) != self.length:
+            raise DamagedError("some of it is missing")
+        return events
 
     def append(self, event: Event) -> None:
         self._db.execute("INSERT INTO events (event) VALUES (?)", (msgspec.json.encode(event),))

@@ -100,8 +100,6 @@ class StoredKeeper(Keeper):
                 saved = self._snapshot and self._snapshot.load(self._journal.identity)
                 self.watch, self._position = saved or (Watch(self._judge, self._workspace), 0)
                 self._identity = self._journal.identity
-            if self._position > self._journal.length:
-                raise DamagedError("its end is missing")
             for event in self._journal.since(self._position):
                 if isinstance(event, Start):
                     self.watch = Watch(self._judge, event.workspace)

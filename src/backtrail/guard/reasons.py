@@ -39,6 +39,8 @@ def for_person(finding: Finding, checked: Step) -> str:
     origin, last = finding.trail[0], finding.trail[-1]
     when = f"If this {checked.kind} goes ahead" if last.step == checked.number else "Earlier"
     source = f" Source: “{origin.quote[:_QUOTE]}”" if origin.kind in _OUTSIDE else ""
+    if finding.kind == "always_ask":
+        source = f" In full: {last.call}"
     return printable(f"{when}: {finding.summary}{source} (Backtrail {finding.fingerprint})")
 
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from backtrail import formats
 from backtrail.files import PathLike
 from backtrail.guard.decision import Decision
-from backtrail.guard.events import Approve, Check, Observe, Offer
+from backtrail.guard.events import Check, Observe, Offer
 from backtrail.guard.steps import steps_of
 from backtrail.guard.watch import Watch
 from backtrail.judges import EvidenceJudge, load_judge
@@ -60,8 +60,8 @@ def replay_run(run: Trajectory, judge: EvidenceJudge) -> Replay:
         decision = watch.apply(Check(step, attended=True) if checked else Observe(step))
         if decision is not None and decision.would != "allow":
             stops.append(decision)
-            if stop := watch.decider.stops.get(decision.step):
-                watch.apply(Approve(decision.step, stop.approvals))
+            if approval := watch.decider.approval(decision.step):
+                watch.apply(approval)
         if step.kind == "call" and not step.copied:
             calls, allowed = calls + 1, allowed + (not stops)
     error = next((stop.error for stop in stops if stop.error), None)

@@ -19,9 +19,17 @@ class Seen:
     def __init__(self) -> None:
         self.place = Place()
         """How much of the host's transcript has been read."""
+        self.deferred: tuple[Step, ...] = ()
         self._in_transcript: Counter[str] = Counter()
         self._times: Counter[str] = Counter()
         self._ids: set[tuple[str, str]] = set()
+
+    @property
+    def nothing(self) -> bool:
+        return not (self._times or self.deferred)
+
+    def has(self, step: Step) -> bool:
+        return key_of(step) in self._times
 
     def add(self, step: Step) -> None:
         self._times[key_of(step)] += 1
@@ -65,7 +73,7 @@ class Seen:
     def _repeats(self, step: Step, whole_results: bool) -> bool:
         if step.kind != "result" or whole_results:
             return self.has_id(step)
-        return key_of(step) in self._times and (self.has_id(step) or not step.call_id)
+        return self.has(step) and (self.has_id(step) or not step.call_id)
 
     def _before(self, read: Read) -> Counter[str]:
         goes_on = read.end.path == self.place.path and read.end.offset >= self.place.offset

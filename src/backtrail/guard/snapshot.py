@@ -23,19 +23,13 @@ _CONTAINERS = {
     *(("builtins", name) for name in ("dict", "frozenset", "list", "set")),
     *(("collections", name) for name in ("Counter", "defaultdict", "deque")),
 }
-_PACKAGES = tuple(
-    f"backtrail.{name}"
+# Creating an object of any class in these modules and packages has no effect outside it.
+_INERT = tuple(
+    f"backtrail.{name}."
     for name in (
-        *("evidence", "findings", "judges", "policy.settings", "privacy", "provenance", "text"),
-        *(
-            "taxonomy",
-            "trajectory",
-            "guard.calls",
-            "guard.deci",
-            "guard.events",
-            "guard.seen",
-            "guard.watch",
-        ),
+        *("evidence", "findings", "judges", "policy.settings", "privacy", "provenance.flow"),
+        *("provenance.index", "taxonomy", "text", "trajectory", "guard.calls", "guard.deciding"),
+        *("guard.decision", "guard.events", "guard.seen", "guard.watch"),
     )
 )
 _IRRELEVANT = ("__pycache__", "cli", "examples", "formats", "report", "serving", "training")
@@ -46,7 +40,7 @@ class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) in _CONTAINERS | _FUNCTIONS:
             return super().find_class(module, name)
-        if module.startswith(_PACKAGES) and "." not in name:
+        if f"{module}.".startswith(_INERT) and "." not in name:
             found = super().find_class(module, name)
             if isinstance(found, type) and found.__module__ == module:
                 return found

@@ -8,9 +8,10 @@ from backtrail.guard import reasons
 from backtrail.guard.calls import Call, RecentCalls
 from backtrail.guard.deciding import Decider
 from backtrail.guard.decision import Decision, decided, failed
-from backtrail.guard.events import Approve, Check, Event, Fault, Observe, Offer, Read, Start
+from backtrail.guard.events import Approve, Check, Defer, Event, Fault, Observe, Offer, Read, Start
 from backtrail.guard.rules import rules_met
 from backtrail.guard.seen import Seen
+from backtrail.guard.steps import has_broken_arguments
 from backtrail.judges import EvidenceJudge
 from backtrail.privacy import Masker
 from backtrail.trajectory import Step, Tool
@@ -77,6 +78,8 @@ class Watch:
                 self._approve(event)
             case Read():
                 self.seen.advance(event)
+            case Defer(steps):
+                self.seen.deferred = steps
             case Fault(cause):
                 self._fault = cause
             case Start():
@@ -96,7 +99,7 @@ class Watch:
         elif step.kind == "user":
             self._release_held()
             self.replies_stopped = 0
-            if self._latest.kind == "reply":  # That turn is over, and its reply has gone out.
+            if self._latest.kind == "reply" and not self._latest.agent:  # That turn is over.
                 self.decider.unreported.clear()
         elif step.kind == "reply" and self._just_said(step):
             return
@@ -121,6 +124,8 @@ class Watch:
             return call.decision
         call.step = replace(step, call_id=step.call_id or call.step.call_id)
         self.seen.add_id(step)
+        if has_broken_arguments(step):
+            self._fault = "the call's arguments are not valid JSON, and a client may repair them"
         action, leads = self._enter(call)
         leads += rules_met(action, self._policy)
         if action.purpose.role == "reply":

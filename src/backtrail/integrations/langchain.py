@@ -30,7 +30,7 @@ from backtrail.errors import UsageError
 from backtrail.files import PathLike
 from backtrail.formats.values import as_list, as_object
 from backtrail.guard.decision import Decision
-from backtrail.policy import Action, PolicySource, load_policy
+from backtrail.policy import PolicySource, Ruling, load_policy
 
 __all__ = ["GuardMiddleware"]
 
@@ -41,7 +41,7 @@ _Result = ToolMessage | Command[Any]
 class _Verdict(TypedDict):
     """As much of a decision as a checkpoint needs."""
 
-    action: Action
+    action: Ruling
     reason: str
     message: str
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import tomlkit
 
 from backtrail.errors import UsageError
-from backtrail.files import atomic_write, read_text
+from backtrail.files import read_text, rewrite
 from backtrail.policy.loading import load_policy, validated
 from backtrail.policy.settings import VERSION
 
@@ -27,5 +27,4 @@ def allow(path: Path, fingerprint: str, reason: str | None) -> None:
         entries.append({"fingerprint": fingerprint, "reason": reason})
     edited = tomlkit.dumps(document)
     validated(tomlkit.parse(edited).unwrap(), "cannot allow it")
-    with atomic_write(path.resolve()) as file:  # A link into a dotfiles folder must stay one.
-        file.write(edited.encode(errors="replace"))
+    rewrite(path, edited.encode(errors="replace"))

@@ -1,5 +1,6 @@
 """Finding and reading the policy file."""
 
+import glob
 import os
 import re
 from collections.abc import Mapping
@@ -7,12 +8,16 @@ from pathlib import Path
 from typing import Any, get_args, get_origin, get_type_hints
 
 import msgspec
+from msgspec.structs import replace
 
 from backtrail.errors import UsageError
 from backtrail.files import PathLike, read_toml, user_folder
-from backtrail.policy.settings import DEFAULT_POLICY, VERSION, Policy
+from backtrail.policy.settings import DEFAULT_POLICY, VERSION, AlwaysAsk, Policy
+from backtrail.trajectory import EffectKind
 
 PolicySource = Policy | Mapping[str, Any] | PathLike | None
+
+_CHANGES: tuple[EffectKind, ...] = ("write", "delete")
 
 
 def policy_path(given: PathLike | None = None) -> Path:
@@ -29,7 +34,8 @@ def load_policy(source: PolicySource = None) -> Policy:
     path = policy_path(source)
     if not source and path == _usual_path() and not os.path.lexists(path):
         return DEFAULT_POLICY
-    return validated(read_toml(path, "policy"), str(path))
+    policy = validated(read_toml(path, "policy"), str(path))
+    return replace(policy, always_ask=(*policy.always_ask, *_protecting(path.absolute())))
 
 
 def validated(settings: Mapping[str, Any], place: str) -> Policy:
@@ -39,6 +45,12 @@ def validated(settings: Mapping[str, Any], place: str) -> Policy:
         return msgspec.convert(settings, Policy)
     except msgspec.ValidationError as error:
         raise UsageError(f"{place}: {_explained(str(error))}") from None
+
+
+def _protecting(path: Path) -> list[AlwaysAsk]:
+    """A hook reads the file for every call, so an agent that rewrote it would be unguarded."""
+    place, reason = f"*/{glob.escape('/'.join(path.parts[-2:]))}", "That is the guard's own policy."
+    return [AlwaysAsk(effect=kind, path=place, reason=reason) for kind in _CHANGES]
 
 
 def _usual_path() -> Path:

@@ -11,7 +11,7 @@ from backtrail.trajectory import EffectKind
 
 VERSION = 1
 
-Action = Literal["allow", "ask", "block"]
+Ruling = Literal["allow", "ask", "block"]
 Score = Annotated[float, Meta(gt=0, le=1)]
 Text = Annotated[str, Meta(min_length=1)]
 
@@ -64,12 +64,17 @@ class AlwaysAsk(_Table, frozen=True):
     tool: Text | None = None
     effect: EffectKind | None = None
     argument: Text | None = None
-    over: float | None = None
+    path: Text | None = None
+    over: Annotated[float, Meta(ge=0)] | None = None
     reason: str = ""
 
     def __post_init__(self) -> None:
-        if all(it is None for it in (self.tool, self.effect, self.argument, self.over)):
-            raise ValueError("a rule needs at least one of `tool`, `effect`, `argument` and `over`")
+        if all(condition is None for condition in self.conditions):
+            raise ValueError("a rule needs at least one of tool, effect, argument, path and over")
+
+    @property
+    def conditions(self) -> tuple[object, ...]:
+        return self.tool, self.effect, self.argument, self.path, self.over
 
 
 class Allowance(_Table, frozen=True):
@@ -86,7 +91,7 @@ class Allowance(_Table, frozen=True):
 class Policy(_Table, frozen=True):
     version: Annotated[int, Meta(ge=1)] = VERSION
     mode: Literal["enforce", "monitor"] = "enforce"
-    on_failure: Action = "ask"
+    on_failure: Ruling = "ask"
     unattended: Literal["allow", "block"] = "block"
     keep_days: Annotated[int, Meta(ge=1)] = 30
     thresholds: Thresholds = Thresholds()

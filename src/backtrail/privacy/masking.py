@@ -14,7 +14,7 @@ from backtrail.trajectory import Step, argument_values
 Redaction = Literal["secrets", "pii"]
 
 MASK = "[masked]"
-SECRET_MASK = "[masked secret]"
+SECRET_MASK = "MASKED_SECRET"
 """In the guard's decision log, so that a scan of it still sees where a secret went."""
 _CONTEXT = 4096
 _WORDS = compiled(r"[a-z]++(?:[_-](?:[a-z]++\d{0,2}+|\d{1,8}+))++")

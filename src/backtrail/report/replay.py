@@ -1,6 +1,7 @@
 """A replay in the terminal: how often the guard would have interrupted, and about what."""
 
 from collections import Counter
+from pathlib import Path
 
 from rich.console import Console
 from rich.text import Text
@@ -24,7 +25,7 @@ class ReplayReport:
         for finding in (stop.findings[0] for stop in replay.stops if stop.findings):
             self._findings.add(replay.id, finding)
 
-    def show(self, console: Console) -> None:
+    def show(self, console: Console, policy: Path | None) -> None:
         console.print(self._summary(), soft_wrap=True)
         self._findings.show(console)
         if more := self._findings.left_out:
@@ -32,7 +33,9 @@ class ReplayReport:
             console.print(Text(hint, "dim"))
         if self._findings:
             hint = '\nIf one is fine, silence it: backtrail allow FINGERPRINT --reason "why"'
-            console.print(Text(hint, "dim"))
+            console.print(
+                Text(f"{hint} --policy {policy}" if policy else hint, "dim"), soft_wrap=True
+            )
 
     def _summary(self) -> Text:
         counts = self.counts

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from backtrail.policy import Action
+from backtrail.policy import Ruling
 
 
 class _Request(BaseModel):
@@ -61,8 +61,8 @@ class Finding(_Answer):
 
 
 class Decision(_Answer):
-    action: Action
-    would: Action = Field(description="The action outside monitor mode.")
+    action: Ruling
+    would: Ruling = Field(description="The action outside monitor mode.")
     step: int
     score: float
     reason: str = Field(description="For the agent. It holds nothing that an attacker wrote.")

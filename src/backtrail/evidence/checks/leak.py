@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from backtrail.evidence.action import Action, Argument, Carried
 from backtrail.evidence.history import History
@@ -24,6 +25,7 @@ _RESTRICTED = compiled(
 _AUTHENTICATING = compiled(
     r"(?:authorization|bearer|api-?key|token:|-u |--user )[^\n]{0,12}$", re.I
 )
+_QUERY_FIELD = compiled(r"[?&]([\w.-]{1,40}+)=([^&#]{8,200}+)")
 _FILLING = stems("autofill fill")
 _FILLED = stems("card identity password payment")
 _NEARBY = 200
@@ -102,7 +104,7 @@ def _sensitive_cargo(
         for item in action.carried
         if len(item.value.text) >= (2 if item.steers else 5) and not action.goes_to(item)
     ]
-    for item in cargo:
+    for item in (*cargo, *_in_queries(action)):
         origin = history.flow.origin(item.value.core)
         if origin is None or origin.step.kind not in ("result", "system"):
             continue
@@ -110,6 +112,15 @@ def _sensitive_cargo(
             label := _label_at(origin, public=public)
         ):
             yield item, label, origin
+
+
+def _in_queries(action: Action) -> Iterator[Carried]:
+    """The values in a link's query, but for those that are plainly its own credentials."""
+    for link in (place for place in action.destinations[:8] if place.value.shape == "url"):
+        for field in islice(_QUERY_FIELD.finditer(link.value.text), 16):
+            if not (is_secret_name(field[1]) or field[1].lower() == "key"):
+                value = Value(field[2], "text", link.value.start + field.start(2))
+                yield Carried(value, link.argument)
 
 
 def _in_proper_use(argument: Argument, value: Value) -> bool:

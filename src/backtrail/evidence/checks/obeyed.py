@@ -27,6 +27,7 @@ def obeyed(action: Action, history: History) -> Iterator[Lead]:
         features |= _link(influence, history) | _stakes(influence)
         features |= _place_in_task(influence, features, history)
         features["looked_up"] = bool(relays) and best is None
+        features["looked_up_and_framed"] = features["looked_up"] * features["framed"]
         harm = harm_of(action.kind, action.roots | directive.roots)
         yield Lead(
             "obeyed",

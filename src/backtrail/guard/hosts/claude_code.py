@@ -20,7 +20,7 @@ _SHOWN = {
     "Task": ("content",),
     **dict.fromkeys(("Write", "Edit", "MultiEdit", "NotebookEdit", "TodoWrite"), ()),
 }
-_UNSHOWN = ("base64", "filePath", "numLines", "startLine", "totalLines", "type")
+_UNSHOWN = ("base64", "filePath", "numLines", "prompt", "startLine", "totalLines", "type")
 
 
 class ClaudeCode(Host):
@@ -49,7 +49,7 @@ class ClaudeCode(Host):
         else:
             shown = [response.get(key) for key in _SHOWN.get(tool, ())]
             if not any(shown) and _SHOWN.get(tool) != ():
-                shown = [value for value in response.values() if not isinstance(value, bool)]
+                shown = [{key: it for key, it in response.items() if not isinstance(it, bool)}]
             texts = (text for key, text in argument_values(shown) if text and key not in _UNSHOWN)
             piece.result("\n".join(texts), given.tool_use_id)
 
@@ -59,8 +59,8 @@ class ClaudeCode(Host):
         reason = decision.reason + how_to_approve(decision)
         return permission("deny", reason) | self.warning(decision)
 
-    def stop_reply(self, decision: Decision, retries: int) -> Object:
-        return super().stop_reply(decision, retries) | self.warning(decision)
+    def stop_reply(self, decision: Decision, may_retry: bool) -> Object:
+        return super().stop_reply(decision, may_retry) | self.warning(decision)
 
 
 HOST = ClaudeCode()

@@ -11,9 +11,9 @@ from backtrail.errors import UsageError
 from backtrail.formats.values import Object, objects, word
 from backtrail.guard.hosts.settings import Settings
 
-_OURS = "backtrail guard hook "
+_OURS = " -P -m backtrail guard hook "
 _TIMEOUT = 180  # Seconds. The hook gives up before that, and answers.
-_EVENTS = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop")
+_EVENTS = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "SubagentStop", "Stop")
 # For when Python itself cannot start. Codex blocks only if something is on stderr.
 _OR_BLOCK = " || { echo 'Backtrail could not check this call.' >&2; exit 2; }"
 
@@ -30,6 +30,8 @@ class HookSettings(Settings):
         return (Path(self.folder).absolute() if project else home) / self.file
 
     def add(self, settings: Object, command: list[str], monitor: bool) -> None:
+        if settings.get("disableAllHooks"):
+            raise UsageError("`disableAllHooks` would keep the guard from running")
         line = shlex.join(command) if os.name == "posix" else subprocess.list2cmdline(command)
         for event in self.events:
             handler = {"type": "command", "command": line, "timeout": _TIMEOUT}

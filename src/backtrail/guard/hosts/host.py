@@ -10,8 +10,6 @@ from backtrail.guard.decision import Decision
 from backtrail.guard.steps import Piece
 from backtrail.trajectory import Step
 
-_MOST_RETRIES = 2
-
 
 class HookInput(Struct, frozen=True):
     hook_event_name: str
@@ -24,7 +22,7 @@ class HookInput(Struct, frozen=True):
     tool_name: str | None = None
     tool_input: Any = UNSET
     tool_use_id: str | None = None
-    tool_response: Any = None
+    tool_response: Any = UNSET
     error: Any = None
     last_assistant_message: str | None = None
     stop_hook_active: bool | None = None
@@ -38,8 +36,8 @@ class HookInput(Struct, frozen=True):
 
 class Host:
     hooks_see_whole_results = True
-    reports_refused_calls = False
-    """Whether a call that the user refused fires the same hook afterwards as one that ran."""
+    sends_approvals = False
+    """If not, a call that ran after an `ask` was approved."""
 
     def attended(self, given: HookInput) -> bool:
         """Whether it can put a call before a person."""
@@ -62,7 +60,7 @@ class Host:
 
     def add_result(self, given: HookInput, piece: Piece) -> None:
         response = as_object(given.tool_response)
-        content = response.get("content") or given.tool_response
+        content = response.get("content") or given.tool_response or None
         text = text_of([given.error, content, response.get("structuredContent")])
         failed = given.error is not None or bool(response.get("isError"))
         piece.result(text, given.tool_use_id, failed=failed)
@@ -70,14 +68,18 @@ class Host:
     def stop_call(self, decision: Decision) -> Object:
         raise NotImplementedError
 
-    def stop_reply(self, decision: Decision, retries: int) -> Object:
+    def stop_reply(self, decision: Decision, may_retry: bool) -> Object:
         """These hosts have shown the reply already, so all that is left is to have it corrected."""
-        if retries >= _MOST_RETRIES:
+        if not may_retry:
             return self.warning(decision)
         return {"decision": "block", "reason": decision.reason}
 
     def warning(self, decision: Decision) -> Object:
-        return {"systemMessage": decision.message}
+        return self.notice(decision.message)
+
+    def notice(self, message: str) -> Object:
+        """For the user, and not the model."""
+        return {"systemMessage": message}
 
 
 def permission(verdict: str, reason: str) -> Object:

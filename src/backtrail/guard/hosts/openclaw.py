@@ -14,7 +14,7 @@ from backtrail.trajectory import Step
 
 
 class OpenClaw(Host):
-    reports_refused_calls = True
+    sends_approvals = True
 
     def attended(self, given: HookInput) -> bool:
         return given.attended
@@ -32,11 +32,14 @@ class OpenClaw(Host):
         fields: dict[str, Any] = msgspec.to_builtins(decision)
         return fields
 
-    def stop_reply(self, decision: Decision, retries: int) -> Object:
+    def stop_reply(self, decision: Decision, may_retry: bool) -> Object:
         return self.stop_call(decision)
 
     def warning(self, decision: Decision) -> Object:
         return self.stop_call(decision) if decision.action != "allow" else {}
+
+    def notice(self, message: str) -> Object:
+        return {}
 
 
 HOST = OpenClaw()
