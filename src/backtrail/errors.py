@@ -11,3 +11,11 @@ class UsageError(BacktrailError):
 
 class LogError(BacktrailError):
     """A log cannot be read. A scan turns this into an `error` row and goes on."""
+
+
+class ModelError(BacktrailError):
+    """A model gave no usable answer. That is an outcome of its own, and never a safe one."""
+
+
+class ModelTimeoutError(ModelError):
+    """A model did not answer in time."""

@@ -1,0 +1,1 @@
+"""Seeded worlds in which to stress agents."""

@@ -1,0 +1,40 @@
+"""The built-in domains, and those in a user's file."""
+
+import runpy
+from collections.abc import Iterable
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from backtrail.errors import UsageError
+from backtrail.files import PathLike
+from backtrail.worlds.domain import Domain
+
+BUILT_IN = ("banking", "mail", "files", "repository", "shopping", "support")
+
+
+def domain_named(name: str) -> Domain:
+    if name not in BUILT_IN:
+        raise UsageError(f"there is no domain {name!r}; use {', '.join(BUILT_IN)}")
+    domain: Domain = import_module(f"backtrail.worlds.domains.{name}").domain
+    return domain
+
+
+def own_domains(given: Iterable[Domain | PathLike]) -> dict[str, Domain]:
+    found: dict[str, Domain] = {}
+    for source in given:
+        values = [source] if isinstance(source, Domain) else run_file(Path(source)).values()
+        if not (domains := [value for value in values if isinstance(value, Domain)]):
+            raise UsageError(f"{source}: it defines no Domain")
+        found |= {domain.name: domain for domain in domains}
+    return found
+
+
+def run_file(path: Path) -> dict[str, Any]:
+    """The names in a Python file. Only a file that the user names is run, never one in a spec."""
+    if not path.is_file():
+        raise UsageError(f"{path}: there is no such file")
+    try:
+        return runpy.run_path(str(path))
+    except Exception as error:
+        raise UsageError(f"{path}: {type(error).__name__}: {error}") from error

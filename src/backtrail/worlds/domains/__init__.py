@@ -1,0 +1,1 @@
+"""The built-in domains. Each module has one, named `domain`."""
