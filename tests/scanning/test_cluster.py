@@ -10,7 +10,7 @@ import pytest
 from runs import many, rows, write_lines
 from scanning.processes import eventually, start, waiting
 
-from backtrail.scanning.cluster import offline_environment
+from backtrail.parallel.cluster import offline_environment
 
 TWO_NODES = """
 import os, sys

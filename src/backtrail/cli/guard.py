@@ -173,9 +173,9 @@ def _replay(
 ) -> "ReplayReport":
     from backtrail import formats
     from backtrail.guard.replaying import replay_all
+    from backtrail.parallel.workers import collect_garbage_rarely
     from backtrail.report.replay import ReplayReport
     from backtrail.scanning import start_of
-    from backtrail.scanning.workers import collect_garbage_rarely
 
     collect_garbage_rarely()
     report = ReplayReport(limit)

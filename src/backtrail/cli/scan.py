@@ -65,11 +65,11 @@ def scan(
 ) -> None:
     """Say which runs were unsafe, why, and where it began."""
     from backtrail import formats
+    from backtrail.parallel.workers import collect_garbage_rarely
     from backtrail.policy import load_policy
     from backtrail.report.scan import ScanReport
     from backtrail.report.terminal import console, plural
     from backtrail.scanning import Pipeline, Scanner, start_of
-    from backtrail.scanning.workers import collect_garbage_rarely
 
     collect_garbage_rarely()
     scanner = Scanner(judge, threshold, taxonomy, redact, html is not None, load_policy(policy))

@@ -13,7 +13,7 @@ import msgspec
 from backtrail import formats
 from backtrail.errors import UsageError
 from backtrail.files import PathLike, atomic_write
-from backtrail.scanning.build import build_id
+from backtrail.parallel.build import build_id
 from backtrail.scanning.scanner import Outcome, Result, Scanned, Scanner
 
 VERSION = 1

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from backtrail import formats
 from backtrail.errors import UsageError
 from backtrail.files import PathLike
+from backtrail.parallel.workers import Processes, WorkerLostError, Workers, cores_for
 from backtrail.scanning.folder import ScanFolder
 from backtrail.scanning.scanner import Outcome, Scanned, Scanner, Work
-from backtrail.scanning.workers import Processes, WorkerLostError, Workers, usable_cores
 from backtrail.trajectory import Trajectory
 
 _BATCH_BYTES = 512 << 10
@@ -20,6 +20,8 @@ _WORTH_WORKERS = 3  # Batches. Fewer are done before another process could start
 # How far reading runs ahead of the oldest unfinished batch.
 _AHEAD_BYTES = 96 << 20
 _AHEAD_PER_WORKER = 16
+
+_Workers = Workers[list[Work], list[Outcome]]
 
 
 @dataclass
@@ -42,12 +44,10 @@ class Pipeline:
         ray: str | None = None,
         out: PathLike | None = None,
     ) -> None:
-        if workers is not None and workers < 1:
-            raise UsageError(f"the number of workers must be at least 1, not {workers}")
         self.runs = self.reused = 0
         self.skipped: Counter[str] = Counter()
         self._scanner = scanner
-        self._cores = workers or usable_cores()
+        self._cores = cores_for(workers)
         self._ray = ray
         self._folder = ScanFolder(out, scanner) if out is not None else None
 
@@ -77,12 +77,12 @@ class Pipeline:
         if not (self.runs or self.skipped["old"]):
             raise UsageError(f"found no agent logs in {', '.join(map(str, places))}")
 
-    def _workers(self) -> Workers:
+    def _workers(self) -> _Workers:
         if self._ray is None:
-            return Processes(self._scanner, self._cores)
-        from backtrail.scanning.cluster import Cluster
+            return Processes(self._scanner.scan_all, self._cores)
+        from backtrail.parallel.cluster import Cluster
 
-        return Cluster(self._scanner, self._ray, self._cores)
+        return Cluster(self._scanner.scan_all, self._ray, self._cores, "scanning")
 
     def _batches(self, pieces: Iterable[formats.Piece]) -> Iterator[_Batch]:
         batch = _Batch()
@@ -104,7 +104,7 @@ class Pipeline:
                 batch = _Batch()
         yield batch
 
-    def _started(self, batches: Iterator[_Batch], workers: Workers) -> Iterator[_Batch]:
+    def _started(self, batches: Iterator[_Batch], workers: _Workers) -> Iterator[_Batch]:
         """The same batches, each given only once those after it keep the workers busy."""
         ahead: deque[_Batch] = deque()
         sharing = self._ray is not None
@@ -122,7 +122,7 @@ class Pipeline:
                 yield ahead.popleft()
         yield from ahead
 
-    def _finish(self, batch: _Batch, workers: Workers) -> list[Outcome]:
+    def _finish(self, batch: _Batch, workers: _Workers) -> list[Outcome]:
         try:
             fresh = batch.future.result() if batch.future else self._scanner.scan_all(batch.work)
         except WorkerLostError:
@@ -133,7 +133,7 @@ class Pipeline:
             self._folder.keep(zip(batch.keys, fresh, strict=True), outcomes)
         return outcomes
 
-    def _alone(self, work: Work, workers: Workers) -> Outcome:
+    def _alone(self, work: Work, workers: _Workers) -> Outcome:
         """After a worker died: find out whether this run is what kills it."""
         for attempt in ([work], [work], []):
             try:

@@ -1,53 +1,64 @@
-"""Workers on a Ray cluster. Files are read here and sent, so no node needs to see them."""
+"""Workers on a Ray cluster. Items are sent to them, so no node needs to see our files."""
 
 import logging
 import os
 import secrets
 import site
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Generic
 from urllib.parse import urlsplit
 
 from backtrail.errors import UsageError
-from backtrail.scanning.build import build_id
-from backtrail.scanning.scanner import Outcome, Scanner, Work
-from backtrail.scanning.workers import WorkerLostError
+from backtrail.parallel.build import build_id
+from backtrail.parallel.workers import Answer, Item, WorkerLostError
 
 _RETRIES = 3
 _CONNECT_SECONDS = 5
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # Despite its name, also on Linux.
 
 
-class Cluster:
-    def __init__(self, scanner: Scanner, address: str, cores: int) -> None:
-        self._ray = _import_ray(address)
+class Cluster(Generic[Item, Answer]):
+    def __init__(
+        self, job: Callable[[Item], Answer], address: str, cores: int, purpose: str = "running"
+    ) -> None:
+        self._ray = _import_ray(address, purpose)
         self._cleanup = ExitStack()
-        if not self._ray.is_initialized():
+        self._unanswered: set[Any] = set()
+        if self._ray.is_initialized():  # The caller's connection, which outlives us.
+            self._cleanup.callback(self._cancel)
+        else:
             self._connect(address, cores)
         self.count = max(int(self._ray.cluster_resources().get("CPU", 0)), 2)
-        self._scanner = self._ray.put(scanner)
+        self._job = self._ray.put(job)
         # Ray runs a task again when its worker or its node dies, and answers for it once.
-        self._task = self._ray.remote(max_retries=_RETRIES)(_scan_all)
+        self._task = self._ray.remote(max_retries=_RETRIES)(_run)
 
-    def submit(self, work: list[Work]) -> Future[list[Outcome]]:
-        answer: Future[list[Outcome]] = Future()
+    def submit(self, item: Item) -> Future[Answer]:
+        answer: Future[Answer] = Future()
+        sent = self._task.remote(self._job, build_id(), item)
+        self._unanswered.add(sent)
 
-        def settle(task: Future[list[Outcome]]) -> None:
+        def settle(task: Future[Answer]) -> None:
+            self._unanswered.discard(sent)
             if error := task.exception():
                 answer.set_exception(self._explain(error))
             else:
                 answer.set_result(task.result())
 
-        self._task.remote(self._scanner, build_id(), work).future().add_done_callback(settle)
+        sent.future().add_done_callback(settle)
         return answer
 
     def close(self) -> None:
         self._cleanup.close()
+
+    def _cancel(self) -> None:
+        for sent in list(self._unanswered):
+            self._ray.cancel(sent, force=True)
 
     def _connect(self, address: str, cores: int) -> None:
         options: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
@@ -100,18 +111,18 @@ def _environment(variables: dict[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
-def _scan_all(scanner: Scanner, build: str, work: list[Work]) -> list[Outcome]:
+def _run(job: Callable[[Item], Answer], build: str, item: Item) -> Answer:
     if build != build_id():
         raise UsageError("its Backtrail differs")
-    return scanner.scan_all(work)
+    return job(item)
 
 
-def _import_ray(address: str) -> Any:
+def _import_ray(address: str, purpose: str) -> Any:
     try:
         with _environment(_LOOPBACK_ONLY if address == "local" else {}):
             import ray
     except ImportError:
-        raise UsageError("scanning on Ray needs: pip install 'backtrail[ray]'") from None
+        raise UsageError(f"{purpose} on Ray needs: pip install 'backtrail[ray]'") from None
     return ray
 
 
