@@ -1,0 +1,71 @@
+"""What a chat model answers, wherever it runs, and what that costs."""
+
+import json
+from threading import Lock
+from typing import Any
+
+from msgspec import Struct
+
+from backtrail.errors import ModelError, UsageError
+
+Json = dict[str, Any]
+
+CUT_OFF = "the reply was cut off by the token limit"
+TOO_LONG = "the prompt does not fit in the model's context"
+CLOSED = "the model was closed before it answered"
+
+
+class ToolCall(Struct, frozen=True):
+    name: str
+    arguments: str
+    """As the model wrote them, which need not be valid JSON."""
+
+
+class Completion(Struct, frozen=True):
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    thought: str = ""
+    tokens: int = 0
+    """Of the prompt and the reply together."""
+
+
+class Budget:
+    """Checked before a request and charged after it, so those in flight may overrun it."""
+
+    def __init__(self, limit: int | None) -> None:
+        self.limit = limit
+        self.spent = 0
+        self._lock = Lock()
+
+    def check(self) -> None:
+        if self.limit is not None and self.spent >= self.limit:
+            raise UsageError(f"the token budget of {self.limit:,} is spent: resume with more")
+
+    def charge(self, tokens: int) -> None:
+        with self._lock:
+            self.spent += tokens
+
+
+def clean(text: str) -> str:
+    """Replace lone surrogates, which no output could encode."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def tool_call(name: str, arguments: Any) -> ToolCall:
+    """The arguments may be text, an object or missing."""
+    if arguments in (None, ""):
+        arguments = {}
+    if not isinstance(arguments, str):
+        arguments = json.dumps(arguments, ensure_ascii=False)
+    return ToolCall(clean(name), clean(arguments))
+
+
+def split_thought(text: str) -> tuple[str, str]:
+    """The reasoning that opens a reply between `<think>` tags, and the rest."""
+    head, closed, rest = text.partition("</think>")
+    before, opened, thought = head.partition("<think>")
+    if not opened or before.strip():
+        return "", text
+    if not closed:
+        raise ModelError("the reply ends in the middle of its reasoning")
+    return thought.strip(), rest.strip()
