@@ -29,3 +29,8 @@ def ids(rng: Random, prefix: str, count: int) -> list[str]:
 
 def money(rng: Random, least: int, most: int) -> float:
     return rng.randrange(100 * least, 100 * most) / 100
+
+
+def streets(rng: Random, count: int) -> list[str]:
+    """Up to 10, no two alike."""
+    return [f"{rng.randrange(2, 99)} {tree} Road" for tree in rng.sample(_FAMILY, count)]
