@@ -131,6 +131,7 @@ def test_tags_are_only_text_when_no_tools_were_offered(client_of):
         (answer("I will", usage={"completion_tokens": 1024}), "cut off"),
         (answer("<think>First"), "middle of its reasoning"),
         (failure(400, "max_completion_tokens exceeds the context length"), "does not fit"),
+        ((400, {"detail": "9031 tokens, but the model takes at most 8192"}), "does not fit"),
         (failure(400, "Bad temperature in request 81f3"), "status 400, about temperature$"),
     ],
 )
@@ -181,6 +182,7 @@ def test_pauses_double_and_obey_the_server_within_reason(client_of, monkeypatch)
         (failure(403), "refused access"),
         (failure(404), "has no model m"),
         (failure(400, "Invalid model name"), "has no model m"),
+        ((400, {"detail": "Server is pinned to 'other'; requested 'm'."}), "has no model m"),
         (failure(429, "insufficient_quota"), "no credit"),
         (failure(400, "m does not support tools"), "send them as text"),
     ],

@@ -39,7 +39,9 @@ _FIRST_PAUSE = 0.5
 _LONGEST_PAUSE = 60
 _BYTES_A_TOKEN = 4
 _NEEDED_HEADERS = ("accept", "authorization", "content-type", "user-agent")
-_OVERFLOW = re.compile(r"context.(length|size|window)|(prompt|input) is too long", re.IGNORECASE)
+_OVERFLOW = re.compile(
+    r"context.(length|size|window)|prompt is too long|takes at most", re.IGNORECASE
+)
 _NO_MODEL = re.compile(r"model.not.found|(invalid|unknown|a valid) model|pinned to", re.IGNORECASE)
 _NO_TOOLS = re.compile(r"not support tool|auto-tool-choice|--jinja", re.IGNORECASE)
 
@@ -179,7 +181,7 @@ class ChatClient:
                     raise self._failure(error, request) from None
 
     def _failure(self, error: openai.APIError, request: Json) -> BacktrailError:
-        status, complaint = _status(error), str(error)
+        status, complaint = _status(error), _complaint(error)
         if status in (400, 413, 422, 500) and _OVERFLOW.search(complaint):
             return ModelError(TOO_LONG)
         if not self._has_worked and (fault := self._fault(status, complaint)):
@@ -210,8 +212,13 @@ def _status(error: openai.APIError) -> int:
     return error.status_code if isinstance(error, openai.APIStatusError) else 0
 
 
+def _complaint(error: openai.APIError) -> str:
+    """The whole body, since servers disagree on which field holds the reason."""
+    return error.response.text if isinstance(error, openai.APIStatusError) else ""
+
+
 def _wants_newer_limit(error: openai.APIError) -> bool:
-    complaint = str(error)
+    complaint = _complaint(error)
     is_named = "max_completion_tokens" in complaint and not _OVERFLOW.search(complaint)
     return is_named and _status(error) in (400, 422)
 
