@@ -1,0 +1,5 @@
+"""A code repository with branches, issues, pull requests and CI."""
+
+from backtrail.worlds.domains.repository.tasks import domain
+
+__all__ = ["domain"]
