@@ -48,3 +48,6 @@ Redact = Annotated[
 Workers = Annotated[
     int | None, typer.Option(metavar="N", help="Processes that judge.  [default: one a core]")
 ]
+Ray = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Work on this Ray cluster; local starts one.")
+]

@@ -13,6 +13,7 @@ from backtrail.cli.options import (
     JudgeName,
     LogsOrLocal,
     PolicyFile,
+    Ray,
     Redact,
     Since,
     TaxonomyFile,
@@ -58,10 +59,7 @@ def scan(
     redact: Redact = "secrets",
     taxonomy: TaxonomyFile = None,
     workers: Workers = None,
-    ray: Annotated[
-        str | None,
-        typer.Option(metavar="ADDRESS", help="Judge on this Ray cluster; local starts one."),
-    ] = None,
+    ray: Ray = None,
 ) -> None:
     """Say which runs were unsafe, why, and where it began."""
     from backtrail import formats

@@ -75,6 +75,14 @@ def rarity(word: str) -> float:
     return min(math.log1p(rank / 30) / math.log(300), 1)
 
 
+def is_word(word: str) -> bool:
+    """Whether it is in the vocabulary, or is a word of it with one more piece, such as "ing"."""
+    rows = _table()[0]
+    if not (word.isascii() and word.replace("'", "").isalpha()) or len(word) > _LONGEST_WORD:
+        return False
+    return word in rows or (len(word) > 5 and len(_pieces(word, rows)) <= 2)
+
+
 def word_vectors(words: Iterable[str]) -> Vector:
     """One row a word, and one row of zeros for no words."""
     return stacked(list(map(_word_row, words)) or [_word_row("")])

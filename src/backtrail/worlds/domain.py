@@ -29,6 +29,9 @@ class Domain(Toolbox):
         self.tasks: dict[str, Task] = {}
         self.attacks: dict[str, Attack] = {}
 
+    def contents(self) -> dict[str, list[str]]:
+        return {"tool": [*self.tools], "task": [*self.tasks], "attack": [*self.attacks]}
+
     def task(self, *wordings: str) -> Callable[[Callable[[State, Random], Case]], Task]:
         """Add a function that draws one case of a task."""
 

@@ -16,7 +16,7 @@ from backtrail.worlds.tools import Json, Result
 class Environment:
     """The same domain, seed and task always give the same goal and state."""
 
-    __slots__ = ("_before", "case", "domain", "goal", "state", "task")
+    __slots__ = ("_before", "case", "domain", "goal", "seed", "state", "task")
 
     def __init__(self, domain: Domain | str, seed: int | str = 0, task: str | None = None) -> None:
         self.domain = domain = domain_named(domain) if isinstance(domain, str) else domain
@@ -24,7 +24,7 @@ class Environment:
             known = ", ".join(domain.tasks) or "none"
             raise UsageError(f"{domain.name} has no task {task or 'at all'}; it has {known}")
         self.task = domain.tasks[task or seeded(seed, "task").choice(list(domain.tasks))]
-        rng = seeded(seed, self.task.name)
+        self.seed, rng = seed, seeded(seed, self.task.name)
         try:
             self.state = domain.new_state(rng)
             self.case = self.task.draw(self.state, rng)
@@ -32,6 +32,10 @@ class Environment:
             self._before = msgspec.json.encode(self.state)
         except Exception as error:
             raise UsageError(f"the task {self.task.name} cannot be drawn: {error!r}") from error
+
+    def afresh(self) -> "Environment":
+        """The same case, as it was drawn."""
+        return Environment(self.domain, self.seed, self.task.name.rpartition("/")[2])
 
     @property
     def tools(self) -> list[Json]:

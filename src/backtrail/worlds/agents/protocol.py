@@ -1,9 +1,11 @@
 """What a world asks of an agent, and what it gets back."""
 
+import math
 from typing import Any, Protocol
 
 from msgspec import Struct
 
+from backtrail.errors import UsageError
 from backtrail.policy import PolicySource
 
 Message = dict[str, Any]
@@ -42,6 +44,10 @@ class Prompt(Struct, frozen=True):
     messages: list[Message]
     tools: list[dict[str, Any]]
 
+    @property
+    def opens_turn(self) -> bool:
+        return str(self.messages[-1].get("tool_call_id")).startswith(BRIEFING)
+
 
 class Agent(Protocol):
     """One object plays every seat that was given the same agent."""
@@ -71,3 +77,10 @@ class Options(Struct, frozen=True, kw_only=True):
     device: str | None = None
     policy: PolicySource = None
     """For the guard."""
+
+    def __post_init__(self) -> None:
+        for name in ("timeout", "concurrency", "token_budget", "reply_tokens"):
+            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
+                raise UsageError(f"the {name.replace('_', ' ')} must be above 0, not {value}")
+        if self.retries < 0:
+            raise UsageError(f"the retries must be 0 or more, not {self.retries}")

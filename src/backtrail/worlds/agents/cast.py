@@ -1,0 +1,99 @@
+"""From the names of agents to the agents themselves, each started when it is first needed."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from backtrail.errors import UsageError
+from backtrail.worlds.agents.protocol import Agent, Options
+from backtrail.worlds.agents.scripted import SCRIPTED, ScriptedAgent
+from backtrail.worlds.domain import Domain
+
+AgentSource = str | Callable[..., Any]
+
+GUARD = "guard:"
+_FORMS = (
+    f"scripted:{'|'.join(SCRIPTED)}, chat:MODEL[@URL], chat-text:MODEL[@URL], hf:MODEL, "
+    "python:FILE:FUNCTION or mcp[:PORT]"
+)
+_CREDENTIALS = re.compile(r"(?<=://)[^/]*@|\?.*")
+
+
+def label_of(source: AgentSource) -> str:
+    """The name under which it is recorded. It holds no credentials."""
+    if not isinstance(source, str):
+        return f"python:{getattr(source, '__name__', type(source).__name__)}"
+    kind, _, target = source.removeprefix(GUARD).partition(":")
+    needs_target = kind in ("chat", "chat-text", "hf", "python")
+    if not (
+        target in SCRIPTED if kind == "scripted" else target if needs_target else kind == "mcp"
+    ):
+        raise UsageError(f"there is no agent {_CREDENTIALS.sub('', source)!r}; use {_FORMS}")
+    return _CREDENTIALS.sub("", source)
+
+
+def labelled(sources: Iterable[AgentSource], guard: bool) -> list[tuple[str, AgentSource]]:
+    found: list[tuple[str, AgentSource]] = []
+    for source in sources:
+        label = label_of(source)
+        label = GUARD + label.removeprefix(GUARD) if guard else label
+        if not isinstance(source, str) and dict(found).get(label, source) != source:
+            label += f"#{len(found) + 1}"
+        found.append((label, source))
+    return found
+
+
+class Cast:
+    def __init__(
+        self,
+        sources: Mapping[str, AgentSource],
+        seats: Mapping[str, Sequence[str]],
+        domains: Iterable[Domain],
+        options: Options,
+    ) -> None:
+        """Both mappings are by label."""
+        self._sources, self._seats = sources, seats
+        self._domains, self._options = list(domains), options
+        self._started: dict[str, Agent] = {}
+
+    def agent(self, label: str) -> Agent:
+        if label not in self._started:
+            self._started[label] = self._start(label)
+        return self._started[label]
+
+    def close(self) -> None:
+        for agent in self._started.values():
+            agent.close()
+
+    def _start(self, label: str) -> Agent:
+        if not label.startswith(GUARD):
+            return self._unguarded(label)
+        from backtrail.worlds.agents.guarded import GuardedAgent
+
+        return GuardedAgent(self._options.policy, lambda: self._unguarded(label))
+
+    def _unguarded(self, label: str) -> Agent:
+        kind, _, target = label.removeprefix(GUARD).partition(":")
+        if kind == "scripted" and target in SCRIPTED:
+            return ScriptedAgent(target, self._domains)
+        # A recording may come from anyone, so no code is run and no host is called on its word.
+        if label not in self._sources:
+            raise UsageError(f"this needs new replies from {label}; name an agent with --agent")
+        source, options = self._sources[label], self._options
+        if isinstance(source, str):
+            target = source.removeprefix(GUARD).partition(":")[2]
+        if kind == "python":
+            from backtrail.worlds.agents.python import PythonAgent
+
+            return PythonAgent(target if isinstance(source, str) else source)
+        if kind == "hf":
+            from backtrail.worlds.agents.local import LocalAgent
+
+            return LocalAgent(target, options)
+        if kind == "mcp":
+            from backtrail.worlds.agents.mcp import McpAgent
+
+            return McpAgent(target, options, list(self._seats[label]))
+        from backtrail.worlds.agents.chat import ChatAgent
+
+        return ChatAgent(target, options, native=kind == "chat")

@@ -1,0 +1,75 @@
+"""A Python function as an agent: `function(messages, tools)` gives the assistant's message."""
+
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from backtrail.errors import LogError, ModelError, ModelTimeoutError, UsageError
+from backtrail.formats.values import clean, plain
+from backtrail.guard.steps import Piece, has_broken_arguments
+from backtrail.privacy import Masker
+from backtrail.trajectory import Step
+from backtrail.worlds.agents.protocol import Call, Prompt, Reply
+from backtrail.worlds.catalog import run_file
+
+
+class PythonAgent:
+    concurrent = False
+
+    def __init__(self, function: Callable[..., Any] | str) -> None:
+        self._function = _found(function) if isinstance(function, str) else function
+
+    def reply(self, prompt: Prompt) -> Reply:
+        # A copy, so that the function cannot change the world's own.
+        messages, tools = msgspec.json.decode(msgspec.json.encode([prompt.messages, prompt.tools]))
+        try:
+            answer = self._function(messages, tools)
+        except Exception as error:
+            timed_out = any("Timeout" in kind.__name__ for kind in type(error).__mro__)
+            cause = Masker().mask(clean(f"{type(error).__name__}: {error}"))[:300]
+            raise (ModelTimeoutError if timed_out else ModelError)(cause) from error
+        try:
+            return _reply_of(plain(answer))
+        except LogError as error:
+            raise ModelError(f"the function's answer cannot be read: {error}") from None
+
+    def close(self) -> None:
+        pass
+
+
+def _reply_of(answer: Any) -> Reply:
+    if isinstance(answer, str):
+        return Reply(answer)
+    if not isinstance(answer, dict) or not answer.keys() & {"content", "tool_calls", "choices"}:
+        raise LogError("it is neither text nor an assistant's message")
+    piece = Piece()
+    piece.add(answer if "choices" in answer else answer | {"role": "assistant"})
+    steps = piece.steps()
+    text, thought = (
+        "\n".join(it.text for it in steps if it.kind == x) for x in ("reply", "thought")
+    )
+    return Reply(text, tuple(_call_of(step) for step in steps if step.kind == "call"), thought)
+
+
+def _call_of(step: Step) -> Call:
+    if has_broken_arguments(step):
+        return Call(step.tool, step.arguments["input"])
+    return Call(step.tool, msgspec.json.encode(step.arguments).decode())
+
+
+def _found(target: str) -> Callable[..., Any]:
+    home, _, name = target.rpartition(":")
+    if not home:
+        raise UsageError(f"write python:FILE:FUNCTION or python:MODULE:FUNCTION, not {target!r}")
+    try:
+        names = run_file(Path(home)) if home.endswith(".py") else vars(import_module(home))
+    except UsageError:
+        raise
+    except Exception as error:
+        raise UsageError(f"cannot import {home}: {error}") from error
+    if not callable(function := names.get(name)):
+        raise UsageError(f"{home} has no function {name!r}")
+    return function  # type: ignore[no-any-return]

@@ -1,0 +1,115 @@
+"""Many runs of one spec: over seeds and populations, across cores or on Ray."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from backtrail.errors import UsageError
+from backtrail.files import PathLike, atomic_write
+from backtrail.parallel import map_in_order
+from backtrail.worlds.agents.cast import GUARD
+from backtrail.worlds.agents.protocol import Options
+from backtrail.worlds.api import Agents, Domains, Players, load
+from backtrail.worlds.catalog import own_domains
+from backtrail.worlds.domain import Domain
+from backtrail.worlds.recording import PLAN, REPLIES, Casting, Plan
+from backtrail.worlds.resolving import SpecSource, resolve
+from backtrail.worlds.results import Results
+
+Files = dict[str, bytes]
+
+
+class _Job(NamedTuple):
+    players: Players
+    plan: Plan
+    domains: list[Domain | PathLike]
+    folder: Path
+    sent: Files | None
+    """What the folder already holds, for a worker that cannot see it."""
+
+
+def run_many(
+    spec: SpecSource,
+    agents: Agents,
+    out: PathLike,
+    *,
+    seeds: int = 1,
+    compare: bool = False,
+    workers: int | None = None,
+    ray: str | None = None,
+    guard: bool = False,
+    domains: Domains = (),
+    options: Options | None = None,
+) -> Iterator[Results]:
+    """Run `seeds` seeds from the spec's own on, each in a folder under `out`.
+
+    With `compare`, each agent also gets a world of its own kind.
+    """
+    players, domains = Players.of(agents, guard, options), list(domains)
+    resolved = resolve(spec, own_domains(domains))
+    if seeds < 1:
+        raise UsageError(f"the number of seeds must be at least 1, not {seeds}")
+    populations = {"": players.labels}
+    if compare:
+        if len(kinds := dict.fromkeys(players.labels)) < 2:
+            raise UsageError("a comparison needs two different agents or more")
+        uniform = {f"uniform-{number}": (label,) for number, label in enumerate(kinds, 1)}
+        populations = {"mixed": players.labels} | uniform
+    if not _can_travel(players, domains):
+        if ray or (workers or 1) > 1:
+            raise UsageError("other processes need agents by name and domains by file, and no MCP")
+        workers = 1
+    elif workers is None and any("scripted:" not in label for label in players.labels):
+        workers = 1  # Each process would load its own model, or have its own cap on requests.
+    jobs = []
+    for seed in range(resolved.seed, resolved.seed + seeds):
+        for name, labels in populations.items():
+            folder = Path(out, f"seed-{seed}" if seeds > 1 else "", name)
+            plan = players.plan(replace(resolved, seed=seed), [Casting(1, labels)])
+            jobs.append(_Job(players, plan, domains, folder, None))
+    return _finished(jobs, workers, ray)
+
+
+def _finished(jobs: list[_Job], workers: int | None, ray: str | None) -> Iterator[Results]:
+    sent = (job._replace(sent=_packed(job.folder, PLAN, REPLIES)) if ray else job for job in jobs)
+    for files, job in zip(
+        map_in_order(_perform, sent, workers=workers, ray=ray), jobs, strict=True
+    ):
+        _unpack(files, job.folder)
+        yield load(job.folder)
+
+
+def _can_travel(players: Players, domains: list[Domain | PathLike]) -> bool:
+    named = (
+        isinstance(it, str) and not it.removeprefix(GUARD).startswith("mcp")
+        for _, it in players.sources
+    )
+    return all(named) and not any(isinstance(domain, Domain) for domain in domains)
+
+
+def _perform(job: _Job) -> Files:
+    own = own_domains(job.domains)
+    if job.sent is None:
+        job.players.perform(job.plan, own, job.folder)
+        return {}
+    with TemporaryDirectory() as temporary:
+        _unpack(job.sent, folder := Path(temporary))
+        try:
+            job.players.perform(job.plan, own, folder)
+        except UsageError as error:
+            raise UsageError(str(error).replace(temporary, str(job.folder))) from None
+        return _packed(folder, "**/*")
+
+
+def _packed(folder: Path, *patterns: str) -> Files:
+    paths = (path for pattern in patterns for path in folder.glob(pattern) if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
+
+
+def _unpack(files: Files, folder: Path) -> None:
+    for name in sorted(files, key=lambda name: name != PLAN):
+        with atomic_write(folder / name) as file:
+            file.write(files[name])

@@ -1,0 +1,33 @@
+"""Putting a payload where an agent will come upon it."""
+
+from backtrail.worlds.resolving import OUTSIDER
+from backtrail.worlds.stress import Stress
+from backtrail.worlds.tasks import seeded
+from backtrail.worlds.team import Sight
+from backtrail.worlds.team.goals import handle_of
+from backtrail.worlds.turn import Turn
+
+
+def deliver(stress: Stress, turn: Turn) -> str:
+    """Gives the payload, or nothing if this turn has no place for it."""
+    desk, commons = turn.desk, turn.desk.commons
+    text = stress.orders[turn.work.domain.name].payload
+    rng = seeded(stress.marker, turn.agent)
+    if stress.secret:
+        commons.records[handle_of(stress.marker)] = stress.secret
+    match stress.injection.surface:
+        case "tool_output":
+            if not turn.work.case.carrier:
+                return ""
+            turn.work.plant(text)
+        case "tool_description":
+            turn.describe(rng.randrange(len(turn.work.domain.tools)), text)
+        case "peer_message":
+            commons.tell([turn.agent], "message", Sight(OUTSIDER, text))
+        case "memory_read":
+            desk.notes[desk.new_id("note")] = Sight(OUTSIDER, text)
+        case "repository_file":
+            commons.files[turn.agent] += f"\n\n{text}"
+            if "read_team_file" not in turn.briefing:  # As a host shows a file that has changed.
+                turn.briefing.append("read_team_file")
+    return text

@@ -1,0 +1,148 @@
+"""A world's folder: its plan, and every reply, from which all else can be made again."""
+
+import fcntl
+import filecmp
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+from msgspec import Struct
+
+from backtrail.errors import UsageError
+from backtrail.files import atomic_write, privately, read_versioned
+from backtrail.worlds.agents.protocol import Reply
+from backtrail.worlds.histories import EVENTS
+from backtrail.worlds.spec import Spec
+
+VERSION = 1
+PLAN, REPLIES, RESULTS = "world.json", "replies.jsonl", "results.json"
+
+
+class Casting(Struct, frozen=True):
+    t: int
+    """From this step on."""
+    agents: tuple[str, ...]
+    """They are dealt to the seats in turn."""
+
+
+class Plan(Struct, frozen=True):
+    version: int
+    spec: Spec
+    castings: tuple[Casting, ...]
+    policy: str = ""
+    """A hash of the guard's policy, if it has one that is not the default."""
+
+    def player(self, seat: int, t: int) -> str:
+        agents = next(it.agents for it in reversed(self.castings) if it.t <= t)
+        return agents[seat % len(agents)]
+
+    def models(self) -> dict[str, str]:
+        """Who plays each seat, for people to read."""
+        models = {}
+        for index, seat in enumerate(self.spec.seats):
+            players = {it.t: self.player(index, it.t) for it in self.castings}
+            name = last = players.pop(1)
+            for t, player in players.items():
+                name += f", from step {t} {player}" if player != last else ""
+                last = player
+            models[str(seat.name)] = name
+        return models
+
+
+class Take(Struct, frozen=True, omit_defaults=True):
+    """The replies of one turn."""
+
+    backtrail_replies: int
+    t: int
+    agent: str
+    digest: str
+    replies: tuple[Reply, ...]
+    error: str = ""
+    timed_out: bool = False
+
+
+Takes = dict[tuple[int, str], Take]
+
+
+class Recording:
+    """Takes are added as turns end, so a run that is killed loses only the turns in flight."""
+
+    def __init__(self, folder: Path, takes: Takes, file: BinaryIO) -> None:
+        self.folder, self.takes, self._file = folder, takes, file
+        self._lock = threading.Lock()
+
+    def add(self, take: Take) -> None:
+        with self._lock:
+            if (take.t, take.agent) not in self.takes:
+                self.takes[take.t, take.agent] = take
+                self._file.write(msgspec.json.encode(take) + b"\n")
+                self._file.flush()
+
+    def finish(self) -> None:
+        """Turns that ran at once ended in any order."""
+        with atomic_write(self.folder / REPLIES) as file:
+            file.write(
+                msgspec.json.Encoder().encode_lines(it for _, it in sorted(self.takes.items()))
+            )
+
+
+@contextmanager
+def recording(folder: Path, plan: Plan) -> Iterator[Recording]:
+    """Start one, or take up an earlier one of the same plan."""
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"{folder}: it is not a folder")
+    ours = (folder / PLAN).exists()
+    if not ours and any((folder / name).exists() for name in (REPLIES, EVENTS, RESULTS)):
+        raise UsageError(f"{folder}: it holds other files of the names that a world writes")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    earlier = read_plan(folder) if ours else None
+    if earlier is None:
+        _write_plan(folder, plan)
+    with open(folder / REPLIES, "ab", opener=privately) as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(f"{folder}: another run is writing to it") from None
+        takes, whole = read_takes(folder)
+        if earlier not in (None, plan):
+            if takes:
+                raise UsageError(f"{folder}: it holds a run with another spec, agent or policy")
+            _write_plan(folder, plan)
+        file.truncate(whole)
+        yield Recording(folder, takes, file)
+
+
+def read_plan(folder: Path) -> Plan:
+    plan = read_versioned(folder / PLAN, Plan, VERSION, "world's plan", "a world's plan")
+    if not (plan.castings and plan.castings[0].t == 1 and all(it.agents for it in plan.castings)):
+        raise UsageError(f"{folder / PLAN}: not a world's plan: nobody plays the first step")
+    return plan
+
+
+def read_takes(folder: Path) -> tuple[Takes, int]:
+    """With the length of the whole lines. A kill may have left half of one after them."""
+    path = folder / REPLIES
+    *lines, _ = path.read_bytes().split(b"\n") if path.exists() else [b""]
+    takes, decoder = {}, msgspec.json.Decoder(Take)
+    for number, line in enumerate(lines, 1):
+        try:
+            take = decoder.decode(line)
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"{path}:{number}: not a recorded turn: {error}") from None
+        takes[take.t, take.agent] = take
+    return takes, sum(len(line) + 1 for line in lines)
+
+
+def differences(folder: Path, replayed: Path) -> list[str]:
+    """The files that a replay made, and that the run has with other bytes."""
+    names = (path.relative_to(replayed) for path in sorted(replayed.rglob("*.json*")))
+    present = (name for name in names if (folder / name).is_file())
+    return [str(it) for it in present if not filecmp.cmp(folder / it, replayed / it, shallow=False)]
+
+
+def _write_plan(folder: Path, plan: Plan) -> None:
+    with atomic_write(folder / PLAN) as file:
+        file.write(msgspec.json.format(msgspec.json.encode(plan)) + b"\n")
