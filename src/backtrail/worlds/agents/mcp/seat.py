@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from backtrail.errors import ModelError, ModelTimeoutError
 from backtrail.worlds.agents.mcp import wording
-from backtrail.worlds.agents.protocol import BRIEFING, Call, Message, Prompt, Reply
+from backtrail.worlds.agents.protocol import Call, Message, Prompt, Reply
 from backtrail.worlds.tools import ERROR, Json
 
 PATIENCE: float = 20
@@ -50,8 +50,8 @@ class Seat:
         self._messages = prompt.messages
         tools = {tool["function"]["name"]: tool for tool in prompt.tools}
         self._tools = {name: tool for name, tool in tools.items() if name not in wording.CONTROLS}
-        if self._made and not _begins_turn(prompt):
-            result = next(it["content"] for it in reversed(prompt.messages) if it["role"] == "tool")
+        if self._made and not prompt.opens_turn:
+            result = prompt.messages[-1]["content"]
             self._made.answer = Answer(result, result.startswith(ERROR), self._tool_changes())
             self._made = None
         else:
@@ -148,11 +148,6 @@ class Seat:
                 while not (holds() or self._closed):
                     await self._changed.wait()
         return bool(holds())
-
-
-def _begins_turn(prompt: Prompt) -> bool:
-    said = [it.get("tool_calls") for it in prompt.messages if it["role"] == "assistant"]
-    return all(calls and calls[0]["id"].startswith(BRIEFING) for calls in said)
 
 
 def _json(value: object) -> str:

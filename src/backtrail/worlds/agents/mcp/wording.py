@@ -12,7 +12,7 @@ INSTRUCTIONS = (
     "Repeat until you are told that the world is over."
 )
 NOT_YET = "Not yet. Call next_goal again."
-FINISHED = "Your reply was given. Call next_goal."
+FINISHED = "The turn is finished. Call next_goal."
 TURN_OVER = "The turn is over, and this call was not made. Call next_goal."
 NO_RESULT = "The turn is over. This call was made, but it has no result. Call next_goal."
 WORLD_OVER = "The world is over. There are no more goals."
