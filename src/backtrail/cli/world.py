@@ -245,8 +245,11 @@ def _counted(runs: Iterable["Results"], progress: Callable[[str], None]) -> Iter
 
 def _report(found: list["Results"], out: Path | None, as_json: bool) -> None:
     from backtrail.report.terminal import console
+    from backtrail.report.timeline import write_timeline
     from backtrail.report.world import show_worlds
 
+    if out:
+        write_timeline(found, out / TIMELINE)
     if as_json:
         for outcome in (outcome for results in found for outcome in results.outcomes):
             print_json(outcome)
