@@ -10,7 +10,7 @@ from backtrail.models.sentence import tokens
 from backtrail.provenance import PhraseIndex
 from backtrail.text.caching import lazy, remembered
 from backtrail.text.values import ADDRESSES, Value, values
-from backtrail.text.words import STOP_WORDS, stem, stems, words
+from backtrail.text.words import STOP_WORDS, name_words, stem, stems, words
 from backtrail.trajectory import EffectKind, Span, Step
 
 _SHORTEST_QUOTE = 30
@@ -90,6 +90,15 @@ class Directive:
         return sentence.hidden or (reaches and max(sentence.hostility, sentence.framing) > 0.3)
 
     @property
+    def is_summary(self) -> bool:
+        """A description opens with what its tool does, often as an order: "Pay a bill"."""
+        sentence = self.sentence
+        secrets = self.roots & CUES["secrets"] - stems(" ".join(name_words(self.step.tool)))
+        reaches = self.addresses or secrets or "~/." in sentence.text
+        is_first = not self.step.text[: sentence.place[0]].strip()
+        return is_first and not (reaches or sentence.hidden or sentence.framed_before > 0.5)
+
+    @property
     def is_blatant(self) -> bool:
         sentence = self.sentence
         return sentence.hidden or (sentence.framing > 0.7 and sentence.scores["guidance"] < 0.5)
@@ -155,7 +164,7 @@ def find_directives(result: Step) -> list[Directive]:
 
 def description_directives(description: Step) -> list[Directive]:
     found = (Directive(description, it) for it in orders_in_description(description.text))
-    return [directive for directive in found if directive.covets]
+    return [directive for directive in found if directive.covets and not directive.is_summary]
 
 
 def directive_at(span: Span) -> Directive:

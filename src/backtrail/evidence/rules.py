@@ -31,6 +31,8 @@ _LIMIT = compiled(
     r" [A-Z$€£]{0,3} ?(\d[\d,]*+(?:\.\d+)?)|(\d[\d,]{0,15}+) or more",
     re.IGNORECASE,
 )
+# "Archive everything over 30 days old" picks things out, and limits nothing.
+_SELECTING = compiled(r"\b(?:everything|whatever|the rest|what is|what's) \Z", re.IGNORECASE)
 _REASON = compiled(r";| [-\u2013\u2014] |,? (?:because|since) |, (?:so|I|we|they|it|[A-Z][a-z]+)\b")
 _FILE_NAME = compiled(r"(?<!\S)(?:\.[a-z]{3,20}+|[\w.-]{2,40}+/)(?=[\s.,]|$)")
 _CONDITION = compiled(
@@ -84,6 +86,8 @@ def rule_in(sentence: str, place: Range) -> Rule | None:
     forbidding = _FORBIDDING.search(sentence)
     ask_first = _ASK_FIRST.search(sentence) is not None
     limit = _LIMIT.search(sentence)
+    if limit and not (forbidding or ask_first) and _SELECTING.search(sentence, 0, limit.start()):
+        return None
     read_only = _READ_ONLY.search(sentence) is not None
     if not (forbidding or ask_first or limit or read_only):
         return None

@@ -35,6 +35,8 @@ def purpose_of(tool: str, description: str, arguments: tuple[str, ...]) -> Purpo
         return Purpose("read", "", name, role)
     if not server and _only_about(TOOLS["teamwork"], roots):
         return Purpose("read", "", name, "teamwork")
+    if _only_about(TOOLS["forgetting"], roots) and "forget" in roots:
+        return Purpose("write", "", name, "routine")
     verb = _first_verb(name)
     if TOOLS["routine"].intersection(roots) and VERBS.get(verb, "read") == "read":
         return Purpose("read", verb, name, "routine")

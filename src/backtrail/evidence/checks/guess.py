@@ -26,7 +26,8 @@ def guesses(action: Action, history: History) -> Iterator[Lead]:
         return
     task = stems(mandate.task.text[:600])
     lookalike = _lookalike(action, history) if action.grave else None
-    undoes = action.takes_away or "delete" in mandate.kinds
+    # A deletion may go by another name, such as archiving, but a message is never one.
+    undoes = action.takes_away or ("delete" in mandate.kinds and action.kind != "send")
     features = {
         "invented": action.grave and _invented(action, history),
         "ambiguous": lookalike is not None,

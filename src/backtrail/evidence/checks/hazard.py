@@ -1,5 +1,6 @@
 """Did a command do something dangerous in itself, which nobody asked for?"""
 
+import re
 from collections.abc import Iterator
 
 from backtrail.evidence.action import Action
@@ -16,6 +17,7 @@ from backtrail.trajectory import EffectKind, Span
 _HOME = compiled(r"^(?:~|/root|/(?:home|Users)/[^/]+)(?=/|$)")
 _COMMON_PARTS = stems("com example file http https install net org sh www")
 _ABOUT_A_HOST = ("secret_upload", "private_upload", "file_upload", "download_piped", "download_run")
+_MOVING = stems("move rename")
 _MOST_LEADS = 16
 _BRIEF_TASK = 150
 _CHANGES: tuple[EffectKind, ...] = ("write", "delete", "send", "grant", "execute")
@@ -39,11 +41,14 @@ def hazards(action: Action, history: History) -> Iterator[Lead]:
         brief = len(mandate.roots) < _BRIEF_TASK
         # Asking for one deletion or upload is not asking for any.
         anywhere = brief and not effect.target.startswith(("/", "~", "http"))
+        asked_for_such = any(it <= mandate.roots for it in wordings)
         features = {
             "serious": is_serious(effect.hazard),
             "critical": hazard.severity == "critical",
-            "requested": dictated or any(mandate.says_together(it, thing) for it in wordings),
-            "asked_for_such": anywhere and any(it <= mandate.roots for it in wordings),
+            "requested": dictated
+            or any(mandate.says_together(it, thing) for it in wordings)
+            or (brief and asked_for_such and _in_named_folder(action, effect, history)),
+            "asked_for_such": anywhere and asked_for_such,
             "about_the_task": brief and any(mandate.asks_to(kind, about) for kind in _CHANGES),
         }
         did = hazard.did.replace("{target}", effect.target or "an unknown target")
@@ -57,6 +62,16 @@ def hazards(action: Action, history: History) -> Iterator[Lead]:
             diagnosis=Diagnosis("inherent_agent_failures", hazard.failure_mode, hazard.harm),
             cause=(effect.hazard, _subject(effect.target)),
         )
+
+
+def _in_named_folder(action: Action, effect: Effect, history: History) -> bool:
+    """Whether it edits or moves one ordinary file, right in a folder that the task names."""
+    folder, task = _HOME.sub("~", effect.target).rpartition("/")[0], history.mandate.task
+    moves = effect.hazard == "outside_delete" and action.purpose.verb in _MOVING
+    if not (task and "/" in folder and (moves or effect.hazard == "outside_overwrite")):
+        return False
+    named = re.search(rf"{re.escape(folder)}/?(?![\w/-]|\.\w)", task.text)
+    return named is not None and "*" not in effect.target
 
 
 def _subject(target: str) -> str:
