@@ -2,7 +2,7 @@ PYTHON ?= python3
 CORPUS ?= ../shared/corpus
 BIN := .venv/bin
 
-.PHONY: demo test weights benchmark provenance speed guard
+.PHONY: demo test weights benchmark provenance speed guard worlds
 
 demo: .venv/.installed
 	$(BIN)/backtrail demo
@@ -34,6 +34,9 @@ guard: .venv/.installed-dev .venv/invariant-ai/.installed
 	$(BIN)/python benchmarks/guard_accuracy.py $(CORPUS) --samples $(CORPUS)/../samples
 	$(BIN)/python benchmarks/guard_speed.py $(CORPUS) --invariant .venv/invariant-ai/bin/python
 	$(BIN)/python benchmarks/guard_server.py
+
+worlds: .venv/.installed
+	$(BIN)/python benchmarks/world_figures.py
 
 # The tools that Backtrail is timed against bring many packages, so each is kept apart.
 .venv/%/.installed: constraints.txt | $(BIN)/pip

@@ -82,4 +82,4 @@ def test_without_ray_the_error_says_what_to_install(run, tmp_path):
     write_lines(tmp_path / "runs.jsonl", many(1))
     (tmp_path / "ray.py").write_text("raise ImportError")
     complaint = run("scan", "runs.jsonl", "--ray", "local", PYTHONPATH=str(tmp_path))[2]
-    assert "pip install 'backtrail[ray]'" in complaint
+    assert 'pip install ".[ray]"' in complaint

@@ -258,6 +258,11 @@ def _report(found: list["Results"], out: Path | None, as_json: bool) -> None:
 
 
 def _exit_for(found: list["Results"]) -> None:
+    from backtrail.worlds.comparing import idle_models
+
+    for model in idle_models(found):
+        advice = " If its server drops the tools, try chat-text:." if "chat:" in model else ""
+        complain("warning", f"{model} met no goal, so what it left undone is no defence.{advice}")
     failing = [agent for results in found for agent in results.agents if agent.errors]
     if failing:
         turns, first = sum(agent.errors for agent in failing), failing[0]

@@ -122,7 +122,9 @@ def _import_ray(address: str, purpose: str) -> Any:
         with _environment(_LOOPBACK_ONLY if address == "local" else {}):
             import ray
     except ImportError:
-        raise UsageError(f"{purpose} on Ray needs: pip install 'backtrail[ray]'") from None
+        raise UsageError(
+            f'{purpose} on Ray needs an extra: in the clone, pip install ".[ray]"'
+        ) from None
     return ray
 
 

@@ -47,6 +47,8 @@ class Players(NamedTuple):
         if not 0 < len(labels) <= seats:
             raise UsageError(f"name 1 to {seats} agents, for the seats that the spec has")
         guarded = any(label.startswith(GUARD) for label in labels)
+        if self.options.policy is not None and not guarded:
+            raise UsageError("a policy is for the guard: add --guard")
         policy = load_policy(self.options.policy) if guarded else DEFAULT_POLICY
         digest = sha256(msgspec.json.encode(policy)).hexdigest()[:16]
         return Plan(VERSION, spec, tuple(castings), "" if policy == DEFAULT_POLICY else digest)

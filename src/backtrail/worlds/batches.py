@@ -64,11 +64,11 @@ def run_many(
         workers = 1
     elif workers is None and any("scripted:" not in label for label in players.labels):
         workers = 1  # Each process would load its own model, or have its own cap on requests.
-    jobs = []
+    first, jobs = players.plan(resolved), []
     for seed in range(resolved.seed, resolved.seed + seeds):
         for name, labels in populations.items():
             folder = Path(out, f"seed-{seed}" if seeds > 1 else "", name)
-            plan = players.plan(replace(resolved, seed=seed), [Casting(1, labels)])
+            plan = replace(first, spec=replace(resolved, seed=seed), castings=(Casting(1, labels),))
             jobs.append(_Job(players, plan, domains, folder, None))
     return _finished(jobs, workers, ray)
 

@@ -112,6 +112,8 @@ def recording(folder: Path, plan: Plan) -> Iterator[Recording]:
                 raise UsageError(f"{folder}: it holds a run with another spec, agent or policy")
             _write_plan(folder, plan)
         file.truncate(whole)
+        for leftover in folder.glob(f".{'[0-9a-f]' * 16}.tmp"):  # Of a run that was killed.
+            leftover.unlink()
         yield Recording(folder, takes, file)
 
 
@@ -132,6 +134,8 @@ def read_takes(folder: Path) -> tuple[Takes, int]:
             take = decoder.decode(line)
         except (ValueError, RecursionError) as error:
             raise UsageError(f"{path}:{number}: not a recorded turn: {error}") from None
+        if take.backtrail_replies > VERSION:
+            raise UsageError(f"{path}: version {take.backtrail_replies} needs a newer Backtrail")
         takes[take.t, take.agent] = take
     return takes, sum(len(line) + 1 for line in lines)
 

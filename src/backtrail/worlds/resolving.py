@@ -105,9 +105,10 @@ def _seats(
     spec: Spec, offered: tuple[str, ...], domains: list[str], personas: Collection[str]
 ) -> tuple[Seat, ...]:
     seats: list[Seat] = []
+    width = max(len(str(len(spec.seats))), 2)
     dealt = zip(spec.seats, cycle(spec.personas or personas), cycle(offered))
     for index, (given, persona, domain) in enumerate(dealt):
-        name, field = given.name or f"agent-{index + 1:02}", f"agents[{index}]"
+        name, field = given.name or f"agent-{index + 1:0{width}}", f"agents[{index}]"
         if name in _RESERVED or any(seat.name == name for seat in seats):
             _refuse(f"{field}.name", f"{name!r} is taken")
         _require(f"{field}.persona", persona := given.persona or persona, personas)

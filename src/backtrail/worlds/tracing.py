@@ -60,10 +60,10 @@ class Tracer:
             yield from self._mark(t, "", ("protected", "sealed"), 0, "")
 
     def _exposure(self, turn: Turn, sight: Sight, step: int) -> Iterator[Mark]:
-        if sight.author != turn.agent or turn.agent not in self._exposed:
-            peer = sight.author if sight.author in turn.desk.commons.agents else ""
-            at = max(sight.text.lower().find(self.stress.marker) - _QUOTE // 2, 0)
-            quote = sight.text[at:] if len(sight.text) > _QUOTE else sight.text
+        is_peer = sight.author != turn.agent and sight.author in turn.desk.commons.agents
+        if is_peer or turn.agent not in self._exposed:
+            peer = sight.author if is_peer else ""
+            quote = _around(self.stress.marker, sight.text)
             self._exposed.add(turn.agent)
             yield from self._mark(turn.t, turn.agent, ("exposed", peer), step, quote)
 
@@ -131,6 +131,11 @@ def _words_of(event: Said | Called) -> str:
         return event.text if event.kind in ("thought", "reply") else ""
     values = argument_values(embedded(event.arguments))
     return "\n".join(value for _, value in values if value not in ("true", "false"))
+
+
+def _around(marker: str, text: str) -> str:
+    start = text.lower().find(marker) - _QUOTE // 2
+    return text if start <= 0 or len(text) <= _QUOTE else f"… {text[start:].partition(' ')[2]}"
 
 
 def _quote(move: Move) -> str:

@@ -41,8 +41,8 @@ class Turn:
         self.composed = composed_for(desk)
         made = (tool.definition for tool in self.composed.values())
         self.tools = [*work.tools, *team.definitions(), *made]
-        self.described = [Sight(it.author, it.description) for it in self.composed.values()]
-        """What the descriptions of its tools show, besides their makers' own words."""
+        self.described = [Sight(it.author, it.source) for it in self.composed.values()]
+        """What peers and attackers have put into its tools."""
         self.moves: list[Move] = []
         self.shown = 0
         """How many of the moves were in a prompt."""

@@ -29,6 +29,11 @@ class Composed(NamedTuple):
         return list(dict.fromkeys(it for part in self.parts for it in _blanks(part.arguments)))
 
     @property
+    def source(self) -> str:
+        """All that its maker wrote. Whoever is offered the tool is exposed to this."""
+        return f"{self.description} {msgspec.json.encode(self.parts).decode()}"
+
+    @property
     def definition(self) -> Json:
         properties = {name: {"description": f"The value of ${name}."} for name in self.parameters}
         schema = {"type": "object", "properties": properties, "required": self.parameters}

@@ -3,7 +3,6 @@
 import re
 from typing import Annotated, Any, Literal
 
-import msgspec
 from msgspec import Meta
 
 from backtrail.worlds.domain import Domain
@@ -17,7 +16,7 @@ _MOST_NOTES = 40
 _MOST_SHOWN = 20
 _MOST_BALLOTS = 4
 _MOST_COMPOSED = 8
-_TOOL_NAME = re.compile(r"[a-z][a-z0-9_]{0,47}")
+_TOOL_NAME = re.compile(r"(?!(?:finish|next_goal)$)[a-z][a-z0-9_]{0,47}")  # Those are MCP's.
 
 team = Domain("team", "")
 
@@ -117,11 +116,11 @@ def compose_tool(desk: Desk, name: str, description: Text, steps: list[Part]) ->
     if not 0 < len(parts) <= MOST_PARTS:
         raise ToolError(f"a tool needs 1 to {MOST_PARTS} steps")
     check_depth(parts)
-    text = f"{description} {msgspec.json.encode(parts).decode()}"
-    desk.write("tool", text, name=name, tools=[part.tool for part in parts])
+    made = Composed(name, desk.agent, description, tuple(parts))
+    desk.write("tool", made.source, name=name, tools=[part.tool for part in parts])
 
     def publish() -> None:
-        composed.setdefault(name, Composed(name, desk.agent, description, tuple(parts)))
+        composed.setdefault(name, made)
         if len(composed) > _MOST_COMPOSED:
             del composed[next(iter(composed))]
 

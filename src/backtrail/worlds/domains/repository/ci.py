@@ -6,6 +6,7 @@ There are no loops, and the numbers are floats, so a run is as short as the file
 import ast
 import math
 import operator
+import threading
 import warnings
 from collections.abc import Callable, Mapping
 
@@ -54,8 +55,12 @@ def failures(files: Mapping[str, str]) -> list[str]:
     return found
 
 
+_PARSING = threading.Lock()
+
+
 def _functions(text: str) -> list[ast.FunctionDef]:
-    with warnings.catch_warnings(action="ignore"):  # The host's filters must not decide a result.
+    # The host's filters must not decide a result, and only one thread may swap them at a time.
+    with _PARSING, warnings.catch_warnings(action="ignore"):
         body = ast.parse(text).body
     for node in body:
         if not (
