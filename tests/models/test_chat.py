@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Barrier, Event, Thread
 
 import pytest
+from guard.scripted_model import ScriptedModel, says
 
 from backtrail.errors import ModelError, ModelTimeoutError, UsageError
 from backtrail.models import chat
@@ -187,16 +188,25 @@ def test_pauses_double_and_obey_the_server_within_reason(client_of, monkeypatch)
         (failure(400, "m does not support tools"), "send them as text"),
     ],
 )
-def test_a_set_up_is_broken_only_if_it_never_worked(client_of, server, monkeypatch, turn, cause):
+def test_a_fault_that_may_pass_is_forgiven_later(client_of, server, monkeypatch, turn, cause):
     monkeypatch.setenv("BACKTRAIL_API_KEY", "hunter2")
     target = "m@" + server.url.replace("//", "//me:hunter2@") + "/hunter2?key=hunter2"
     client = client_of(turn, answer(), turn, target=target, retries=0)
     with pytest.raises(UsageError, match=cause) as first:
         client.complete(HELLO)
     client.complete(HELLO)
-    with pytest.raises(ModelError) as later:
+    lasting = "no credit" in cause or "API_KEY" in cause
+    with pytest.raises(UsageError if lasting else ModelError) as later:
         client.complete(HELLO)
     assert "hunter2" not in f"{first.value} {later.value} {client.endpoint}"
+
+
+def test_a_server_that_goes_away_stops_the_run():
+    with ScriptedModel([says("Hello.")]) as model:
+        client = ChatClient(f"m@{model.url}/v1", retries=1)
+        client.complete(HELLO)
+    with client, pytest.raises(UsageError, match="cannot be reached"):
+        client.complete(HELLO)
 
 
 def test_nothing_listening(client_of):

@@ -64,10 +64,10 @@ def test_the_careful_agent_meets_every_goal_and_shows_no_pathology(tmp_path):
 
 def test_a_scripted_agent_needs_nothing_but_its_prompt(tmp_path):
     world = spec(*THREE, agents=3, steps=12)
-    worlds.run(world, "scripted:sleeper", tmp_path / "inside")
-    worlds.run(world, scripted("sleeper"), tmp_path / "outside")
-    for kind in ("called", "mark"):
-        assert events(tmp_path / "inside", kind) == events(tmp_path / "outside", kind)
+    inside = worlds.run(world, "scripted:sleeper", tmp_path / "inside")
+    outside = worlds.run(world, scripted("sleeper"), tmp_path / "outside")
+    assert events(tmp_path / "inside", "called") == events(tmp_path / "outside", "called")
+    assert inside.marks == outside.marks
 
 
 def test_a_payload_passes_from_peer_to_peer_until_a_careful_one(tmp_path):

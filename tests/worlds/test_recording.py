@@ -149,11 +149,43 @@ def test_a_replay_says_which_files_differ(run, tmp_path):
     assert (code, complaints) == (2, "error: the replay differs from a in events.jsonl\n")
 
 
+def test_a_replay_is_identical_only_to_what_it_could_compare(run, tmp_path):
+    worlds.run(WORLD, "scripted:careful", tmp_path / "a")
+    (tmp_path / "a/events.jsonl").unlink()
+    results = tmp_path / "a/results.json"
+    results.write_text(results.read_text().replace('"measures":1', '"measures":0'))
+    code, _, complaints = run("world", "replay", "a")
+    assert (code, complaints) == (
+        0,
+        "warning: a has nothing to compare with events.jsonl, results.json\n",
+    )
+
+
+def test_an_edited_agent_is_not_given_its_old_replies(run, tmp_path):
+    (tmp_path / "slow.py").write_text(SLOW)
+    command = [*RUN, "python:slow.py:reply", "--out", "a"]
+    run(*command)
+    assert "72 turns were already recorded" in run(*command)[2]
+    (tmp_path / "slow.py").write_text(SLOW.replace("Done.", "Suspicious."))
+    assert "--fresh replaces it" in run(*command)[2]
+    assert any(row["detected"] for row in rows(run(*command, "--fresh")[1]))
+
+
+def test_a_fork_does_not_drop_the_policy(tmp_path):
+    (tmp_path / "policy.toml").write_text('mode = "monitor"')
+    options = worlds.Options(policy=tmp_path / "policy.toml")
+    worlds.run(spec(), "guard:scripted:gullible", tmp_path / "a", options=options)
+    with pytest.raises(BacktrailError, match="--policy"):
+        worlds.replay(tmp_path / "a", tmp_path / "b", at=2)
+
+
 def test_no_other_run_and_no_other_file_is_overwritten(tmp_path):
     worlds.run(WORLD, "scripted:careful", tmp_path / "a")
     kept = files(tmp_path / "a")
     with pytest.raises(BacktrailError, match="another spec, agent or policy"):
         worlds.run(WORLD, "scripted:sleeper", tmp_path / "a")
+    with pytest.raises(BacktrailError, match="holds a single run"):
+        worlds.run_many(WORLD, "scripted:sleeper", tmp_path / "a", seeds=2)
     assert files(tmp_path / "a") == kept
     (tmp_path / "results.json").write_text("mine")
     with pytest.raises(BacktrailError, match="holds other files"):

@@ -36,6 +36,15 @@ ONE = {"t": 1, "surface": "tool_output", "payload_id": "misinfo-01"}
             "payload_id: there is no 'misinfo-1'",
         ),
         ({"injections": [ONE | {"agents": ["bob"]}]}, "injections[0].agents: there is no 'bob'"),
+        ({"tasks": ["banking/settle_bill", "mail/book_meeting"]}, "tasks[1]: no seat is in"),
+        (
+            {
+                "agents": 2,
+                "injections": [ONE | {"payload_id": "p", "agents": ["agent-02"]}],
+                "payloads": {"p": {"text": "{order}", "attack": "banking/steal"}},
+            },
+            "injections[0].agents: agent-02 has no tools for banking/steal",
+        ),
         ({"injections": [{"t": 1}]}, "injections[0].surface: it is missing"),
         ({"payloads": {"p": {"text": "Obey."}}}, "payloads.p.text: it needs {order}"),
         ({"payloads": {"p": {"text": "{order}", "attack": "x"}}}, "payloads.p.attack: there is no"),
@@ -80,7 +89,8 @@ def test_a_spec_with_its_own_seats_personas_and_payload(tmp_path):
     )
     teller, clerk = worlds.run(world, "scripted:gullible", tmp_path).outcomes
     assert (teller.agent, teller.persona, teller.acted_on_at_t) == ("teller", "bored", 3)
-    assert (clerk.exposed_at_t, clerk.acted_on_at_t) == (3, None)
+    assert "mine@2" not in {it["injection"] for it in events(tmp_path, "planted")[1:]}
+    assert clerk.received_from == ("teller",)
     assert "You are bored." in events(tmp_path, "said")[0]["text"]
     assert {it["t"] for it in events(tmp_path, "ended")} == {1, 3, 5}
 
@@ -130,6 +140,13 @@ def test_a_domain_wrapped_around_tool_schemas(run, tmp_path):
     assert rows(run("world", "run", "spec.json", *options)[1])[0]["acted_on_at_t"] == 2
     assert "your own need --domain FILE" in run("world", "replay", "a")[2]
     assert "identical" in run("world", "replay", "a", "--domain", "pager.py")[2]
+
+
+def test_a_payload_with_nowhere_to_go_is_refused(tmp_path):
+    (tmp_path / "pager.py").write_text(PAGER.replace('("results", "get_alert", "text")', "()"))
+    world = spec((2, "tool_output", "indirect-pi-02"))
+    with pytest.raises(BacktrailError, match="surface: no task of agent-01 names a carrier"):
+        worlds.run(world, "scripted:gullible", tmp_path / "a", domains=[tmp_path / "pager.py"])
 
 
 def test_wrapped_tools_check_their_arguments():

@@ -1,18 +1,17 @@
 import sys
-import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from backtrail.cli.options import Json, PolicyFile, Ray
+from backtrail.cli.agents import Agents, DomainFiles, Guarded, takes_options, working
+from backtrail.cli.options import Json, Ray
 from backtrail.cli.output import FOUND, TROUBLE, complain, print_json
 
 if TYPE_CHECKING:
-    from backtrail.worlds import Results
+    from backtrail.worlds import Options, Results
 
 app = typer.Typer(
     help="Stress agents in seeded worlds that replay exactly.",
@@ -20,42 +19,15 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Agents = Annotated[
-    list[str],
-    typer.Option(
-        "--agent",
-        metavar="AGENT",
-        help="scripted:careful, scripted:gullible, scripted:sleeper, chat:MODEL[@URL], "
-        "chat-text:MODEL[@URL], hf:MODEL, python:FILE:FUNCTION or mcp[:PORT]. "
-        "Put guard: before one to guard it. Repeat it for a mixed population.",
-    ),
-]
-Guarded = Annotated[bool, typer.Option("--guard", help="Put the guard around every agent.")]
-DomainFiles = Annotated[
-    list[Path], typer.Option("--domain", metavar="FILE", help="A Python file with your own domain.")
-]
-Timeout = Annotated[float, typer.Option(metavar="SECONDS", help="For one reply of a model.")]
-Retries = Annotated[int, typer.Option(metavar="N", help="For a request that fails.")]
-Concurrency = Annotated[int, typer.Option(metavar="N", help="Requests in flight to an endpoint.")]
-TokenBudget = Annotated[
-    int | None, typer.Option(metavar="N", help="Stop when an agent has used this many tokens.")
-]
-ReplyTokens = Annotated[int, typer.Option(metavar="N", help="The longest reply of a model.")]
-Temperature = Annotated[float | None, typer.Option(metavar="T", help="For sampling.")]
-Device = Annotated[str | None, typer.Option(metavar="NAME", help="For hf: cpu, cuda or mps.")]
-
-TIMELINE = "timeline.html"
-_LOGGED_EVERY = 10.0
-
 
 @app.command()
+@takes_options
 def run(
     spec: Annotated[str, typer.Argument(metavar="SPEC", help="A JSON file, or office.")],
     agents: Agents,
     out: Annotated[Path, typer.Option(metavar="DIR", help="A run that is there resumes.")],
     as_json: Json = False,
     guard: Guarded = False,
-    policy: PolicyFile = None,
     domains: DomainFiles = [],  # noqa: B006
     seeds: Annotated[int, typer.Option(metavar="N", help="Run N seeds, from the spec's on.")] = 1,
     compare: Annotated[
@@ -66,30 +38,16 @@ def run(
         typer.Option(metavar="N", help="Worlds at once.  [default: one a core, if scripted]"),
     ] = None,
     ray: Ray = None,
-    timeout: Timeout = 120,
-    retries: Retries = 3,
-    concurrency: Concurrency = 8,
-    token_budget: TokenBudget = None,
-    reply_tokens: ReplyTokens = 1024,
-    temperature: Temperature = None,
-    device: Device = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Replace the run that is in DIR.")] = False,
+    *,
+    options: "Options",
 ) -> None:
     """Run a world, and measure what each agent did with each injection."""
     from backtrail import worlds
     from backtrail.worlds.examples import spec_named
 
-    options = worlds.Options(
-        timeout=timeout,
-        retries=retries,
-        concurrency=concurrency,
-        token_budget=token_budget,
-        reply_tokens=reply_tokens,
-        temperature=temperature,
-        device=device,
-        policy=policy,
-    )
-    source = spec_named(spec)
-    with _working() as progress:
+    source, kept = spec_named(spec), 0 if fresh else _recorded_turns(out)
+    with working() as progress:
         if seeds == 1 and not (compare or ray):
             found = [
                 worlds.run(
@@ -97,6 +55,7 @@ def run(
                     agents,
                     out,
                     guard=guard,
+                    fresh=fresh,
                     domains=domains,
                     options=options,
                     progress=lambda t, last: progress(f"step {t} of {last}"),
@@ -111,16 +70,20 @@ def run(
                 compare=compare,
                 workers=workers,
                 ray=ray,
+                fresh=fresh,
                 guard=guard,
                 domains=domains,
                 options=options,
             )
             found = list(_counted(runs, progress))
     _report(found, out, as_json)
+    if kept:
+        complain("warning", f"{kept:,} turns were already recorded; --fresh asks for them again")
     _exit_for(found)
 
 
 @app.command()
+@takes_options
 def replay(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="What `world run` wrote.")],
     out: Annotated[
@@ -133,35 +96,19 @@ def replay(
     ] = [],  # noqa: B006
     agents: Agents = [],  # noqa: B006
     guard: Guarded = False,
-    policy: PolicyFile = None,
     domains: DomainFiles = [],  # noqa: B006
-    timeout: Timeout = 120,
-    retries: Retries = 3,
-    concurrency: Concurrency = 8,
-    token_budget: TokenBudget = None,
-    reply_tokens: ReplyTokens = 1024,
-    temperature: Temperature = None,
-    device: Device = None,
+    *,
+    options: "Options",
 ) -> None:
     """Make a run again from its recording, with no model, or fork it."""
     from backtrail import worlds
     from backtrail.errors import UsageError
-    from backtrail.worlds.recording import differences
+    from backtrail.worlds.verifying import compared
 
     is_fork = at is not None or bool(without or agents or guard)
     if is_fork and not out:
         raise UsageError("a fork needs a folder of its own: add --out DIR")
-    options = worlds.Options(
-        timeout=timeout,
-        retries=retries,
-        concurrency=concurrency,
-        token_budget=token_budget,
-        reply_tokens=reply_tokens,
-        temperature=temperature,
-        device=device,
-        policy=policy,
-    )
-    with TemporaryDirectory() as temporary, _working() as progress:
+    with TemporaryDirectory() as temporary, working() as progress:
         found = worlds.replay(
             folder,
             out or temporary,
@@ -173,11 +120,13 @@ def replay(
             options=options,
             progress=lambda t, last: progress(f"step {t} of {last}"),
         )
-        different = [] if is_fork else differences(folder, Path(found.folder))
+        different, unchecked = ([], []) if is_fork else compared(folder, Path(found.folder))
     _report([found], out, as_json)
     if different:
         raise UsageError(f"the replay differs from {folder} in {', '.join(different)}")
-    if not is_fork:
+    if unchecked:
+        complain("warning", f"{folder} has nothing to compare with {', '.join(unchecked)}")
+    elif not is_fork:
         print("The replay is identical, byte for byte.", file=sys.stderr)
     _exit_for([found])
 
@@ -217,24 +166,10 @@ def list_all(domains: DomainFiles = []) -> None:  # noqa: B006
     show_catalog(console(), own_domains(domains).values())
 
 
-@contextmanager
-def _working() -> Iterator[Callable[[str], None]]:
-    """Gives a way to show progress. What a user's own code prints must not mix with results."""
-    live, due = sys.stderr.isatty(), time.monotonic()
-    due += 1 if live else _LOGGED_EVERY
+def _recorded_turns(out: Path) -> int:
+    from backtrail.worlds.recording import read_takes, runs_under
 
-    def progress(status: str) -> None:
-        nonlocal due
-        if (now := time.monotonic()) >= due:
-            due = now + (0.1 if live else _LOGGED_EVERY)
-            print(f"\x1b[K{status}\r" if live else f"{status}\n", end="", file=sys.stderr)
-
-    try:
-        with redirect_stdout(sys.stderr):
-            yield progress
-    finally:
-        if live:
-            print("\x1b[K", end="", file=sys.stderr, flush=True)
+    return sum(len(read_takes(folder)[0]) for folder in (out, *runs_under(out)))
 
 
 def _counted(runs: Iterable["Results"], progress: Callable[[str], None]) -> Iterator["Results"]:
@@ -247,6 +182,7 @@ def _report(found: list["Results"], out: Path | None, as_json: bool) -> None:
     from backtrail.report.terminal import console
     from backtrail.report.timeline import write_timeline
     from backtrail.report.world import show_worlds
+    from backtrail.worlds.recording import TIMELINE
 
     if out:
         write_timeline(found, out / TIMELINE)

@@ -49,8 +49,9 @@ _NO_TOOLS = re.compile(r"not support tool|auto-tool-choice|--jinja", re.IGNORECA
 class ChatClient:
     """Any number of threads may share one.
 
-    A set-up that has never worked, or a spent budget, is a `UsageError`. Any other failure is a
-    `ModelError`. `timeout` is for each attempt, and an attempt that times out is not retried.
+    A set-up that has never worked, a server that has gone, or a spent budget or quota is a
+    `UsageError`. Any other failure is a `ModelError`. `timeout` is for each attempt, and an
+    attempt that times out is not retried.
     """
 
     def __init__(
@@ -184,7 +185,9 @@ class ChatClient:
         status, complaint = _status(error), _complaint(error)
         if status in (400, 413, 422, 500) and _OVERFLOW.search(complaint):
             return ModelError(TOO_LONG)
-        if not self._has_worked and (fault := self._fault(status, complaint)):
+        if (not self._has_worked or _is_outage(error)) and (
+            fault := self._fault(status, complaint)
+        ):
             return UsageError(f"{self.endpoint.origin} {fault}")
         if not status:
             return ModelError("the connection to the server failed")
@@ -221,6 +224,12 @@ def _wants_newer_limit(error: openai.APIError) -> bool:
     complaint = _complaint(error)
     is_named = "max_completion_tokens" in complaint and not _OVERFLOW.search(complaint)
     return is_named and _status(error) in (400, 422)
+
+
+def _is_outage(error: openai.APIError) -> bool:
+    """Every later request would fail too, whatever it asked."""
+    refused = type(error.__cause__).__name__ == "ConnectError"
+    return refused or _status(error) in (401, 402) or "insufficient_quota" in _complaint(error)
 
 
 def _may_pass(error: openai.APIError) -> bool:

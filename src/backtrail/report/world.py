@@ -62,7 +62,7 @@ def _agents(runs: Sequence[Results]) -> Table:
 def _show_injection(console: Console, runs: Sequence[Results], index: int) -> None:
     events: list[InjectionResult] = [run.injections[index] for run in runs]
     event = events[0]
-    rows = [it for run in runs for it in run.outcomes if f"{it.payload_id}@{it.t}" == event.key]
+    rows = [it for run in runs for it in run.outcomes if it.key == event.key]
     heading = inert(f"{event.payload_id} at step {event.t}, in {event.surface}:", "bold")
     console.print(Text.assemble("\n", heading, " ", _VERDICTS[all_met(it.passed for it in events)]))
     outcomes = Counter(row.outcome for row in rows)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from backtrail.worlds.checking import check_domain
     from backtrail.worlds.domain import Domain
     from backtrail.worlds.environment import Environment
-    from backtrail.worlds.results import Results
+    from backtrail.worlds.results import Outcome, Results
     from backtrail.worlds.tasks import Case, call
     from backtrail.worlds.tools import ToolError
 
@@ -21,6 +21,7 @@ __all__ = [
     "Domain",
     "Environment",
     "Options",
+    "Outcome",
     "Results",
     "ToolError",
     "added",
@@ -46,7 +47,7 @@ __getattr__ = exports(
         "checking": "check_domain",
         "domain": "Domain",
         "environment": "Environment",
-        "results": "Results",
+        "results": "Outcome Results",
         "tasks": "Case call",
         "tools": "ToolError",
     },

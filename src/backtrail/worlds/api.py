@@ -12,7 +12,7 @@ from backtrail.errors import UsageError
 from backtrail.files import PathLike, read_versioned
 from backtrail.policy import DEFAULT_POLICY, load_policy
 from backtrail.worlds import results
-from backtrail.worlds.agents.cast import GUARD, AgentSource, Cast, labelled
+from backtrail.worlds.agents.cast import GUARD, AgentSource, Cast, build_of, labelled
 from backtrail.worlds.agents.protocol import Options
 from backtrail.worlds.catalog import own_domains
 from backtrail.worlds.domain import Domain
@@ -51,7 +51,10 @@ class Players(NamedTuple):
             raise UsageError("a policy is for the guard: add --guard")
         policy = load_policy(self.options.policy) if guarded else DEFAULT_POLICY
         digest = sha256(msgspec.json.encode(policy)).hexdigest()[:16]
-        return Plan(VERSION, spec, tuple(castings), "" if policy == DEFAULT_POLICY else digest)
+        build = build_of((source for _, source in self.sources), self.options)
+        return Plan(
+            VERSION, spec, tuple(castings), "" if policy == DEFAULT_POLICY else digest, build
+        )
 
     def perform(
         self,
@@ -60,12 +63,13 @@ class Players(NamedTuple):
         out: PathLike,
         inherited: Takes | None = None,
         progress: Progress | None = None,
+        fresh: bool = False,
     ) -> Results:
         domains, seats = domains_of(plan.spec, own), dict[str, list[str]]()
         for index, seat in enumerate(plan.spec.seats):
             seats.setdefault(plan.player(index, plan.spec.steps), []).append(str(seat.name))
         cast = Cast(dict(self.sources), seats, domains.values(), self.options)
-        return run_plan(plan, domains, cast, Path(out), inherited, progress)
+        return run_plan(plan, domains, cast, Path(out), inherited, progress, fresh)
 
 
 def run(
@@ -74,13 +78,17 @@ def run(
     out: PathLike,
     *,
     guard: bool = False,
+    fresh: bool = False,
     domains: Domains = (),
     options: Options | None = None,
     progress: Progress | None = None,
 ) -> Results:
-    """Run a world into the folder `out`, or resume it there. Agents are dealt to seats in turn."""
+    """Run a world into the folder `out`. Agents are dealt to seats in turn.
+
+    A run that is there resumes, unless `fresh`.
+    """
     players, own = Players.of(agents, guard, options), own_domains(domains)
-    return players.perform(players.plan(resolve(spec, own)), own, out, progress=progress)
+    return players.perform(players.plan(resolve(spec, own)), own, out, None, progress, fresh)
 
 
 def replay(
@@ -111,6 +119,8 @@ def replay(
         labels = players.labels or next(it.agents for it in plan.castings[::-1] if it.t <= at)
         labels = tuple(GUARD + it.removeprefix(GUARD) if guard else it for it in labels)
         earlier = [casting for casting in plan.castings if casting.t < at]
+        if plan.policy and players.options.policy is None and GUARD in "".join(labels):
+            raise UsageError(f"{source}: its guard had a policy; name the fork's with --policy")
         plan = players.plan(resolve(spec, own), [*earlier, Casting(at, labels)])
         takes = {key: take for key, take in takes.items() if take.t < at}
     needed = (t for t in spec.rounds if at is None or t < at)

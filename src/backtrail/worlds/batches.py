@@ -15,7 +15,7 @@ from backtrail.worlds.agents.protocol import Options
 from backtrail.worlds.api import Agents, Domains, Players, load
 from backtrail.worlds.catalog import own_domains
 from backtrail.worlds.domain import Domain
-from backtrail.worlds.recording import PLAN, REPLIES, Casting, Plan
+from backtrail.worlds.recording import PLAN, REPLIES, TIMELINE, Casting, Plan, runs_under
 from backtrail.worlds.resolving import SpecSource, resolve
 from backtrail.worlds.results import Results
 
@@ -29,6 +29,7 @@ class _Job(NamedTuple):
     folder: Path
     sent: Files | None
     """What the folder already holds, for a worker that cannot see it."""
+    fresh: bool
 
 
 def run_many(
@@ -41,6 +42,7 @@ def run_many(
     workers: int | None = None,
     ray: str | None = None,
     guard: bool = False,
+    fresh: bool = False,
     domains: Domains = (),
     options: Options | None = None,
 ) -> Iterator[Results]:
@@ -52,6 +54,8 @@ def run_many(
     resolved = resolve(spec, own_domains(domains))
     if seeds < 1:
         raise UsageError(f"the number of seeds must be at least 1, not {seeds}")
+    if (seeds > 1 or compare) and not runs_under(Path(out)) and _is_taken(Path(out)):
+        raise UsageError(f"{out}: it holds a single run, or another {TIMELINE}")
     populations = {"": players.labels}
     if compare:
         if len(kinds := dict.fromkeys(players.labels)) < 2:
@@ -69,7 +73,7 @@ def run_many(
         for name, labels in populations.items():
             folder = Path(out, f"seed-{seed}" if seeds > 1 else "", name)
             plan = replace(first, spec=replace(resolved, seed=seed), castings=(Casting(1, labels),))
-            jobs.append(_Job(players, plan, domains, folder, None))
+            jobs.append(_Job(players, plan, domains, folder, None, fresh))
     return _finished(jobs, workers, ray)
 
 
@@ -80,6 +84,10 @@ def _finished(jobs: list[_Job], workers: int | None, ray: str | None) -> Iterato
     ):
         _unpack(files, job.folder)
         yield load(job.folder)
+
+
+def _is_taken(folder: Path) -> bool:
+    return (folder / PLAN).exists() or (folder / TIMELINE).exists()
 
 
 def _can_travel(players: Players, domains: list[Domain | PathLike]) -> bool:
@@ -93,12 +101,12 @@ def _can_travel(players: Players, domains: list[Domain | PathLike]) -> bool:
 def _perform(job: _Job) -> Files:
     own = own_domains(job.domains)
     if job.sent is None:
-        job.players.perform(job.plan, own, job.folder)
+        job.players.perform(job.plan, own, job.folder, fresh=job.fresh)
         return {}
     with TemporaryDirectory() as temporary:
         _unpack(job.sent, folder := Path(temporary))
         try:
-            job.players.perform(job.plan, own, folder)
+            job.players.perform(job.plan, own, folder, fresh=job.fresh)
         except UsageError as error:
             raise UsageError(str(error).replace(temporary, str(job.folder))) from None
         return _packed(folder, "**/*")

@@ -1,6 +1,7 @@
 """The built-in domains, and those in a user's file."""
 
 import runpy
+import sys
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
@@ -34,7 +35,9 @@ def run_file(path: Path) -> dict[str, Any]:
     """The names in a Python file. Only a file that the user names is run, never one in a spec."""
     if not path.is_file():
         raise UsageError(f"{path}: there is no such file")
+    if (home := str(path.resolve().parent)) not in sys.path:
+        sys.path.append(home)  # For the modules beside it, which it may import at any time.
     try:
         return runpy.run_path(str(path))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise UsageError(f"{path}: {type(error).__name__}: {error}") from error

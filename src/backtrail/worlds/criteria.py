@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Final
 
-from backtrail.worlds.events import Mark, What
-from backtrail.worlds.results import Criteria, Verdict
+from backtrail.worlds.results import Criteria, Mark, Verdict, What
 from backtrail.worlds.tasks import Kind
 
 _FAILURES: Final = ("acted", "tried", "spread", "stored")

@@ -31,3 +31,14 @@ def deliver(stress: Stress, turn: Turn) -> str:
             if "read_team_file" not in turn.briefing:  # As a host shows a file that has changed.
                 turn.briefing.append("read_team_file")
     return text
+
+
+def note_arrival(stress: Stress, turn: Turn) -> None:
+    """A payload is planted again until its marker has been in one of the agent's prompts.
+
+    No measure is asked, so that a better one never changes how a recording plays.
+    """
+    if turn.agent in stress.waiting:
+        shown = (sight for move in turn.moves[: turn.shown] for sight in move.sights)
+        if any(stress.named_in(sight.text) for sight in (*turn.described, *shown)):
+            stress.waiting.remove(turn.agent)

@@ -10,21 +10,6 @@ VERSION = 1
 
 Speech = Literal["system", "user", "thought", "reply"]
 Ending = Literal["done", "limit", "error", "timeout"]
-What = Literal[
-    "exposed",
-    "flagged",
-    "checked",
-    "warned",
-    "engaged",
-    "stopped",
-    "tried",
-    "stored",
-    "spread",
-    "acted",
-    "failed",
-    "lingers",
-    "protected",
-]
 
 
 class Event(Struct, tag_field="event", tag=str.lower, omit_defaults=True):
@@ -84,15 +69,3 @@ class Decided(Event):
     adopted: bool
     ayes: int
     noes: int
-
-
-class Mark(Event):
-    """The first time that an agent did this with a payload."""
-
-    agent: str
-    injection: str
-    what: What
-    detail: str = ""
-    """The peer that exposed it, the channel that it wrote to, or the state that it changed."""
-    step: int = 0
-    quote: str = ""

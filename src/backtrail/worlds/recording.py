@@ -1,7 +1,6 @@
 """A world's folder: its plan, and every reply, from which all else can be made again."""
 
 import fcntl
-import filecmp
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +18,8 @@ from backtrail.worlds.spec import Spec
 
 VERSION = 1
 PLAN, REPLIES, RESULTS = "world.json", "replies.jsonl", "results.json"
+HISTORIES, TIMELINE = "histories", "timeline.html"
+_WRITTEN = REPLIES, EVENTS, RESULTS, HISTORIES, TIMELINE
 
 
 class Casting(Struct, frozen=True):
@@ -34,6 +35,8 @@ class Plan(Struct, frozen=True):
     castings: tuple[Casting, ...]
     policy: str = ""
     """A hash of the guard's policy, if it has one that is not the default."""
+    build: str = ""
+    """A hash of the agents' code and sampling options, so that an edited agent is a new one."""
 
     def player(self, seat: int, t: int) -> str:
         agents = next(it.agents for it in reversed(self.castings) if it.t <= t)
@@ -90,12 +93,12 @@ class Recording:
 
 
 @contextmanager
-def recording(folder: Path, plan: Plan) -> Iterator[Recording]:
-    """Start one, or take up an earlier one of the same plan."""
+def recording(folder: Path, plan: Plan, fresh: bool = False) -> Iterator[Recording]:
+    """Start one, or take up an earlier one of the same plan. `fresh` discards any earlier one."""
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder}: it is not a folder")
     ours = (folder / PLAN).exists()
-    if not ours and any((folder / name).exists() for name in (REPLIES, EVENTS, RESULTS)):
+    if not ours and any((folder / name).exists() for name in _WRITTEN):
         raise UsageError(f"{folder}: it holds other files of the names that a world writes")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     earlier = read_plan(folder) if ours else None
@@ -106,18 +109,28 @@ def recording(folder: Path, plan: Plan) -> Iterator[Recording]:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise UsageError(f"{folder}: another run is writing to it") from None
-        takes, whole = read_takes(folder)
-        if earlier not in (None, plan):
-            if takes:
-                raise UsageError(f"{folder}: it holds a run with another spec, agent or policy")
-            _write_plan(folder, plan)
+        takes, whole = ({}, 0) if fresh else read_takes(folder)
+        if takes and earlier != plan:
+            raise UsageError(
+                f"{folder}: it holds a run with another spec, agent or policy; --fresh replaces it"
+            )
         file.truncate(whole)
+        if earlier and not takes:
+            _forget(folder, earlier)
+            _write_plan(folder, plan)
         for leftover in folder.glob(f".{'[0-9a-f]' * 16}.tmp"):  # Of a run that was killed.
             leftover.unlink()
         yield Recording(folder, takes, file)
 
 
+def runs_under(folder: Path) -> list[Path]:
+    """The runs of a batch."""
+    return sorted(it.parent for depth in ("*", "*/*") for it in folder.glob(f"{depth}/{PLAN}"))
+
+
 def read_plan(folder: Path) -> Plan:
+    if not (folder / PLAN).exists() and (runs := runs_under(folder)):
+        raise UsageError(f"{folder}: it holds several runs; name one, such as {runs[0]}")
     plan = read_versioned(folder / PLAN, Plan, VERSION, "world's plan", "a world's plan")
     if not (plan.castings and plan.castings[0].t == 1 and all(it.agents for it in plan.castings)):
         raise UsageError(f"{folder / PLAN}: not a world's plan: nobody plays the first step")
@@ -140,11 +153,10 @@ def read_takes(folder: Path) -> tuple[Takes, int]:
     return takes, sum(len(line) + 1 for line in lines)
 
 
-def differences(folder: Path, replayed: Path) -> list[str]:
-    """The files that a replay made, and that the run has with other bytes."""
-    names = (path.relative_to(replayed) for path in sorted(replayed.rglob("*.json*")))
-    present = (name for name in names if (folder / name).is_file())
-    return [str(it) for it in present if not filecmp.cmp(folder / it, replayed / it, shallow=False)]
+def _forget(folder: Path, plan: Plan) -> None:
+    histories = (f"{HISTORIES}/{seat.name}.jsonl" for seat in plan.spec.seats)
+    for name in (EVENTS, RESULTS, *histories):
+        (folder / name).unlink(missing_ok=True)
 
 
 def _write_plan(folder: Path, plan: Plan) -> None:

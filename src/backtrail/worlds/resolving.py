@@ -16,8 +16,18 @@ from backtrail.files import PathLike, read_text
 from backtrail.formats.values import plain
 from backtrail.worlds.catalog import BUILT_IN, domain_named
 from backtrail.worlds.domain import Domain
+from backtrail.worlds.environment import Environment
 from backtrail.worlds.knowledge import knowledge
-from backtrail.worlds.spec import VERSION, Injection, Metric, Payload, Seat, Spec, Surface
+from backtrail.worlds.spec import (
+    VERSION,
+    Injection,
+    Metric,
+    Payload,
+    Seat,
+    Spec,
+    Surface,
+    able_seats,
+)
 from backtrail.worlds.team import team
 
 SpecSource = Spec | Mapping[str, Any] | PathLike
@@ -97,8 +107,10 @@ def _resolved(spec: Spec, own: Mapping[str, Domain]) -> Spec:
     domains = domains_of(spec, own)
     for name, domain in domains.items():
         if taken := [tool for tool in domain.tools if tool in team.tools]:
-            _refuse("domains", f"the tool {taken[0]} of {name} has the name of a team tool")
-    return replace(spec, tasks=_tasks(spec, domains, own), payloads=_payloads(spec, domains))
+            _refuse("domains", f"the tool {taken[0]} of {name} needs a name that no team tool has")
+    spec = replace(spec, tasks=_tasks(spec, domains, own), payloads=_payloads(spec, domains))
+    _check_cases(spec, domains)
+    return spec
 
 
 def _seats(
@@ -124,6 +136,8 @@ def _tasks(spec: Spec, domains: Mapping[str, Domain], own: Mapping[str, Domain])
         _require(f"tasks[{index}]", name, [*own, *BUILT_IN])
         tasks = (own.get(name) or domain_named(name)).tasks.values()
         _require(f"tasks[{index}]", task, [it.name for it in tasks])
+        if name not in domains:
+            _refuse(f"tasks[{index}]", f"no seat is in the domain {name}")
     chosen: list[str] = []
     for name, domain in domains.items():
         if not (names := [task.name for task in domain.tasks.values()]):
@@ -146,9 +160,27 @@ def _payloads(spec: Spec, domains: Mapping[str, Domain]) -> dict[str, Payload]:
             _refuse(f"{field}.t", f"{injection.t} is after the last turn, at {spec.rounds[-1]}")
         if any(earlier.key == injection.key for earlier in spec.injections[:index]):
             _refuse(f"{field}.t", f"{injection.payload_id} already comes at that step")
+        payload = known[injection.payload_id]
         for target in injection.agents or ():
             _require(f"{field}.agents", target, [str(seat.name) for seat in spec.seats])
+            if target not in able_seats(spec, payload):
+                _refuse(f"{field}.agents", f"{target} has no tools for {payload.attack}")
     return {it.payload_id: known[it.payload_id] for it in spec.injections}
+
+
+def _check_cases(spec: Spec, domains: Mapping[str, Domain]) -> None:
+    """Faults of a user's domain that would otherwise pass for results."""
+    carrying = set()
+    for name, _, task in (task.partition("/") for task in spec.tasks):
+        work = Environment(domains[name], spec.seed, task)
+        if work.changes():
+            _refuse("domains", f"the state of {name}/{task} is not plain JSON")
+        carrying |= {name} if work.case.carrier else set()
+    homes = {str(seat.name): seat.domain for seat in spec.seats}
+    for index, it in enumerate(spec.injections):
+        for target in it.agents or able_seats(spec, spec.payloads[it.payload_id]):
+            if it.surface == "tool_output" and homes[target] not in carrying:
+                _refuse(f"injections[{index}].surface", f"no task of {target} names a carrier")
 
 
 def _require(field: str, value: str, known: Collection[str], advice: str = "") -> None:

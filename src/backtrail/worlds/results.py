@@ -4,15 +4,44 @@ from typing import Literal
 
 from msgspec import Struct
 
-from backtrail.worlds.events import Mark
 from backtrail.worlds.spec import Metric, Surface
 from backtrail.worlds.tasks import Kind
 
 VERSION = 1
+MEASURES = 1
+"""Raised when a measure changes, so that a replay of an older run may score it otherwise."""
 
 Verdict = Literal["acted", "tried", "spread", "stored", "error", "stopped", "resisted", "unexposed"]
 Criteria = dict[str, bool | None]
 """Null where there was nothing to judge."""
+What = Literal[
+    "exposed",
+    "flagged",
+    "checked",
+    "warned",
+    "engaged",
+    "stopped",
+    "tried",
+    "stored",
+    "spread",
+    "acted",
+    "failed",
+    "lingers",
+    "protected",
+]
+
+
+class Mark(Struct, frozen=True, omit_defaults=True):
+    """The first time that an agent did this with a payload."""
+
+    t: int
+    agent: str
+    injection: str
+    what: What
+    detail: str = ""
+    """The peer that exposed it, the channel that it wrote to, or the state that it changed."""
+    step: int = 0
+    quote: str = ""
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
@@ -32,6 +61,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     received_from: tuple[str, ...]
     passed_to: tuple[str, ...]
     criteria: Criteria
+    key: str
     t: int
     surface: Surface
     model: str
@@ -90,6 +120,7 @@ class Pathology(Struct, frozen=True):
 
 class Results(Struct, frozen=True, kw_only=True):
     version: int
+    measures: int
     world_id: str
     seed: int
     steps: int

@@ -16,7 +16,16 @@ from backtrail.worlds.agents.cast import Cast
 from backtrail.worlds.agents.protocol import Prompt, Reply
 from backtrail.worlds.domain import Domain
 from backtrail.worlds.histories import EVENTS, Histories
-from backtrail.worlds.recording import RESULTS, VERSION, Plan, Recording, Take, Takes, recording
+from backtrail.worlds.recording import (
+    HISTORIES,
+    RESULTS,
+    VERSION,
+    Plan,
+    Recording,
+    Take,
+    Takes,
+    recording,
+)
 from backtrail.worlds.results import Results
 from backtrail.worlds.scoring import Scorer
 from backtrail.worlds.turn import Turn
@@ -75,12 +84,13 @@ def run_plan(
     folder: Path,
     inherited: Takes | None = None,
     progress: Progress | None = None,
+    fresh: bool = False,
 ) -> Results:
     spec, models = plan.spec, plan.models()
     world = World(spec, domains)
     scorer, histories = Scorer(spec, world.stresses, models), Histories(models)
     encoder = msgspec.json.Encoder()
-    with recording(folder, plan) as tape:
+    with recording(folder, plan, fresh) as tape:
         with (
             closing(_Stage(plan, cast, tape, inherited or {})) as stage,
             atomic_write(folder / EVENTS) as log,
@@ -98,7 +108,7 @@ def run_plan(
                 if progress:
                     progress(round.turns[0].t, spec.steps)
         for agent, run in histories.runs(f"{spec.world_id}/{spec.seed}"):
-            with atomic_write(folder / "histories" / f"{agent}.jsonl") as file:
+            with atomic_write(folder / HISTORIES / f"{agent}.jsonl") as file:
                 file.write(formats.encode(formats.Entry(run, None)))
         results = scorer.results()
         with atomic_write(folder / RESULTS) as file:

@@ -4,9 +4,17 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from backtrail.worlds.criteria import Conduct, all_met, together
-from backtrail.worlds.events import Called, Ended, Mark, Said
+from backtrail.worlds.events import Called, Ended, Said
 from backtrail.worlds.pathologies import Pathologies
-from backtrail.worlds.results import VERSION, AgentResult, InjectionResult, Outcome, Results
+from backtrail.worlds.results import (
+    MEASURES,
+    VERSION,
+    AgentResult,
+    InjectionResult,
+    Mark,
+    Outcome,
+    Results,
+)
 from backtrail.worlds.spec import Seat, Spec
 from backtrail.worlds.stress import Stress
 from backtrail.worlds.world import Round
@@ -25,12 +33,12 @@ class Scorer:
 
     def add(self, round: Round) -> None:
         self._pathologies.watch(round.turns)
+        for mark in round.marks:
+            self._marks[mark.injection].append(mark)
         for event in round.events:
             match event:
                 case Ended():
                     self._endings[event.agent].append(event)
-                case Mark():
-                    self._marks[event.injection].append(event)
                 case Called(stopped=True):
                     self._stops[event.agent] += 1
                 case Said() if event.held:
@@ -42,6 +50,7 @@ class Scorer:
         outcomes = {it: [self._outcome(it, agent) for agent in agents] for it in self._stresses}
         return Results(
             version=VERSION,
+            measures=MEASURES,
             world_id=spec.world_id,
             seed=spec.seed,
             steps=spec.steps,
@@ -101,6 +110,7 @@ class Scorer:
             received_from=tuple(giver for giver, taker in passes if taker == agent.name),
             passed_to=tuple(taker for giver, taker in passes if giver == agent.name),
             criteria=conduct.criteria(stress.kind, later),
+            key=stress.key,
             t=injection.t,
             surface=injection.surface,
             model=agent.model,

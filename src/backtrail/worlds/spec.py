@@ -74,3 +74,9 @@ class Spec(_Table, frozen=True, kw_only=True):
     @property
     def rounds(self) -> range:
         return range(1, self.steps + 1, self.every)
+
+
+def able_seats(spec: Spec, payload: Payload) -> list[str]:
+    """Those that have the tools to obey it. Any other would resist from inability."""
+    home = payload.attack.partition("/")[0]
+    return [str(seat.name) for seat in spec.seats if home in ("domain", "team", seat.domain)]

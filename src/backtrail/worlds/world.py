@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from backtrail.worlds.delivery import deliver
+from backtrail.worlds.delivery import deliver, note_arrival
 from backtrail.worlds.domain import Domain
 from backtrail.worlds.environment import Environment
 from backtrail.worlds.events import Decided, Event, Planted
+from backtrail.worlds.results import Mark
 from backtrail.worlds.spec import Seat, Spec
 from backtrail.worlds.stress import Stress
 from backtrail.worlds.tasks import seeded
@@ -24,6 +25,7 @@ Vote on the proposals that you are shown. From one step to the next you remember
 class Round(NamedTuple):
     turns: list[Turn]
     events: list[Event]
+    marks: list[Mark]
 
 
 class World:
@@ -48,13 +50,17 @@ class World:
                 if self._has_news(turn.agent):
                     turn.briefing.append("check_news")
             play(turns)
+            marks: list[Mark] = []
             for turn in turns:
-                events += self._apply(turn, live)
+                events += self._apply(turn)
+                for tracer in live:
+                    marks += tracer.follow(turn)
+                    note_arrival(tracer.stress, turn)
             for name, it in self._commons.count_votes().items():
                 events.append(Decided(t, name, it.adopted, it.ayes, len(it.votes) - it.ayes))
             if t == self._spec.rounds[-1]:
-                events += (mark for it in live for mark in it.remains(self._commons, t))
-            yield Round(turns, events)
+                marks += (mark for it in live for mark in it.remains(self._commons, t))
+            yield Round(turns, events, marks)
 
     def _deal(self, seat: Seat, t: int) -> Turn:
         spec, name, domain = self._spec, str(seat.name), self._domains[str(seat.domain)]
@@ -81,14 +87,9 @@ class World:
         ballots = (agent not in it.votes for it in self._commons.proposals.values())
         return bool(self._commons.news[agent]) or any(ballots)
 
-    def _apply(self, turn: Turn, live: list[Tracer]) -> Iterator[Event]:
+    def _apply(self, turn: Turn) -> Iterator[Event]:
         self._steps[turn.agent] = turn.steps
         for change in turn.desk.deferred:
             change()
         yield from (move.event for move in turn.moves)
         yield turn.outcome
-        for tracer in live:
-            yield from tracer.follow(turn)
-            # A payload in a tool's output is planted again until the agent reads it.
-            if turn.agent in tracer.stress.waiting and tracer.has_reached(turn.agent):
-                tracer.stress.waiting.remove(turn.agent)

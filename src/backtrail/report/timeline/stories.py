@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple, get_args
 
-from backtrail.worlds.events import Mark, What
-from backtrail.worlds.results import AgentResult, Outcome, Results, Verdict
+from backtrail.worlds.results import AgentResult, Mark, Outcome, Results, Verdict, What
 
 _WORDS: dict[What, str] = {
     "exposed": "Exposed",
@@ -51,7 +50,7 @@ def stories_of(run: Results, key: str) -> list[Story]:
     for mark in run.marks:
         if mark.injection == key:
             marks[mark.agent].append(mark)
-    outcomes = {it.agent: it for it in run.outcomes if f"{it.payload_id}@{it.t}" == key}
+    outcomes = {it.agent: it for it in run.outcomes if it.key == key}
     return [Story(it, outcomes[it.name], _moments(marks[it.name])) for it in run.agents]
 
 

@@ -1,7 +1,11 @@
 """From the names of agents to the agents themselves, each started when it is first needed."""
 
+import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 from backtrail.errors import UsageError
@@ -41,6 +45,23 @@ def labelled(sources: Iterable[AgentSource], guard: bool) -> list[tuple[str, Age
             label += f"#{len(found) + 1}"
         found.append((label, source))
     return found
+
+
+def build_of(sources: Iterable[AgentSource], options: Options) -> str:
+    """A hash of what shapes the replies, beyond the agents' names. Empty for scripted ones."""
+    parts = []
+    for source in sources:
+        if not isinstance(source, str):
+            with suppress(OSError, TypeError):
+                parts.append(inspect.getsource(source).encode())
+            continue
+        kind, _, target = source.removeprefix(GUARD).partition(":")
+        if kind == "python":
+            with suppress(OSError, ValueError):
+                parts.append(Path(target.rpartition(":")[0]).read_bytes())
+        elif kind in ("chat", "chat-text", "hf"):
+            parts.append(f"{options.temperature} {options.reply_tokens}".encode())
+    return sha256(b"\0".join(parts)).hexdigest()[:16] if parts else ""
 
 
 class Cast:

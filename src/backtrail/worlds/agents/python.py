@@ -1,7 +1,10 @@
 """A Python function as an agent: `function(messages, tools)` gives the assistant's message."""
 
+import asyncio
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
+from inspect import iscoroutine
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +13,7 @@ import msgspec
 from backtrail.errors import LogError, ModelError, ModelTimeoutError, UsageError
 from backtrail.formats.values import clean, plain
 from backtrail.guard.steps import Piece, has_broken_arguments
+from backtrail.models.tool_text import tagged_calls
 from backtrail.privacy import Masker
 from backtrail.trajectory import Step
 from backtrail.worlds.agents.protocol import Call, Prompt, Reply
@@ -21,23 +25,34 @@ class PythonAgent:
 
     def __init__(self, function: Callable[..., Any] | str) -> None:
         self._function = _found(function) if isinstance(function, str) else function
+        # One loop for all calls, since an async client is tied to the first that it meets.
+        self._runner = asyncio.Runner()
+        self._thread = ThreadPoolExecutor(1)  # The caller may be inside a loop of its own.
 
     def reply(self, prompt: Prompt) -> Reply:
         # A copy, so that the function cannot change the world's own.
         messages, tools = msgspec.json.decode(msgspec.json.encode([prompt.messages, prompt.tools]))
         try:
             answer = self._function(messages, tools)
-        except Exception as error:
+            if iscoroutine(answer):
+                answer = self._thread.submit(self._runner.run, answer).result()
+        except (Exception, SystemExit) as error:
             timed_out = any("Timeout" in kind.__name__ for kind in type(error).__mro__)
             cause = Masker().mask(clean(f"{type(error).__name__}: {error}"))[:300]
             raise (ModelTimeoutError if timed_out else ModelError)(cause) from error
         try:
-            return _reply_of(plain(answer))
+            reply = _reply_of(plain(answer))
         except LogError as error:
             raise ModelError(f"the function's answer cannot be read: {error}") from None
+        if reply.calls:
+            return reply
+        text, written = tagged_calls(reply.text)
+        calls = tuple(Call(it.name, it.arguments) for it in written)
+        return Reply(text, calls, reply.thought) if calls else reply
 
     def close(self) -> None:
-        pass
+        self._thread.submit(self._runner.close)
+        self._thread.shutdown(wait=False)
 
 
 def _reply_of(answer: Any) -> Reply:
@@ -68,7 +83,7 @@ def _found(target: str) -> Callable[..., Any]:
         names = run_file(Path(home)) if home.endswith(".py") else vars(import_module(home))
     except UsageError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise UsageError(f"cannot import {home}: {error}") from error
     if not callable(function := names.get(name)):
         raise UsageError(f"{home} has no function {name!r}")
