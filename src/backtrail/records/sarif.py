@@ -3,11 +3,11 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from importlib.metadata import version
 from types import MappingProxyType
 from typing import Any
 from urllib.parse import quote
 
-import backtrail
 from backtrail.records.types import Confirmed, NeedsValidation, Record, Rejected, TraceItem
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
@@ -32,7 +32,7 @@ def encode(findings: Sequence[Record], states: Mapping[str, str] = MappingProxyT
     shown = [record for record in findings if not isinstance(record, Rejected)]
     driver = {
         "name": "Backtrail",
-        "version": backtrail.__version__,
+        "version": version("backtrail"),
         "rules": list(map(_rule, shown)),
     }
     results = [

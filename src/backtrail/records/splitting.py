@@ -5,6 +5,7 @@ This works on plain JSON values. A record with too long a list becomes several, 
 
 import hashlib
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -25,6 +26,7 @@ item if that carries on the last item before it, and otherwise None.
 _LIST_BYTES = 400_000
 _RECORD_TEXT = 16_000
 _NAMES = {"coverage_id", "canonical_refs", "fingerprint", "result_fingerprints"}
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def encoded(value: object) -> bytes:
@@ -58,8 +60,8 @@ class Splitter:
     def findings(self, records: list[Object]) -> list[Object]:
         split = []
         for record in records:
-            if len(encoded([record])) > MAX_BYTES:
-                record = self._shortened(record, _RECORD_TEXT)
+            too_big = len(encoded([record])) > MAX_BYTES
+            record = self._shortened(record, _RECORD_TEXT if too_big else MAX_BYTES)
             if _fits(record):
                 split.append(record)
                 continue
@@ -77,9 +79,10 @@ class Splitter:
         split = []
         for whole in units:
             unit = self._shortened(whole, MAX_LEDGER_TEXT)
-            found = unit["result_fingerprints"]
-            later = [name for first in found for name in self._later.get(first, ())]
-            unit["result_fingerprints"] = [*found, *later]
+            for work in (unit, *unit["attempts"]):
+                found = work["result_fingerprints"]
+                later = [name for first in found for name in self._later.get(first, ())]
+                work["result_fingerprints"] = [*found, *later]
             if _fits(unit):
                 split.append(unit)
                 continue
@@ -94,15 +97,19 @@ class Splitter:
         return sorted(split, key=lambda unit: unit["coverage_id"])
 
     def _shortened(self, record: Object, most: int) -> Object:
+        def kept(text: str) -> str:
+            return max(_SURROGATE.split(text), key=len)[: most // 5]
+
         def stand_in(text: str) -> str:
-            # Cloudflare's validator counts in UTF-16.
+            # Cloudflare's validator counts in UTF-16, and refuses half a surrogate pair.
             raw = text.encode("utf-16-le", "surrogatepass")
-            if len(raw) <= 2 * most:
+            if len(raw) <= 2 * most and not _SURROGATE.search(text):
                 return text
             key = hashlib.sha256(raw).hexdigest()[:16]
-            note, kept = f"… [{key}: the whole text is in {LONG_TEXTS}]", most // 5
+            note = f"… [{key}: the whole text is in {LONG_TEXTS}]"
             summary, quote = split_citation(text)
-            short = cited(summary[:kept] + note, quote[:kept]) if quote else text[:kept] + note
+            short = cited(kept(summary) + note, kept(quote)) if quote else kept(text) + note
+            short = short.lstrip()
             self.long_texts[short] = text
             return short
 
@@ -120,8 +127,8 @@ def joined(
     for it in continuations:
         _attach(named[it.of], named[it.id], it.lists)
     later, continued = {it.id for it in continuations}, {it.of for it in continuations}
-    for unit in units:
-        unit["result_fingerprints"] = [it for it in unit["result_fingerprints"] if it not in later]
+    for work in (it for unit in units for it in (unit, *unit["attempts"])):
+        work["result_fingerprints"] = [it for it in work["result_fingerprints"] if it not in later]
     whole = {
         "findings": [
             _retraced(it) if it["fingerprint"] in continued else it

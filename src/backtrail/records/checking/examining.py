@@ -73,7 +73,7 @@ def _ours(folder: Path, root: Path, manifest: Manifest) -> Examined:
     examined.faults += [
         *citations.unquoted(records),
         *citations.false_citations(records, root, long_texts),
-        *citations.missing_artifacts(units, [folder, root]),
+        *citations.missing_artifacts(units, [root]),
         *integrity.changes(folder, root, manifest),
         *integrity.unhashed(folder, root, manifest, records, units),
     ]
