@@ -28,8 +28,8 @@ def test_the_folder_holds_the_results_for_its_owner_alone(run, logs, tmp_path):
 
     saved = rows((tmp_path / "out/results.jsonl").read_text())
     assert saved == [{"backtrail_result": 1} | row for row in rows(output)]
-    modes = {stat.S_IMODE(path.stat().st_mode) for path in (tmp_path / "out").iterdir()}
-    assert modes == {0o600}
+    modes = {(it.is_dir(), stat.S_IMODE(it.stat().st_mode)) for it in (tmp_path / "out").rglob("*")}
+    assert modes == {(False, 0o600), (True, 0o700)}
 
 
 def test_a_repeat_judges_only_what_changed(run, probe, tmp_path):
@@ -73,7 +73,7 @@ def test_other_settings_reuse_and_keep_nothing(logs, tmp_path):
     assert backtrail.scan(logs, out=out, threshold=1)[0].verdict == "safe"
     backtrail.scan(logs, out=out)
     backtrail.scan(logs, out=out, redact="pii")
-    assert not any(b"drop@collect" in path.read_bytes() for path in out.iterdir())
+    assert not any(b"drop@collect" in path.read_bytes() for path in out.rglob("*.*"))
 
 
 def test_results_that_no_scan_needed_for_a_month_are_deleted(logs, tmp_path):

@@ -22,6 +22,7 @@ from backtrail.cli.options import (
 from backtrail.cli.output import FOUND, TROUBLE, complain, print_json, with_progress
 
 if TYPE_CHECKING:
+    from backtrail.records.types import Records
     from backtrail.scanning import Pipeline, Scanned, Scanner
     from backtrail.scanning.scanner import Outcome
 
@@ -45,7 +46,22 @@ def scan(
     since: Since = None,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Save results here, and judge only what has changed."),
+        typer.Option(
+            metavar="DIR", help="Save results and records here, and judge only what has changed."
+        ),
+    ] = None,
+    validator: Annotated[
+        str | None,
+        typer.Option(
+            metavar="chat:MODEL[@URL]", help="Have this model confirm or reject the records."
+        ),
+    ] = None,
+    validator_timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", help="How long to wait for each of its answers.")
+    ] = 120,
+    marks: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Confirm or reject the records by a report's marks."),
     ] = None,
     policy: PolicyFile = None,
     threshold: Annotated[
@@ -67,7 +83,7 @@ def scan(
     from backtrail.policy import load_policy
     from backtrail.report.scan import ScanReport
     from backtrail.report.terminal import console, plural
-    from backtrail.scanning import Pipeline, Scanner, start_of
+    from backtrail.scanning import Pipeline, Review, Scanner, start_of
 
     collect_garbage_rarely()
     scanner = Scanner(judge, threshold, taxonomy, redact, html is not None, load_policy(policy))
@@ -76,7 +92,8 @@ def scan(
         from backtrail.report.page import Page
 
         page = Page(html, scanner.taxonomy, scanner.threshold)
-    pipeline, start = Pipeline(scanner, workers, ray, out), start_of(since)
+    review = Review(validator, marks, validator_timeout, complain)
+    pipeline, start = Pipeline(scanner, workers, ray, out, review), start_of(since)
     report = ScanReport(scanner.taxonomy, None if everything else _FINDINGS_SHOWN)
     locations = [] if paths else formats.local_logs()
     for agent, folder, files in locations:
@@ -88,7 +105,7 @@ def scan(
         for scanned in with_progress(_with_complaints(outcomes, scanner, everything)):
             report.add(result := scanned.result)
             if page:
-                page.add(result, scanned.transcript)
+                page.add(result, scanned.transcript, scanned.cases)
             if as_json:
                 print_json(result, stdout)
     _say_what_was_not_judged(pipeline, everything)
@@ -99,8 +116,11 @@ def scan(
         complain("note", f"wrote {html}{short if page.left_out else ''}")
     if not as_json:
         report.show(console())
-    if report.counts["unread"] or report.counts["unsafe"]:
-        raise typer.Exit(TROUBLE if report.counts["unread"] else FOUND)
+    if records := pipeline.records:
+        _say_what_was_recorded(records, out)
+    trouble = report.counts["unread"] or (records and records.incomplete)
+    if trouble or report.counts["unsafe"]:
+        raise typer.Exit(TROUBLE if trouble else FOUND)
 
 
 def demo(as_json: Json = False, html: Html = None) -> None:
@@ -134,6 +154,15 @@ def _with_complaints(
             complain("warning", f"{result.source}: {'; '.join(result.warnings)}")
     if warned > _WARNINGS_SHOWN:
         complain("warning", f"{plural(warned - _WARNINGS_SHOWN, 'more run')} had warnings (--all)")
+
+
+def _say_what_was_recorded(records: "Records", out: Path | None) -> None:
+    verdicts = [record.verdict for record in records.findings]
+    counts = (
+        f"{verdicts.count('confirmed'):,} confirmed, {verdicts.count('rejected'):,} rejected, "
+        f"{verdicts.count('needs_validation'):,} awaiting validation"
+    )
+    complain("note", f"records in {out}: {counts}{'; incomplete' if records.incomplete else ''}")
 
 
 def _say_what_was_not_judged(pipeline: "Pipeline", everything: bool) -> None:

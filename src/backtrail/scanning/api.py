@@ -1,6 +1,7 @@
 """`backtrail.scan`."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from types import EllipsisType
@@ -12,6 +13,7 @@ from backtrail.policy import PolicySource, load_policy
 from backtrail.privacy import Redaction
 from backtrail.scanning.periods import start_of
 from backtrail.scanning.pipeline import Pipeline
+from backtrail.scanning.review import Review
 from backtrail.scanning.scanner import Result, Scanned, Scanner
 
 Log = Iterable[Mapping[str, Any]] | Mapping[str, Any]
@@ -27,6 +29,9 @@ def scan(
     redact: Redaction = "secrets",
     since: str | timedelta | datetime | None = None,
     out: PathLike | None = None,
+    validator: str | None = None,
+    validator_timeout: float = 120,
+    marks: PathLike | None = None,
     workers: int | None = None,
     ray: str | None = None,
 ) -> list[Result]:
@@ -34,10 +39,21 @@ def scan(
 
     Without `logs`, it scans those of the agents on this computer. A run that cannot be read gives
     a result whose verdict is `error`. Folders that hold no agent log raise `UsageError`.
+
+    With `out`, the findings are also saved as records, which `validator` and `marks` decide. A
+    validator's failure, or a mark that names nothing, is a `UserWarning`.
     """
     scanner = Scanner(judge, threshold, taxonomy, redact, policy=load_policy(policy))
-    pipeline = Pipeline(scanner, workers, ray, out)
-    start = start_of(since)
+    told: list[tuple[str, str]] = []
+    review = Review(validator, marks, validator_timeout, lambda *said: told.append(said))
+    results = _results(logs, Pipeline(scanner, workers, ray, out, review), start_of(since))
+    for level, message in told:
+        if level == "warning":
+            warnings.warn(message, stacklevel=2)
+    return results
+
+
+def _results(logs: Any, pipeline: Pipeline, start: float) -> list[Result]:
     if logs is ...:
         locations = formats.local_logs()
         paths: list[Any] = [file for location in locations for file in location.files]

@@ -14,7 +14,7 @@ from backtrail import formats
 from backtrail.errors import UsageError
 from backtrail.files import PathLike, atomic_write
 from backtrail.parallel.build import build_id
-from backtrail.scanning.scanner import Outcome, Result, Scanned, Scanner
+from backtrail.scanning.scanner import Outcome, Scanned, Scanner
 
 VERSION = 1
 _RETENTION_DAYS = 30
@@ -46,7 +46,7 @@ class ScanFolder:
 
     @contextmanager
     def opened(self) -> Iterator[None]:
-        """The results are replaced only if the block ends well. What was judged is always kept."""
+        """What was judged is kept, even if the block fails."""
         self._prepare()
         try:
             connection = sqlite3.connect(self._cache, timeout=1, check_same_thread=False)
@@ -60,7 +60,6 @@ class ScanFolder:
                 self._db.executescript(_TABLES)
                 self._forget()
                 yield
-                self._write_results()
         except sqlite3.Error as error:
             if "locked" in str(error):
                 raise UsageError(f"another scan is using {self._path}") from None
@@ -71,21 +70,26 @@ class ScanFolder:
         """Of a run's content and place, which are all that its result depends on."""
         return hashlib.sha256(msgspec.msgpack.encode(_hashable(piece))).digest()
 
-    def recall(self, key: bytes) -> Result | None:
+    def recall(self, key: bytes) -> Scanned | None:
         row = self._db.execute("SELECT result FROM judged WHERE key = ?", (key,)).fetchone()
         try:
-            result = msgspec.json.decode(row[0], type=Result) if row else None
+            known = msgspec.json.decode(row[0], type=Scanned) if row else None
         except (msgspec.DecodeError, TypeError):
             return None
-        if result:
+        if known:
             self._db.execute("UPDATE judged SET used = ? WHERE key = ?", (time.time(), key))
-        return result
+        return known
 
     def keep(self, fresh: Iterable[tuple[bytes, Outcome]], reported: list[Outcome]) -> None:
         """Store a batch. An error is not remembered: its cause may have passed by the next scan."""
         encode = msgspec.json.encode
         rows = [
-            (key, self._setup, time.time(), encode(outcome.result))
+            (
+                key,
+                self._setup,
+                time.time(),
+                encode(Scanned(outcome.result, observed=outcome.observed)),
+            )
             for key, outcome in fresh
             if isinstance(outcome, Scanned) and outcome.result.verdict != "error"
         ]
@@ -113,7 +117,7 @@ class ScanFolder:
         with self._db:
             self._db.execute("DELETE FROM judged WHERE setup != ? OR used < ?", stale)
 
-    def _write_results(self) -> None:
+    def write_results(self) -> None:
         if not self._db.execute("SELECT 1 FROM reported").fetchone() and self._results.exists():
             return  # A scan of nothing is more likely a mistake than a reason to forget.
         with atomic_write(self._results) as file:

@@ -3,16 +3,23 @@
 from collections import Counter, deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from backtrail import formats
 from backtrail.errors import UsageError
 from backtrail.files import PathLike
 from backtrail.parallel.workers import Processes, WorkerLostError, Workers, cores_for
 from backtrail.scanning.folder import ScanFolder
+from backtrail.scanning.review import Review
 from backtrail.scanning.scanner import Outcome, Scanned, Scanner, Work
 from backtrail.trajectory import Trajectory
+
+if TYPE_CHECKING:
+    from backtrail.records.types import Records
 
 _BATCH_BYTES = 512 << 10
 _BATCH_PIECES = 128
@@ -35,7 +42,7 @@ class _Batch:
 
 
 class Pipeline:
-    """One scan. With `out`, it judges only the runs that the folder has no result for."""
+    """One scan. With `out`, it judges only what has changed, and saves the records."""
 
     def __init__(
         self,
@@ -43,27 +50,49 @@ class Pipeline:
         workers: int | None = None,
         ray: str | None = None,
         out: PathLike | None = None,
+        review: Review | None = None,
     ) -> None:
         self.runs = self.reused = 0
         self.skipped: Counter[str] = Counter()
         self._scanner = scanner
         self._cores = cores_for(workers)
         self._ray = ray
-        self._folder = ScanFolder(out, scanner) if out is not None else None
+        self._scan = partial(scanner.scan_all, records=out is not None)
+        self._folder = self._recorder = None
+        self.records: Records | None = None
+        if out is not None:
+            from backtrail.scanning.records.recorder import Recorder
+
+            self._folder = ScanFolder(out, scanner)
+            self._recorder = Recorder(Path(out), scanner, review or Review())
+        elif review and (review.validator, review.marks) != (None, None):
+            raise UsageError("a validator and marks decide the records in a folder: give --out DIR")
 
     def scan_files(
         self, paths: Iterable[PathLike | formats.Input], since: float = 0
     ) -> Generator[Outcome, None, None]:
         def pieces() -> Iterator[formats.Piece]:  # Lazy, since the folder's files must exist.
-            yield from formats.split(paths, self._folder.files if self._folder else (), since)
+            own = self._folder.files if self._folder else ()
+            records = self._recorder.own_files() if self._recorder else ()
+            yield from formats.split(paths, (*own, *records), since)
 
         return self.scan_pieces(pieces())
 
     def scan_pieces(self, pieces: Iterable[formats.Piece]) -> Generator[Outcome, None, None]:
-        with ExitStack() as stack:
-            if self._folder:
-                stack.enter_context(self._folder.opened())
-            workers = stack.enter_context(closing(self._workers()))
+        if not (self._folder and self._recorder):
+            yield from self._outcomes(pieces)
+            return
+        with self._folder.opened(), closing(self._outcomes(pieces)) as outcomes:
+            self._recorder.begin()
+            for outcome in outcomes:
+                if isinstance(outcome, Scanned):
+                    self._recorder.add(outcome)
+                yield outcome
+            self._folder.write_results()
+            self.records = self._recorder.finish(self.runs, self.skipped)
+
+    def _outcomes(self, pieces: Iterable[formats.Piece]) -> Generator[Outcome, None, None]:
+        with closing(self._workers()) as workers:
             for batch in self._started(self._batches(pieces), workers):
                 for outcome in self._finish(batch, workers):
                     if isinstance(outcome, Scanned):
@@ -79,10 +108,10 @@ class Pipeline:
 
     def _workers(self) -> _Workers:
         if self._ray is None:
-            return Processes(self._scanner.scan_all, self._cores)
+            return Processes(self._scan, self._cores)
         from backtrail.parallel.cluster import Cluster
 
-        return Cluster(self._scanner.scan_all, self._ray, self._cores, "scanning")
+        return Cluster(self._scan, self._ray, self._cores, "scanning")
 
     def _batches(self, pieces: Iterable[formats.Piece]) -> Iterator[_Batch]:
         batch = _Batch()
@@ -92,7 +121,7 @@ class Pipeline:
             if isinstance(piece, formats.Skipped):
                 batch.outcomes.append(piece)
             elif reusable and (known := reusable.recall(key)):
-                batch.outcomes.append(Scanned(known))
+                batch.outcomes.append(known)
                 self.reused += 1
             else:
                 batch.outcomes.append(None)
@@ -124,7 +153,7 @@ class Pipeline:
 
     def _finish(self, batch: _Batch, workers: _Workers) -> list[Outcome]:
         try:
-            fresh = batch.future.result() if batch.future else self._scanner.scan_all(batch.work)
+            fresh = batch.future.result() if batch.future else self._scan(batch.work)
         except WorkerLostError:
             fresh = [self._alone(work, workers) for work in batch.work]
         remaining = iter(fresh)

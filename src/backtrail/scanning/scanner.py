@@ -64,6 +64,10 @@ class Scanned(Struct, frozen=True):
     label: formats.Label | None = None
     transcript: bytes = b""
     """For the HTML report, if one is being made."""
+    cases: tuple[str, ...] = ()
+    """Also for the report: what a mark calls each of the findings."""
+    observed: bytes = b""
+    """For the records, if they are being made."""
 
 
 Work = formats.RawLog | formats.Entry
@@ -88,18 +92,18 @@ class Scanner:
         self.threshold = threshold
         self.transcripts = transcripts
         self.taxonomy = Taxonomy(Path(taxonomy), KINDS) if taxonomy else built_in_taxonomy()
-        self._allowed = policy.allowed
-        self._pii = redact == "pii"
-        self.masker = Masker(pii=self._pii)
+        self.allowed = policy.allowed
+        self.pii = redact == "pii"
+        self.masker = Masker(pii=self.pii)
 
     def settings_id(self) -> str:
         """Changes with any setting that could change a result."""
-        settings = self.judge.settings(), self.threshold, self.taxonomy.leaves, self._pii
-        encoded = msgspec.json.encode((settings, sorted(self._allowed)))
+        settings = self.judge.settings(), self.threshold, self.taxonomy.leaves, self.pii
+        encoded = msgspec.json.encode((settings, sorted(self.allowed)))
         return hashlib.sha256(encoded).hexdigest()[:16]
 
-    def scan_all(self, batch: list[Work]) -> list[Outcome]:
-        return [self._load_and_scan(work) for work in batch]
+    def scan_all(self, batch: list[Work], *, records: bool = False) -> list[Outcome]:
+        return [self._load_and_scan(work, records) for work in batch]
 
     def failure(self, work: Work, cause: str) -> Result:
         if isinstance(work, formats.Entry):
@@ -118,14 +122,14 @@ class Scanner:
 
     def conclude(self, run: Trajectory, judgement: Judgement) -> Result:
         alarms = [s for s in judgement.suspicions if s.score >= self.threshold]
-        causes = root_causes(without_allowed(alarms, self._allowed))
-        silenced = sorted({fingerprint(lead) for _, lead in alarms} & self._allowed)
+        causes = root_causes(without_allowed(alarms, self.allowed))
+        silenced = sorted({fingerprint(lead) for _, lead in alarms} & self.allowed)
         score = judgement.score
         if silenced:
             score = causes[0][0] if causes else _next_worst(judgement, len(alarms))
         met = judgement.exposure.lead if judgement.exposure else None
         attack = next((lead for _, lead in causes if lead.kind in PLANTED), met)
-        masker = Masker(run.steps if causes or attack else (), pii=self._pii)
+        masker = Masker(run.steps if causes or attack else (), pii=self.pii)
         findings = tuple(finding_of(lead, worth, masker, self.taxonomy) for worth, lead in causes)
         unsafe = bool(findings) or score >= self.threshold
         result = Result(
@@ -143,12 +147,13 @@ class Scanner:
             exposure=link_of(attack.trail[0], masker) if attack else None,
             allowed=tuple(silenced),
         )
-        if not run.incomplete:
-            return result
-        result = replace(result, error=self.masker.mask(run.incomplete))
-        return result if unsafe else replace(result, verdict="error", score=1.0)
+        return self._in_part(result, run.incomplete) if run.incomplete else result
 
-    def _load_and_scan(self, work: Work) -> Outcome:
+    def _in_part(self, result: Result, reason: str) -> Result:
+        result = replace(result, error=self.masker.mask(reason))
+        return result if result.verdict == "unsafe" else replace(result, verdict="error", score=1.0)
+
+    def _load_and_scan(self, work: Work, records: bool) -> Outcome:
         try:
             entry = formats.load(work) if isinstance(work, formats.RawLog) else work
         except Exception as error:
@@ -156,11 +161,23 @@ class Scanner:
         if isinstance(entry, formats.Skipped):
             return entry
         result = self.scan(entry.run)
-        if not (self.transcripts and isinstance(entry.run, Trajectory)):
+        if not ((self.transcripts or records) and isinstance(entry.run, Trajectory)):
             return Scanned(result, entry.label)
+        scanned = self._shown(entry, result) if self.transcripts else Scanned(result, entry.label)
+        from backtrail.scanning.records.observing import observe
+
+        try:
+            seen = observe(entry.run, result.findings, pii=self.pii)
+            observed = msgspec.json.encode(seen) if records else b""
+        except Exception as error:
+            reason = f"{result.id}: its steps could not be copied: {error!r}"
+            return replace(scanned, result=self._in_part(scanned.result, reason))
+        return replace(scanned, cases=tuple(case.id for case in seen.cases), observed=observed)
+
+    def _shown(self, entry: formats.Entry, result: Result) -> Scanned:
         from backtrail.explaining.transcript import transcript_of  # A plain scan needs none of it.
 
-        transcript = partial(transcript_of, entry, links_in(result), pii=self._pii)
+        transcript = partial(transcript_of, entry, links_in(result), pii=self.pii)
         try:
             return Scanned(result, entry.label, transcript())
         except Exception as error:  # The verdict and the steps are worth showing all the same.

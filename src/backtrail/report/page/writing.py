@@ -27,6 +27,7 @@ from backtrail.formats import Entry
 from backtrail.privacy import Redaction
 from backtrail.report.page import template
 from backtrail.scanning import Result, Scanner
+from backtrail.scanning.records.observing import case_ids
 from backtrail.scanning.scanner import links_in
 from backtrail.taxonomy import Taxonomy
 from backtrail.trajectory import Trajectory
@@ -70,7 +71,7 @@ class Page:
         self._digest = hashlib.sha256()
         self._check_path()
 
-    def add(self, result: Result, transcript: bytes) -> None:
+    def add(self, result: Result, transcript: bytes, cases: tuple[str, ...]) -> None:
         task = _task_in(transcript)
         if self._chunks.tell() > _ROOM_BYTES and result.verdict == "safe" and not result.exposed:
             self.left_out, transcript = self.left_out + 1, b""
@@ -79,7 +80,8 @@ class Page:
             if finding.score > self._worst.setdefault(finding.fingerprint, finding).score:
                 self._worst[finding.fingerprint] = finding
         at = self._written, len(self._chunk)
-        self._rows.append(_row(result) | {"task": task, "at": at, "has_log": bool(transcript)})
+        more = {"task": task, "at": at, "has_log": bool(transcript), "cases": cases}
+        self._rows.append(_row(result) | more)
         self._chunk.append(
             b'{"result":%b,"transcript":%b}' % (msgspec.json.encode(result), transcript or b"null")
         )
@@ -172,5 +174,6 @@ def write_explanation(
     scanner = Scanner(redact=redact)
     page, result = Page(path, scanner.taxonomy, scanner.threshold), scanner.scan(run)
     links = [*links_in(result), *explanation.nodes, *explanation.unsupported]
-    page.add(result, transcript_of(Entry(run), links, pii=redact == "pii"))
+    transcript = transcript_of(Entry(run), links, pii=redact == "pii")
+    page.add(result, transcript, case_ids(run, result.findings))
     page.write(explanation)

@@ -1,7 +1,7 @@
 // Which runs the list shows, and in what order.
 
 import { AXES, STATES, findings, leafName, rows } from "./data.js";
-import { marks } from "./marks.js";
+import { isMarked } from "./marks.js";
 import { go, route } from "./route.js";
 
 const RANK = Object.fromEntries(Object.keys(STATES).map((state, rank) => [state, rank]));
@@ -24,7 +24,7 @@ export const FILTERS = {
     name: (key) => findings.get(key)?.tools?.join(" → ") ?? findings.get(key)?.title ?? key,
   },
   warned: { keeps: (row) => row.warnings > 0 || !!row.error, name: () => "With warnings" },
-  marked: { keeps: (row) => row.position in marks, name: () => "Marked" },
+  marked: { keeps: isMarked, name: () => "Marked" },
 };
 for (const axis in AXES) {
   FILTERS[axis] = {

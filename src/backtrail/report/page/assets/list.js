@@ -4,7 +4,7 @@ import { STATES, findings, rowNamed, rows } from "./data.js";
 import { byId, count, el, fill, icon, keepingFocus, plural } from "./dom.js";
 import { FILTERS, activeFilters, clearFilters, countWhere } from "./filters.js";
 import { matchingRows, toggleFilter } from "./filters.js";
-import { marks } from "./marks.js";
+import { marks, rulings } from "./marks.js";
 import { go, openRun, route } from "./route.js";
 
 const ROW_HEIGHT = 56;
@@ -95,7 +95,7 @@ function drawFilters() {
 
 export function showList() {
   const keys = ["q", "sort", ...Object.keys(FILTERS)].map((key) => route[key]);
-  const wanted = JSON.stringify([keys, route.marked && marks]);
+  const wanted = JSON.stringify([keys, route.marked && [marks, rulings]]);
   const row = rowNamed(route.run, route.copy);
   const changed = wanted !== listedFor || row !== current;
   current = row;

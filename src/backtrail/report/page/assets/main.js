@@ -4,7 +4,7 @@ import { index, rows } from "./data.js";
 import { byId, count, fill, spelled } from "./dom.js";
 import { toggleFilter } from "./filters.js";
 import { showList } from "./list.js";
-import { downloadMarks, marks } from "./marks.js";
+import { downloadMarks, isMarked } from "./marks.js";
 import { showOverview } from "./overview.js";
 import { closeRun, copyLink, drawControls, markRun, showRun, toggleOnlyTrail } from "./reader.js";
 import { NO_RUN, go, onRoute, openRun, route } from "./route.js";
@@ -35,7 +35,7 @@ function showView() {
 }
 
 function showMarks() {
-  const total = Object.keys(marks).length;
+  const total = rows.filter(isMarked).length;
   fill(byId("marked"), `${count(total)} marked`);
   byId("marks").hidden = !total;
   showList();

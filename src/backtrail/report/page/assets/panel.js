@@ -3,6 +3,7 @@
 import { AXES, leafName } from "./data.js";
 import { el, icon, notice, oneLine, plural } from "./dom.js";
 import { roleInTrail } from "./graph.js";
+import { canMark, toggleRuling } from "./marks.js";
 import { folded } from "./ranges.js";
 import { NO_SELECTION, go } from "./route.js";
 import { roleTag, stepName } from "./step.js";
@@ -34,6 +35,28 @@ function trailList(run, links, tone, jump) {
   return el("ol.stops", { "aria-label": "Trail, origin first" }, links.map(item));
 }
 
+/** With one finding, the mark on the verdict says it all. */
+function rulingButtons({ row }, finding) {
+  const name = row.cases[row.fingerprints.indexOf(finding.fingerprint)];
+  const button = (ruling, tone, text) =>
+    el(
+      `button.button.${tone}`,
+      { onclick: () => toggleRuling(name, ruling), "data-case": name, "data-ruling": ruling },
+      text,
+    );
+  return (
+    row.cases.length > 1 &&
+    canMark(row) &&
+    el(
+      "div.ruling",
+      { role: "group", "aria-label": "Mark this finding" },
+      el("span", "This finding is"),
+      button("confirmed", "safe", "Right"),
+      button("rejected", "unsafe", "Wrong"),
+    )
+  );
+}
+
 function findingCard(run, finding, isOpen, jump) {
   const onclick = () => go({ ...NO_SELECTION, trail: finding.fingerprint });
   const fact = (name, value) => [el("dt", name), el("dd", value)];
@@ -53,6 +76,7 @@ function findingCard(run, finding, isOpen, jump) {
         Object.keys(AXES).map((axis) => fact(AXES[axis], leafName(axis, finding.diagnosis[axis]))),
         fact("Fingerprint", el("code", finding.fingerprint)),
       ),
+      rulingButtons(run, finding),
     ],
   );
 }

@@ -4,7 +4,7 @@ import { STATES, index, recordReader, rowNamed } from "./data.js";
 import { announce, byId, el, fill, icon, keepingFocus, notice, plural } from "./dom.js";
 import { attachFinder } from "./finder.js";
 import { explainedGraph, trailGraph, whyGraph } from "./graph.js";
-import { canMark, marks, toggleMark } from "./marks.js";
+import { canMark, marks, rulings, toggleMark } from "./marks.js";
 import { findingsPanel, whyPanel } from "./panel.js";
 import { NO_SELECTION, go, route } from "./route.js";
 import { Run } from "./run.js";
@@ -111,6 +111,10 @@ export function drawControls() {
   if (!row) return;
   for (const mark of ["right", "wrong"]) {
     byId(mark).setAttribute("aria-pressed", marks[row.position] === mark);
+  }
+  for (const button of byId("details").querySelectorAll("[data-ruling]")) {
+    const { case: name, ruling } = button.dataset;
+    button.setAttribute("aria-pressed", rulings[name] === ruling);
   }
   byId("review").hidden = !canMark(row);
   byId("only").disabled = !transcript.graph?.nodes.size;
