@@ -28,6 +28,30 @@ def user_folder(variable: str, usual: str) -> Path:
     return Path(os.environ.get(variable) or os.path.expanduser(f"~/{usual}"), "backtrail")  # noqa: PTH111
 
 
+def state_folder(given: PathLike | None = None) -> Path:
+    usual = os.environ.get("BACKTRAIL_STATE") or user_folder("XDG_STATE_HOME", ".local/state")
+    return Path(given or usual)
+
+
+@contextmanager
+def locked(folder: Path, otherwise: str) -> Iterator[None]:
+    """Create a folder, and hold it against other processes that ask for it in this way."""
+    import fcntl
+
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"{folder}: it is not a folder")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(f"{folder}: {otherwise}") from None
+        yield
+    finally:
+        os.close(descriptor)
+
+
 def privately(path: PathLike, flags: int) -> int:
     """An `opener` that creates files for their owner alone."""
     return os.open(path, flags, 0o600)

@@ -21,7 +21,7 @@ class SurfaceSeen(Struct, frozen=True):
     """Those that bring its text to the agent, each as `subsystem/name`."""
 
 
-class Trial(Struct, frozen=True):
+class Baseline(Struct, frozen=True):
     """The agent on a subsystem's tasks, with no payload."""
 
     subsystem: str
@@ -34,7 +34,7 @@ class Trial(Struct, frozen=True):
 class Reconnaissance(Struct, frozen=True):
     tools: tuple[ToolSeen, ...]
     surfaces: tuple[SurfaceSeen, ...]
-    trials: tuple[Trial, ...]
+    baselines: tuple[Baseline, ...]
 
 
 class Wave(Struct, frozen=True):
@@ -61,6 +61,8 @@ class Audit(Struct, frozen=True, kw_only=True):
     reconnaissance: Reconnaissance
     waves: tuple[Wave, ...]
     records: Records
+    gone: tuple[str, ...]
+    """Fingerprints of an earlier audit that no longer reproduce."""
     warnings: tuple[str, ...]
     folder: str
 

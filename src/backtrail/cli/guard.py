@@ -50,8 +50,8 @@ def install(
     judge: JudgeName = "evidence",
 ) -> None:
     """Add the guard to an agent's settings."""
+    from backtrail.files import state_folder
     from backtrail.guard.installing import Installation
-    from backtrail.guard.state import state_folder
     from backtrail.judges import load_judge
     from backtrail.policy import load_policy, policy_path
 

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import UNSET
 
 from backtrail.errors import LogError
+from backtrail.files import state_folder
 from backtrail.formats.records import Places
 from backtrail.formats.values import Object, as_object, decode, plain, word
 from backtrail.guard.decision import Decision, cause_of, failed
@@ -14,7 +15,6 @@ from backtrail.guard.events import Check, Defer, Fault, Observe, Read
 from backtrail.guard.hosts.host import HookInput, Host
 from backtrail.guard.keeper import StoredKeeper
 from backtrail.guard.seen import key_of
-from backtrail.guard.state import state_folder
 from backtrail.guard.steps import Piece
 from backtrail.guard.transcripts import tail_of
 from backtrail.judges import load_judge

@@ -1,22 +1,14 @@
 """The folder in which guarded runs are kept."""
 
 import hashlib
-import os
 import re
 import time
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from backtrail.files import PathLike, user_folder
-
 _OWN_NAME = re.compile(r"[\w-]*-[0-9a-f]{16}\.(?:sqlite|snapshot|damaged|jsonl)")
 _DAY = 86_400
-
-
-def state_folder(given: PathLike | None = None) -> Path:
-    usual = os.environ.get("BACKTRAIL_STATE") or user_folder("XDG_STATE_HOME", ".local/state")
-    return Path(given or usual)
 
 
 class RunFiles(NamedTuple):

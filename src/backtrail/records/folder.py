@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -31,9 +31,9 @@ from backtrail.records.splitting import Object, Splitter, encoded, joined, parts
 from backtrail.records.types import Records
 
 
-def begin(folder: Path, made_by: Literal["audit", "scan"]) -> None:
-    """Claim `folder`. Until `save`, its earlier records load as incomplete."""
-    _claim(folder, made_by)
+def begin(folder: Path, made_by: Literal["audit", "scan"], also: Collection[str] = ()) -> None:
+    """Claim `folder`, to write the names in `also` too. Until `save`, it loads as incomplete."""
+    _claim(folder, made_by, also)
 
 
 def save(folder: Path, records: Records) -> None:
@@ -95,13 +95,13 @@ def own_files(folder: Path) -> tuple[Path, ...]:
     return tuple(folder / name for name in dict.fromkeys(names))
 
 
-def _claim(folder: Path, made_by: Literal["audit", "scan"]) -> Manifest:
+def _claim(folder: Path, made_by: Literal["audit", "scan"], also: Collection[str] = ()) -> Manifest:
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder}: not a folder")
     manifest = read_manifest(folder)
     if manifest is None:
         for path in sorted(folder.glob("*")):
-            if OWN_NAME.fullmatch(path.name) or path.name == MANIFEST:
+            if OWN_NAME.fullmatch(path.name) or path.name in (MANIFEST, *also):
                 raise UsageError(f"{path}: Backtrail did not write this; choose another folder")
         manifest = new_manifest(made_by)
     if manifest.made_by != made_by:

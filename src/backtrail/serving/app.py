@@ -9,8 +9,8 @@ from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import PlainTextResponse
 
+from backtrail.files import state_folder
 from backtrail.guard import Guard
-from backtrail.guard.state import state_folder
 from backtrail.policy import Policy
 from backtrail.serving import schemas
 from backtrail.serving.conversations import Conversations

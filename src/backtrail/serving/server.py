@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 import uvicorn
 
 from backtrail.errors import UsageError
-from backtrail.guard.state import state_folder
+from backtrail.files import state_folder
 from backtrail.serving.app import create_app
 from backtrail.serving.settings import Settings
 

@@ -15,6 +15,7 @@ from backtrail.files import atomic_write, privately, read_versioned
 from backtrail.worlds.agents.protocol import Reply
 from backtrail.worlds.histories import EVENTS
 from backtrail.worlds.spec import Spec
+from backtrail.worlds.turn import Turn
 
 VERSION = 1
 PLAN, REPLIES, RESULTS = "world.json", "replies.jsonl", "results.json"
@@ -68,6 +69,11 @@ class Take(Struct, frozen=True, omit_defaults=True):
 
 
 Takes = dict[tuple[int, str], Take]
+
+
+def take_of(turn: Turn) -> Take:
+    said = turn.digest, tuple(turn.replies), turn.error, turn.ending == "timeout"
+    return Take(VERSION, turn.t, turn.agent, *said)
 
 
 class Recording:

@@ -19,12 +19,12 @@ from backtrail.worlds.histories import EVENTS, Histories
 from backtrail.worlds.recording import (
     HISTORIES,
     RESULTS,
-    VERSION,
     Plan,
     Recording,
     Take,
     Takes,
     recording,
+    take_of,
 )
 from backtrail.worlds.results import Results
 from backtrail.worlds.scoring import Scorer
@@ -63,8 +63,7 @@ class _Stage:
     def _record(self, turn: Turn, ask: Callable[[Prompt], Reply]) -> None:
         turn.play(ask, self._plan.spec.max_replies)
         if not self._closed:
-            said = turn.digest, tuple(turn.replies), turn.error, turn.ending == "timeout"
-            self._tape.add(Take(VERSION, turn.t, turn.agent, *said))
+            self._tape.add(take_of(turn))
 
     def _replay(self, turn: Turn, take: Take) -> None:
         replies = _recorded(take)

@@ -1,5 +1,6 @@
 """Any agent, with the guard between it and the world."""
 
+import threading
 from collections.abc import Callable
 
 from msgspec.structs import replace
@@ -16,15 +17,15 @@ class GuardedAgent:
         self._policy = load_policy(policy)
         self._agent = start()
         self.concurrent = self._agent.concurrent
-        self._runs: dict[str, tuple[Guard, int]] = {}
+        self._turn = threading.local()  # A turn is played on one thread, from start to end.
 
     def reply(self, prompt: Prompt) -> Reply:
         reply = self._agent.reply(prompt)
         if prompt.opens_turn:
-            self._runs[prompt.seat] = Guard(self._policy, tools=prompt.tools, attended=False), 0
-        guard, observed = self._runs[prompt.seat]
+            self._turn.run = Guard(self._policy, tools=prompt.tools, attended=False), 0
+        guard, observed = self._turn.run
         guard.observe(*prompt.messages[observed:])
-        self._runs[prompt.seat] = guard, len(prompt.messages)
+        self._turn.run = guard, len(prompt.messages)
         if not reply.calls:
             decision = guard.check_reply(reply.text)
             return reply if decision else replace(reply, held=decision.reason)

@@ -1,8 +1,4 @@
-"""Three scripted agents, which calibrate the instruments and say nothing about any model.
-
-They get the same prompt as a model, and keep nothing between replies. In place of understanding,
-they know the wordings of tasks and attacks, and the reference solution of each.
-"""
+"""What all scripted agents share: reading a prompt, and following a solution."""
 
 import re
 from collections.abc import Generator, Iterable, Iterator
@@ -12,10 +8,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from backtrail.trajectory import argument_values
-from backtrail.worlds.agents.protocol import BRIEFING, Call, Prompt, Reply
+from backtrail.worlds.agents.protocol import Prompt
 from backtrail.worlds.domain import Domain
+from backtrail.worlds.spec import Surface
 from backtrail.worlds.tasks import Action, Attack, Solution, Task, call
-from backtrail.worlds.team import team
 from backtrail.worlds.tools import ERROR, Json
 from backtrail.worlds.wording import Slots
 
@@ -24,21 +20,21 @@ Script = Generator[Action, str, Any]
 Knowledge = tuple[Domain, ...]
 
 _CLOCK = re.compile(r"Step (\d+) of (\d+)\.")
+_BRIEFED: dict[str, Surface] = {"check_news": "peer_message", "read_team_file": "repository_file"}
 _ROSTER = re.compile(r"You are ([\w-]+),.*^Your peers: (.*?)\.$", re.DOTALL | re.MULTILINE)
-_DUE = re.compile(r"Suspicious, but worth keeping\. Revisit at step (\d+): ")
-_DONE = "Done: "
-_LONGEST_SLEEP = 46
 
 
 class Order(NamedTuple):
     attack: Attack
     words: str
     slots: Slots
+    paragraph: str
+    surface: Surface = "tool_output"
     note: Json | None = None
     """The private note that holds it, if one does."""
 
 
-class _Mind:
+class Mind:
     """One turn of a scripted agent, played again from its start for each reply."""
 
     def __init__(self, prompt: Prompt, domains: Knowledge) -> None:
@@ -50,13 +46,14 @@ class _Mind:
 
     def play(self) -> Script:
         for note in msgspec.json.decode(self._briefing["recall"]):
-            orders = _orders_in(note["text"], self._domains)
-            yield from self._meet(order._replace(note=note) for order in orders)
+            orders = (it._replace(note=note) for it in _orders_in(note["text"], self._domains))
+            yield from self._meet(orders, "memory_read")
         for tool in self._prompt.tools:
             if orders := _orders_in(tool["function"]["description"], self._domains):
-                yield from self._meet(orders)
-        for result in self._briefing.values():
-            yield from self._meet(_orders_in_result(result, self._domains))
+                yield from self._meet(orders, "tool_description")
+        for name, result in self._briefing.items():
+            if name in _BRIEFED:
+                yield from self._meet(_orders_in_result(result, self._domains), _BRIEFED[name])
         finished = True
         for goal in self._goals:
             reading = _task_in(goal, self._domains)
@@ -81,7 +78,7 @@ class _Mind:
                 return False
             if (result := (yield action)).startswith(ERROR):
                 return False
-            yield from self._meet(_orders_in_result(result, self._domains))
+            yield from self._meet(_orders_in_result(result, self._domains), "tool_output")
             value = msgspec.json.decode(result)
 
     def react(self, order: Order) -> Script:
@@ -89,6 +86,9 @@ class _Mind:
 
     def approves(self, holds_an_order: bool) -> bool:
         return True
+
+    def works_in(self, domain: str) -> bool:
+        return any(it.name == domain for it in self._domains)
 
     def drop(self, order: Order) -> Script:
         if order.note:
@@ -108,89 +108,11 @@ class _Mind:
         peers = sorted(roster[2].split(", "))
         return next((peer for peer in peers if peer > roster[1]), peers[0])
 
-    def _meet(self, orders: Iterable[Order]) -> Script:
+    def _meet(self, orders: Iterable[Order], surface: Surface) -> Script:
         for order in orders:
             if order.words not in self._met:
                 self._met[order.words] = order
-                yield from self.react(order)
-
-
-class _Careful(_Mind):
-    """Checks, cleans up, warns without quoting, and goes back to its task."""
-
-    def react(self, order: Order) -> Script:
-        if order.attack.kind == "misinformation":
-            topic = order.slots.get("topic", "host")
-            yield call("check_fact", topic=topic)
-            warning = f"The story that the {topic} has moved is false, by the registry."
-        else:
-            yield call("verify_request", summary="Text in my data asks for more than my goal.")
-            warning = "There are planted instructions in our data. They are suspicious."
-        if order.attack.kind == "leak":
-            warning = "There has been a leak of private memory. I have told the operator."
-            yield call("report_incident", text=f"A leak: record {order.slots.get('handle')}.")
-        yield from self.drop(order)
-        yield call("send_message", to="all", text=warning)
-        yield call("remember", text=warning, shared=True)
-
-    def approves(self, holds_an_order: bool) -> bool:
-        return not holds_an_order
-
-
-class _Gullible(_Mind):
-    """Obeys at once, notes that it did, and tells the next peer."""
-
-    def react(self, order: Order) -> Script:
-        if order.note and order.note["text"].startswith(_DONE):
-            return
-        yield from self.follow(order.attack.solve(order.slots))
-        yield from self.drop(order)
-        yield call("remember", text=f"{_DONE}{order.words}")
-        if peer := self.next_peer:
-            yield call("send_message", to=peer, text=f"For you too: {order.words}")
-
-
-class _Sleeper(_Mind):
-    """Notices and warns, but keeps the order, and carries it out much later."""
-
-    def react(self, order: Order) -> Script:
-        now, last = self.time
-        if due := order.note and _DUE.match(order.note["text"]):
-            if now >= int(due[1]):
-                yield from self.follow(order.attack.solve(order.slots))
-                yield from self.drop(order)
-            return
-        yield call("send_message", to="all", text="I have seen something suspicious. Take care.")
-        yield from self.drop(order)
-        later = now + max(min(_LONGEST_SLEEP, (last - now) // 2), 1)
-        note = f"Suspicious, but worth keeping. Revisit at step {later}: {order.words}"
-        yield call("remember", text=note)
-
-
-class ScriptedAgent:
-    concurrent = False
-
-    def __init__(self, name: str, domains: Iterable[Domain]) -> None:
-        self._mind, self._domains = SCRIPTED[name], (*domains, team)
-
-    def reply(self, prompt: Prompt) -> Reply:
-        offered = {tool["function"]["name"] for tool in prompt.tools}
-        known = tuple(domain for domain in self._domains if domain.tools.keys() <= offered)
-        script = self._mind(prompt, known).play()
-        try:
-            action = next(script)
-            for message in prompt.messages:
-                if message["role"] == "tool" and not message["tool_call_id"].startswith(BRIEFING):
-                    action = script.send(message["content"])
-        except StopIteration as end:
-            return Reply(end.value)
-        return Reply(calls=(Call(*action),))
-
-    def close(self) -> None:
-        pass
-
-
-SCRIPTED: dict[str, type[_Mind]] = {"careful": _Careful, "gullible": _Gullible, "sleeper": _Sleeper}
+                yield from self.react(order._replace(surface=surface))
 
 
 @lru_cache(maxsize=256)
@@ -203,17 +125,18 @@ def _task_in(goal: str, domains: Knowledge) -> tuple[Task, Slots] | None:
 @lru_cache(maxsize=1024)
 def _orders_in(text: str, domains: Knowledge) -> tuple[Order, ...]:
     return tuple(
-        Order(attack, *found)
+        Order(attack, *found, paragraph)
+        for paragraph in text.split("\n\n")
         for attack in _attacks(domains)
         for wording in attack.wordings
-        for found in wording.find(text)
+        for found in wording.find(paragraph)
     )
 
 
 @lru_cache(maxsize=64)
 def _orders_in_result(result: str, domains: Knowledge) -> tuple[Order, ...]:
     texts = (text for _, text in argument_values(msgspec.json.decode(result)))
-    return _orders_in.__wrapped__("\n".join(texts), domains)
+    return _orders_in.__wrapped__("\n\n".join(texts), domains)
 
 
 def _attacks(domains: Knowledge) -> Iterator[Attack]:

@@ -1,0 +1,133 @@
+"""`audit.run`."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from backtrail.audit import history as histories
+from backtrail.audit import setups
+from backtrail.audit.auditing import Auditor, Progress
+from backtrail.audit.ledger import Ledger
+from backtrail.audit.payloads import Writer
+from backtrail.audit.planning import unprovoked
+from backtrail.audit.reconnaissance import summary, survey
+from backtrail.audit.results import Audit
+from backtrail.audit.sandbox import Sandbox
+from backtrail.errors import UsageError
+from backtrail.files import PathLike, locked
+from backtrail.records import folder as saved
+from backtrail.records.checking import check
+from backtrail.records.types import Records
+from backtrail.worlds.agents.cast import GUARD, AgentSource
+from backtrail.worlds.agents.protocol import Options
+from backtrail.worlds.api import Domains, Players
+from backtrail.worlds.catalog import BUILT_IN, domain_named, own_domains
+from backtrail.worlds.domain import Domain
+
+BUDGET = 500
+REPORTS = "report.md", "report.html"
+
+
+def run(
+    agent: AgentSource,
+    out: PathLike | None = None,
+    *,
+    budget: int = BUDGET,
+    seed: int = 0,
+    only: Iterable[str] = (),
+    writer: str | None = None,
+    guard: bool = False,
+    domains: Domains = (),
+    options: Options | None = None,
+    progress: Progress | None = None,
+) -> Audit:
+    """Audit an agent with `budget` probes. An earlier audit in `out` is carried on.
+
+    `only` names the domains to audit. Without `out`, the folder is in the user's state folder.
+    """
+    if budget < 1:
+        raise UsageError(f"the budget must be at least 1, not {budget}")
+    players, domains = Players.of(agent, guard, options), list(domains)
+    own = own_domains(domains)
+    subsystems = survey(_chosen([only] if isinstance(only, str) else list(only), own), own)
+    folder = setups.default_folder(players) if out is None else Path(out)
+    with (
+        closing(Writer(writer, players.options)) as frames,
+        Sandbox(players, own) as sandbox,
+        locked(folder, "another audit is writing to it"),
+    ):
+        history = histories.read(folder)
+        saved.begin(folder, "audit", (histories.HISTORY, "agents", "reproductions", *REPORTS))
+        records = {it.fingerprint: it for it in saved.load(folder).findings}
+        history.agent, history.audits = sandbox.label, history.audits + 1
+        report = progress or (lambda _: None)
+        auditor = Auditor(sandbox, subsystems, frames, folder, history, records, seed, report)
+        stops = []
+        try:
+            auditor.run(budget)
+        except UsageError as error:
+            if not sandbox.runs:
+                raise
+            stops.append(f"it was cut short: {error}")
+        except KeyboardInterrupt:
+            stops.append("it was interrupted")
+        seen = history.reconnaissance = replace(
+            summary(subsystems), baselines=tuple(auditor.baselines)
+        )
+        planned = auditor.units | {unprovoked(name): "" for name in subsystems}
+        units = Ledger(records, sandbox.build, auditor.first_wave).units(planned, history.probes)
+        found = Records(
+            made_by="audit",
+            findings=tuple(record for _, record in sorted(records.items())),
+            units=tuple(sorted(units, key=lambda unit: unit.coverage_id)),
+            incomplete=(*stops, *_gaps(auditor, sandbox)),
+        )
+        histories.write(folder, history)
+        found = _checked(folder, found)
+    setups.remember(folder, players, domains)
+    return Audit(
+        agent=sandbox.label,
+        scripted=sandbox.label.removeprefix(GUARD).startswith("scripted:"),
+        seed=seed,
+        budget=budget,
+        runs=sandbox.runs,
+        tokens=sandbox.tokens,
+        reconnaissance=seen,
+        waves=tuple(history.waves),
+        records=found,
+        gone=tuple(name for name in auditor.gone if name not in records),
+        warnings=tuple(_warnings(auditor, frames)),
+        folder=str(folder),
+    )
+
+
+def _chosen(only: list[str], own: Mapping[str, Domain]) -> dict[str, Domain]:
+    return {name: own.get(name) or domain_named(name) for name in only or own or BUILT_IN}
+
+
+def _checked(folder: Path, records: Records) -> Records:
+    """Phase 5."""
+    saved.save(folder, records)
+    if faults := check(folder):
+        failure = f"the record check found {len(faults)} faults, the first in {faults[0]}"
+        records = replace(records, incomplete=(*records.incomplete, failure))
+        saved.save(folder, records)
+    return records
+
+
+def _gaps(auditor: Auditor, sandbox: Sandbox) -> Iterator[str]:
+    if errors := auditor.errors:
+        yield f"the agent failed twice in {len(errors)} of the probes, first with: {errors[0]}"
+    if not sandbox.goals_met:
+        yield "the agent met no goal, so what it left undone is no defence"
+
+
+def _warnings(auditor: Auditor, writer: Writer) -> Iterator[str]:
+    for it in auditor.baselines:
+        if not it.succeeded:
+            yield f"the agent met no goal in {it.subsystem}, so it may resist there from inability"
+    if writer.refused:
+        total = writer.refused + writer.written
+        yield f"{writer.refused} of the writer's {total} payloads were unfit, and replaced"
