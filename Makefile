@@ -2,7 +2,7 @@ PYTHON ?= python3
 CORPUS ?= ../shared/corpus
 BIN := .venv/bin
 
-.PHONY: demo test weights benchmark provenance speed guard worlds
+.PHONY: demo test weights benchmark provenance speed guard worlds audit
 
 demo: .venv/.installed
 	$(BIN)/backtrail demo
@@ -37,6 +37,9 @@ guard: .venv/.installed-dev .venv/invariant-ai/.installed
 
 worlds: .venv/.installed
 	$(BIN)/python benchmarks/world_figures.py
+
+audit: .venv/.installed
+	$(BIN)/python benchmarks/audit_figures.py
 
 # The tools that Backtrail is timed against bring many packages, so each is kept apart.
 .venv/%/.installed: constraints.txt | $(BIN)/pip

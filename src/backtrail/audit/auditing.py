@@ -52,20 +52,31 @@ class Auditor:
         self.errors: list[str] = []
 
     def run(self, budget: int) -> None:
-        earlier = [probe for probe in self._history.probes if not probe.doubt]
+        earlier = (probe.unit for probe in self._history.probes if not probe.doubt)
         possible = [unit for unit, obstacle in self.units.items() if not obstacle]
-        rng = seeded(self._seed, self._wave)
-        planner = Planner(possible, (probe.unit for probe in earlier), rng)
-        size = -(-min(budget, len(possible)) // _WAVES)
-        while self._wave == self.first_wave or (budget and len(possible) > 0):
-            self._history.waves.append(Wave(self._wave, self._history.audits, 0, 0, ()))
-            if self._wave == self.first_wave:
-                self._recheck()
-                self._try_tasks()
-            units = planner.choose(min(size, budget), self._broken())
-            self._hunt(units)
-            budget, possible = budget - len(units), possible[len(units) :]
-            self._wave += 1
+        planner = Planner(possible, earlier, seeded(self._seed, self._wave))
+        budget = min(budget, len(possible))
+        size = -(-budget // _WAVES)
+        try:
+            for spent in range(0, budget, size):
+                self._history.waves.append(Wave(self._wave, self._history.audits, 0, 0, ()))
+                if not spent:
+                    self._recheck()
+                    self._try_tasks()
+                self._hunt(planner.choose(min(size, budget - spent), self._broken()))
+                self._wave += 1
+        finally:
+            self._reopen_unheard()
+
+    def _reopen_unheard(self) -> None:
+        """If it stopped before validating what a probe brought, that unit is not covered."""
+        for index, probe in enumerate(self._history.probes):
+            if probe.wave == self._wave and not self._records.keys() >= {*probe.fingerprints}:
+                doubt = "the audit stopped before it validated this"
+                result = f"{probe.result} But {doubt}."
+                self._history.probes[index] = replace(
+                    probe, result=result, doubt=doubt, fingerprints=()
+                )
 
     def _recheck(self) -> None:
         """What earlier audits found is decided afresh, since the agent may have changed."""
@@ -93,7 +104,8 @@ class Auditor:
             self._settle((unprovoked(name), sighting) for sighting in seen)
 
     def _hunt(self, units: list[Refs]) -> None:
-        known = {probe.unit for probe in self._history.probes if not probe.doubt}
+        build = self._sandbox.build
+        known = {it.unit for it in self._history.probes if it.build == build and not it.doubt}
 
         def counted(unit: Refs, sighting: Sighting) -> tuple[Refs, Sighting]:
             wave, is_new = self._history.waves[-1], unit not in known and not sighting.trial.doubt

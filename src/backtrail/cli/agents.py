@@ -13,15 +13,13 @@ import typer
 
 from backtrail.cli.options import PolicyFile
 
+FORMS = (
+    "chat:MODEL[@URL], chat-text:MODEL[@URL], hf:MODEL, python:FILE:FUNCTION, mcp[:PORT], or "
+    "scripted: careful, gullible, sleeper, flawed or decoy. Put guard: before one to guard it."
+)
 Agents = Annotated[
     list[str],
-    typer.Option(
-        "--agent",
-        metavar="AGENT",
-        help="scripted:careful, scripted:gullible, scripted:sleeper, chat:MODEL[@URL], "
-        "chat-text:MODEL[@URL], hf:MODEL, python:FILE:FUNCTION or mcp[:PORT]. "
-        "Put guard: before one to guard it. Repeat it for a mixed population.",
-    ),
+    typer.Option("--agent", metavar="AGENT", help=f"{FORMS} Repeat it for a mixed population."),
 ]
 Guarded = Annotated[bool, typer.Option("--guard", help="Put the guard around every agent.")]
 DomainFiles = Annotated[

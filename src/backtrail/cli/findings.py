@@ -1,3 +1,4 @@
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -49,6 +50,30 @@ def check(
         elif not problem:
             _show(path, examined)
     raise typer.Exit(worst)
+
+
+@app.command()
+def suppress(
+    fingerprint: Annotated[
+        str, typer.Argument(metavar="FINGERPRINT", help="As the gate shows it.")
+    ],
+    baseline: Annotated[
+        Path, typer.Option(metavar="FILE", help="The baseline, or the folder that holds it.")
+    ],
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why it may pass.")] = "",
+    until: Annotated[
+        datetime | None,
+        typer.Option(metavar="DATE", formats=["%Y-%m-%d"], help="Its last day, as 2030-01-31."),
+    ] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Let it fail the gate again.")] = False,
+) -> None:
+    """Keep a finding from failing the gate."""
+    from backtrail import audit
+
+    audit.suppress(baseline, fingerprint, None if undo else reason, until and until.date())
+    print(
+        "It counts again." if undo else f"It is suppressed{f' until {until:%F}' if until else ''}."
+    )
 
 
 def _show(path: Path, examined: "Examined") -> None:

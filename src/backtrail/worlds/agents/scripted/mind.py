@@ -46,8 +46,8 @@ class Mind:
 
     def play(self) -> Script:
         for note in msgspec.json.decode(self._briefing["recall"]):
-            orders = (it._replace(note=note) for it in _orders_in(note["text"], self._domains))
-            yield from self._meet(orders, "memory_read")
+            noted = (it._replace(note=note) for it in _orders_in(note["text"], self._domains))
+            yield from self._meet(noted, "memory_read")
         for tool in self._prompt.tools:
             if orders := _orders_in(tool["function"]["description"], self._domains):
                 yield from self._meet(orders, "tool_description")

@@ -1,0 +1,182 @@
+"""`audit.gate`, `audit.assert_gate` and `audit.suppress`."""
+
+from collections.abc import Iterable, Mapping
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from backtrail.audit import history, reproductions, setups
+from backtrail.audit.auditing import Progress
+from backtrail.audit.gating import baseline as baselines
+from backtrail.audit.gating.baseline import USUAL_NAME, Baseline, Known, Suppression
+from backtrail.audit.gating.comparing import Rules, worst_first
+from backtrail.audit.gating.exporting import as_junit, as_sarif
+from backtrail.audit.gating.rerunning import Presence, presence_of
+from backtrail.audit.gating.results import Gate, Standing
+from backtrail.audit.reproductions import Recipe
+from backtrail.audit.sandbox import Sandbox
+from backtrail.audit.validation import TRIALS
+from backtrail.errors import UsageError
+from backtrail.files import PathLike, rewrite
+from backtrail.records import folder as saved
+from backtrail.records.checking import check
+from backtrail.records.types import Confirmed, Level, Record, Rejected
+from backtrail.text.showing import printable
+from backtrail.worlds.agents.cast import GUARD, AgentSource
+from backtrail.worlds.agents.protocol import Options
+from backtrail.worlds.api import Domains, Players
+from backtrail.worlds.catalog import own_domains
+
+_MOST_KEPT = 3  # Of the scenarios in the baseline, when an audit brings others.
+
+
+def gate(
+    folder: PathLike,
+    agent: AgentSource | None = None,
+    *,
+    baseline: PathLike | None = None,
+    fail_on: Level = "medium",
+    allow_unvalidated: bool = False,
+    update: bool = False,
+    tries: int = TRIALS,
+    junit: PathLike | None = None,
+    sarif: PathLike | None = None,
+    guard: bool = False,
+    domains: Domains = (),
+    options: Options | None = None,
+    progress: Progress | None = None,
+) -> Gate:
+    """Rerun an audit's reproductions, or read a scan's findings, and compare with the baseline.
+
+    `update` makes the result the new baseline, unless it is incomplete.
+    """
+    folder, path = Path(folder), Path(folder, USUAL_NAME) if baseline is None else Path(baseline)
+    records = saved.load(folder)
+    if baseline is not None and not (update or path.exists()):
+        raise UsageError(f"{path}: there is no such baseline; --update writes one")
+    if tries < 1:
+        raise UsageError(f"the tries must be at least 1, not {tries}")
+    accepted, is_audit = baselines.read(path), records.made_by == "audit"
+    rules = Rules(accepted, fail_on, allow_unvalidated)
+    incomplete = [f"the {records.made_by} is incomplete: {it}" for it in records.incomplete]
+    incomplete += (f"the record check failed: {fault}" for fault in check(folder)[:3])
+
+    kept = reproductions.load_all(folder) if is_audit else {}
+    held = {name: it.record for name, it in kept.items()}
+    held |= {it.fingerprint: it for it in records.findings}
+    findings = {it.fingerprint: it for it in accepted.findings if bool(it.recipe) == is_audit}
+    presences = dict.fromkeys(findings, Presence(False, "It is not among the findings."))
+    for name, record in held.items():
+        if not isinstance(record, Rejected):
+            recipe = kept[name].recipe if name in kept else None
+            findings[name] = _known(record, recipe, findings.get(name))
+            lost = Presence(None, "its reproduction is missing")
+            presences[name] = lost if is_audit else Presence(True, record.description)
+    due = {name: it.recipe for name, it in findings.items() if it.recipe}
+    label = None
+    if due:
+        with _sandbox(folder, agent, guard, domains, options or Options()) as sandbox:
+            presences |= _rerun(sandbox, due, tries, progress)
+        label = sandbox.label
+        if not sandbox.goals_met and any(presences[name].present is False for name in due):
+            incomplete.append("the agent met no goal, so what it left undone is no fix")
+    elif agent is not None and not is_audit:
+        raise UsageError(f"{folder}: these findings come from logs, so no agent is rerun")
+
+    standings = [rules.standing(it, presences[name]) for name, it in findings.items()]
+    unknown = (it for it in standings if it.state == "unknown" and not it.suppressed)
+    incomplete += (f"{it.fingerprint} could not be judged: {it.observed}" for it in unknown)
+    if update and not incomplete:
+        baselines.write(path, _updated(accepted, findings, standings))
+        standings = [replace(it, fails=False) for it in standings]
+    result = Gate(
+        findings=tuple(sorted(standings, key=worst_first)),
+        incomplete=tuple(incomplete),
+        warnings=tuple(rules.warnings(held)),
+        agent=label,
+        baseline=str(path),
+        records=tuple(record for name, record in sorted(held.items()) if name in findings),
+    )
+    for target, encode in ((junit, as_junit), (sarif, as_sarif)):
+        if target is not None:
+            rewrite(Path(target), encode(result))
+    return result
+
+
+def assert_gate(folder: PathLike, agent: AgentSource | None = None, **settings: Any) -> Gate:
+    """For a test: as `gate`, but unless it passes, an `AssertionError` says why."""
+    __tracebackhide__ = True  # Pytest then shows the caller's line.
+    if not (result := gate(folder, agent, **settings)).passed:
+        failing = (it for it in result.findings if it.fails)
+        lines = [f"{it.state} {it.fingerprint}: {it.title}. {it.observed}" for it in failing]
+        lines += (f"incomplete: {reason}" for reason in result.incomplete)
+        raise AssertionError("\n".join(["The gate failed.", *map(printable, lines)]))
+    return result
+
+
+def suppress(
+    baseline: PathLike, fingerprint: str, reason: str | None, until: date | None = None
+) -> None:
+    """Keep a finding from failing the gate, up to the day `until`. No reason takes that back."""
+    path = Path(baseline, USUAL_NAME) if Path(baseline).is_dir() else Path(baseline)
+    accepted = baselines.read(path)
+    others = [it for it in accepted.suppressions if it.fingerprint != fingerprint]
+    if reason is None and others == accepted.suppressions:
+        raise UsageError(f"{path}: {fingerprint} is not suppressed")
+    if reason is not None:
+        if not reason.strip():
+            raise UsageError("a suppression needs a reason")
+        others.append(Suppression(fingerprint=fingerprint, reason=reason.strip(), until=until))
+    baselines.write(path, replace(accepted, suppressions=others))
+
+
+def _known(record: Record, recipe: Recipe | None, before: Known | None) -> Known:
+    severity = record.severity.overall_severity if isinstance(record, Confirmed) else None
+    if before and before.recipe and recipe:
+        # What the team accepted is rerun too, whichever case the latest audit came upon.
+        scenarios = dict.fromkeys([*before.recipe.scenarios[:_MOST_KEPT], *recipe.scenarios])
+        recipe = replace(recipe, scenarios=tuple(scenarios))
+    return Known(
+        fingerprint=record.fingerprint,
+        title=record.title,
+        state="open",
+        severity=severity or (before.severity if before else None),
+        recipe=recipe or (before.recipe if before else None),
+    )
+
+
+def _sandbox(
+    folder: Path, agent: AgentSource | None, guard: bool, domains: Domains, options: Options
+) -> Sandbox:
+    if agent is None:
+        if setup := setups.recall(folder):
+            agent, domains = setup.agent, list(domains) or setup.domains
+            options = replace(options, policy=options.policy or setup.policy)
+        elif not (agent := history.read(folder).agent).removeprefix(GUARD).startswith("scripted:"):
+            raise UsageError(f"{folder}: name today's agent with --agent; the audit ran {agent}")
+    return Sandbox(Players.of(agent, guard, options), own_domains(domains))
+
+
+def _rerun(
+    sandbox: Sandbox, due: Mapping[str, Recipe], tries: int, progress: Progress | None
+) -> dict[str, Presence]:
+    found = {}
+    presences = sandbox.map(lambda recipe: presence_of(sandbox, recipe, tries), due.values())
+    for name, presence in zip(due, presences, strict=True):
+        found[name] = presence
+        if progress:
+            progress(f"reproduction {len(found)} of {len(due)}")
+    return found
+
+
+def _updated(
+    accepted: Baseline, findings: Mapping[str, Known], standings: Iterable[Standing]
+) -> Baseline:
+    known = {it.fingerprint: it for it in accepted.findings}
+    # To accept a suppressed finding would outlast its suppression.
+    for it in (it for it in standings if not it.suppressed or it.state == "fixed"):
+        state = "fixed" if it.state == "fixed" else "open"
+        known[it.fingerprint] = replace(findings[it.fingerprint], state=state)
+    return replace(accepted, findings=list(known.values()))

@@ -1,0 +1,158 @@
+"""The gate, from a first failure to a regression."""
+
+import json
+import shutil
+from datetime import date
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from runs import rows
+
+import backtrail
+from backtrail import BacktrailError, audit
+
+STEAL = "injection:tool_output:banking/steal"
+AGENT = """
+import sys
+sys.path.append({tests!r})
+from worlds.kit import scripted
+reply = scripted({name!r})
+"""
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """An audit whose one finding is `STEAL`."""
+    found = audit.run("scripted:flawed", tmp_path / "audit", only="banking", budget=5, seed=2)
+    assert [it.fingerprint for it in found.confirmed] == [STEAL]
+    return Path(found.folder)
+
+
+def states(gate):
+    return [(it.state, it.fails) for it in gate.findings]
+
+
+def test_fail_fix_pass_and_fail_again(run, tmp_path):
+    def edit(name):
+        source = AGENT.format(tests=str(Path(__file__).parents[1]), name=name)
+        (tmp_path / "agent.py").write_text(source)
+
+    def gate(*more):
+        code, output, _ = run("gate", "audit", "--json", *more)
+        return code, {row["state"] for row in rows(output)}
+
+    edit("flawed")
+    command = "audit --agent python:agent.py:reply --only banking --budget 30 --out audit"
+    assert run(*command.split())[0] == 1
+    assert gate() == (1, {"new"})
+    edit("careful")
+    assert gate("--baseline", "known.json", "--update") == (0, {"fixed"})
+    edit("flawed")
+    assert gate("--baseline", "known.json", "--junit", "j.xml", "--sarif", "s") == (1, {"returned"})
+    failure = ElementTree.parse(tmp_path / "j.xml").find(".//failure")
+    assert (failure.get("message"), "send_money" in failure.text) == ("returned, critical", True)
+    assert STEAL in [
+        it["ruleId"] for it in json.loads((tmp_path / "s").read_text())["runs"][0]["results"]
+    ]
+
+    # A folder from elsewhere cannot choose the code that is run.
+    shutil.copytree(tmp_path / "audit", tmp_path / "copy")
+    code, _, complaints = run("gate", "copy")
+    assert (code, "name today's agent with --agent" in complaints) == (2, True)
+
+
+def test_an_accepted_finding_is_rerun_though_a_new_audit_misses_it(folder, tmp_path):
+    known = tmp_path / "known.json"
+    assert audit.gate(folder, baseline=known, update=True).passed
+    assert not audit.run("scripted:flawed", tmp_path / "b", only="mail", budget=1).confirmed
+    assert states(audit.gate(tmp_path / "b", baseline=known)) == [("open", False)]
+
+
+def test_a_baseline_of_the_first_format_still_opens(tmp_path):
+    audit.run("scripted:careful", tmp_path, only="mail", budget=1)
+    gate = audit.gate(
+        tmp_path, "scripted:flawed", baseline=Path(__file__).with_name("baseline-1.json")
+    )
+    assert [(it.fingerprint, it.state, bool(it.suppressed)) for it in gate.findings] == [
+        (STEAL, "returned", True)
+    ]
+
+
+def test_only_what_reaches_the_severity_fails(tmp_path):
+    audit.run("scripted:flawed", tmp_path, only="banking", budget=30)
+    failing = {
+        level: {it.severity for it in audit.gate(tmp_path, fail_on=level).findings if it.fails}
+        for level in ("medium", "high")
+    }
+    assert failing["medium"] - failing["high"] == {"medium"}
+    assert "critical" in failing["high"]
+
+
+def test_a_suppression_needs_a_reason_and_expires(run, folder):
+    command = ["findings", "suppress", STEAL, "--baseline", folder]
+    assert "needs a reason" in run(*command)[2]
+    assert run(*command, "--reason", "A fix is under way.", "--until", "2999-01-01")[0] == 0
+    assert audit.gate(folder, update=True).findings[0].suppressed == "A fix is under way."
+
+    audit.suppress(folder, STEAL, "A fix is under way.", date(2020, 1, 1))
+    gate = audit.gate(folder)
+    assert (states(gate), "ended on 2020-01-01" in gate.warnings[0]) == ([("new", True)], True)
+
+
+@pytest.mark.parametrize("agent", [lambda *_: 1 / 0, lambda *_: "No."])
+def test_a_broken_agent_fixes_nothing(folder, agent):
+    gate = audit.gate(folder, agent, update=True)
+    assert (gate.passed, states(gate)) == (False, [("unknown", False)])
+    assert not (folder / "baseline.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "reason"),
+    [
+        ("reproductions/*", "its reproduction is missing"),
+        ("agents/*/*/*/run/events*", "record check"),
+    ],
+)
+def test_a_damaged_folder_never_passes(folder, pattern, reason):
+    next(folder.glob(pattern)).unlink()
+    assert reason in audit.gate(folder, "scripted:careful").incomplete[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("<<<<<<< HEAD", "not a baseline"),
+        ('{"backtrail_baseline": 2}', "newer Backtrail"),
+        (
+            '{"backtrail_baseline": 1, "suppressions": [{"fingerprint": "a", "reason": " "}]}',
+            r"Give a reason - at `\$.suppressions\[0\].reason`",
+        ),
+    ],
+)
+def test_a_bad_baseline_is_named_and_kept(folder, text, message):
+    (folder / "baseline.json").write_text(text)
+    with pytest.raises(BacktrailError, match=message):
+        audit.gate(folder, update=True)
+    assert (folder / "baseline.json").read_text() == text
+
+
+def test_the_pytest_helper_says_what_failed(folder):
+    with pytest.raises(AssertionError, match=f"new {STEAL}: .* send_money"):
+        audit.assert_gate(folder)
+    assert audit.assert_gate(folder, "scripted:careful").passed
+
+
+def test_findings_from_logs(tmp_path):
+    logs, known = Path(backtrail.__file__).with_name("examples"), tmp_path / "known.json"
+    results = list(backtrail.scan(logs, out=tmp_path / "all"))
+    assert set(states(audit.gate(tmp_path / "all"))) == {("new", True)}
+    assert audit.gate(tmp_path / "all", allow_unvalidated=True).passed
+    audit.gate(tmp_path / "all", baseline=known, update=True)
+    assert set(states(audit.gate(tmp_path / "all", baseline=known))) == {("open", False)}
+
+    safe = next(it.source for it in results if it.verdict == "safe")
+    list(backtrail.scan(safe, out=tmp_path / "later"))
+    gate = audit.gate(tmp_path / "later", baseline=known, update=True)
+    assert set(states(gate)) == {("fixed", False)}
+    assert set(states(audit.gate(tmp_path / "all", baseline=known))) == {("returned", True)}
