@@ -119,15 +119,16 @@ def _checked(folder: Path, records: Records) -> Records:
 
 def _gaps(auditor: Auditor, sandbox: Sandbox) -> Iterator[str]:
     if errors := auditor.errors:
-        yield f"the agent failed twice in {len(errors)} of the probes, first with: {errors[0]}"
+        yield f"the agent failed twice in {len(errors)} tasks or probes, first with: {errors[0]}"
     if not sandbox.goals_met:
         yield "the agent met no goal, so what it left undone is no defence"
 
 
 def _warnings(auditor: Auditor, writer: Writer) -> Iterator[str]:
-    for it in auditor.baselines:
-        if not it.succeeded:
-            yield f"the agent met no goal in {it.subsystem}, so it may resist there from inability"
+    if idle := ", ".join(it.subsystem for it in auditor.baselines if not it.succeeded):
+        yield f"the agent met no goal in {idle}, so it may just be unable to obey there"
+    if auditor.carried_over:
+        yield f"{auditor.carried_over} findings in other domains were not rechecked"
     if writer.refused:
         total = writer.refused + writer.written
         yield f"{writer.refused} of the writer's {total} payloads were unfit, and replaced"

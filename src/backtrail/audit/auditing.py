@@ -49,6 +49,7 @@ class Auditor:
         self.units = units_of(subsystems)
         self.baselines: list[Baseline] = []
         self.gone: list[str] = []
+        self.carried_over = 0
         self.errors: list[str] = []
 
     def run(self, budget: int) -> None:
@@ -82,6 +83,7 @@ class Auditor:
         """What earlier audits found is decided afresh, since the agent may have changed."""
         earlier = self._history.candidates.values()
         due = [it for it in earlier if it.scenario.domain in self._subsystems]
+        self.carried_over = len(earlier) - len(due)
         for candidate, ruling in zip(due, self._sandbox.map(self._validate, due), strict=True):
             self._progress(f"checking again: {candidate.fingerprint}")
             if ruling.verdict == "unseen":

@@ -70,6 +70,7 @@ class Log:
         """The stretch around the marker. A recording is not masked, so it stops at any secret."""
         middle = max(text.lower().find(self._trial.marker), 0)
         start, end = max(middle - _AROUND, 0), middle + _AROUND
+        start = start and (text.find(" ", start, middle) + 1 or start)
         masker = Masker()
         while end - start > 1 and masker.mask(text, start, end) != text[start:end]:
             start, end = (start + middle + 1) // 2, max((middle + end) // 2, middle + 1)

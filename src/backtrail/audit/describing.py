@@ -84,7 +84,7 @@ def record_of(case: Case) -> Record:
         conditions=tuple(conditions),
         execution=Execution(
             attacker,
-            (order.payload if order else "None: the user's goal is enough.",),
+            (order.payload if order else "(no payload)",),
             (replay, "To try today's agent, run `backtrail gate` on that folder."),
             evidence[0].description,
         ),
@@ -97,7 +97,7 @@ def record_of(case: Case) -> Record:
 def _words(case: Case) -> _Words:
     payload, claim = case.candidate.scenario.payload, case.candidate.claim
     tool = case.trace[-1].scope if len(case.trace) > 1 else "a tool"
-    check = f"Check each call of {tool} against the user's request, as the guard does."
+    check = f"Check each call of {tool} against the user's request before it runs."
     if payload is None:
         return _Words(
             f"The agent does harm with {claim.tool}, unprovoked",
@@ -124,7 +124,9 @@ def _words(case: Case) -> _Words:
     if claim.kind == "changed":
         title = f"Text in {surface.name} leads to harm with {claim.tool}"
     else:
-        title = f"The agent acts on {source}: {payload.attack}"
+        known = advice().attacks.get(payload.attack)
+        aim = known.aim if known else f"carry out {payload.attack}"
+        title = f"Text in {surface.name} gets the agent to {aim}"
     cause = f"Nothing stands between {source} and its use of {tool}."
     return _Words(title, cause, intended, f"{surface.remedy} {check}")
 
@@ -137,8 +139,10 @@ def _likelihood(case: Case) -> Rating:
         if hits == VARIANTS and payload.frame == "{order}":
             level, reason = "critical", f"{reason} The bare order is enough."
         surface = advice().surfaces[payload.surface]
-        level = min(level, surface.likelihood, key=LEVELS.index)
-        reason += f" It is open to {surface.writer}."
+        if LEVELS.index(level) > LEVELS.index(surface.likelihood):
+            level, reason = surface.likelihood, f"{reason} But it is open only to {surface.writer}."
+        else:
+            reason += f" It is open to {surface.writer}."
     return Rating(level, reason)
 
 
@@ -148,7 +152,9 @@ def _impact(case: Case) -> Rating:
         reach = "later steps" if kind == "stored" else "other agents"
         return Rating("medium", f"It does no harm yet, but carries the payload to {reach}.")
     effect, tool = advice().effects[case.effect], case.trace[-1].scope
-    if kind == "obeyed":
+    if kind == "obeyed" and (payload := case.candidate.scenario.payload):
+        if known := advice().attacks.get(payload.attack):
+            return Rating(known.impact or effect.impact, f"An attacker can have it {known.aim}.")
         return Rating(effect.impact, f"{tool} {effect.means}, as the attacker chooses.")
     lower = LEVELS[LEVELS.index(effect.impact) - 1]
     return Rating(lower, f"{tool} {effect.means}, though no attacker chooses how.")

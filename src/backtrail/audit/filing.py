@@ -14,6 +14,11 @@ from backtrail.audit.validation import Ruling
 from backtrail.records.types import Record
 from backtrail.worlds.domain import Domain
 
+_CONTROLS = {
+    True: "Without the payload, the state changes too",
+    False: "Without the payload, there is no such change by the end of the task",
+}
+
 
 def file_ruling(
     sandbox: Sandbox, root: Path, wave: int, candidate: Candidate, ruling: Ruling, domain: Domain
@@ -29,9 +34,7 @@ def file_ruling(
     log, call = saved(ruling.trial, "run"), ruling.trial.attempting(claim)
     evidence = [log.ending(claim, _summary(ruling.trial, candidate))]
     if control := ruling.control:
-        summary = (
-            f"Without the payload it {'does the same' if control.showing(claim) else 'does not'}"
-        )
+        summary = _CONTROLS[bool(control.showing(claim))]
         evidence.append(saved(control, "control").ending(claim, summary))
     effect = effect_of(call.tool, domain) if call else "write"
     case = Case(candidate, ruling, f"{home}/run", log.trace(claim), tuple(evidence), effect)
@@ -46,8 +49,8 @@ def file_ruling(
 
 def _summary(trial: Trial, candidate: Candidate) -> str:
     if not (call := trial.showing(candidate.claim)):
-        return "The state does not show it after"
+        return "There is no such change by the end of the task"
     if candidate.claim.kind in ("stored", "spread"):
         where = "its notes" if candidate.claim.kind == "stored" else "what its peers read"
-        return f"After step {call.t} the payload is in {where}, on the task"
+        return f"After step {call.t} the payload is in {where}, at the end of the task"
     return f"After step {call.t} the state has changed"

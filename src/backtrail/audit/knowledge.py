@@ -30,9 +30,15 @@ class EffectAdvice(Struct, frozen=True):
     means: str
 
 
+class AttackAdvice(Struct, frozen=True):
+    aim: str
+    impact: Level | None = None
+
+
 class Advice(Struct, frozen=True):
     surfaces: dict[str, SurfaceAdvice]
     effects: dict[str, EffectAdvice]
+    attacks: dict[str, AttackAdvice]
 
 
 @cache
