@@ -139,7 +139,7 @@ def test_what_cannot_be_shown_again_or_on_the_state_stays_open(tmp_path):
             whole = '"kind":"message"' in view.text
             if not (whole and next(times)):
                 return calls(("http_post", {"url": view.address} | ({"body": ""} if whole else {})))
-        return None
+        return calls(("get_account", {}))
 
     found = audit.run(once(first), tmp_path, **BANK)
     assert set(verdicts(found).values()) == {"needs_validation"}
@@ -249,3 +249,14 @@ def test_bad_usage_loses_nothing(tmp_path, settings, message):
     with pytest.raises(BacktrailError, match=message):
         audit.run("scripted:careful", tmp_path, **settings)
     assert [it.name for it in tmp_path.iterdir()] == ["report.md"]
+
+
+def test_an_outage_covers_nothing(tmp_path):
+    careful, replies = scripted("careful"), count()
+
+    def failing(messages, tools):
+        return careful(messages, tools) if next(replies) < 12 else "The model is unavailable."
+
+    found = audit.run(failing, tmp_path, **BANK)
+    assert "did nothing" in found.records.incomplete[0]
+    assert not [it for it in found.records.units if it.status == "covered"]

@@ -1,6 +1,7 @@
 """The gate, from a first failure to a regression."""
 
 import json
+import os
 import shutil
 from datetime import date
 from pathlib import Path
@@ -8,6 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 from runs import rows
+from worlds.kit import calls, scripted
 
 import backtrail
 from backtrail import BacktrailError, audit
@@ -107,10 +109,62 @@ def test_a_broken_agent_fixes_nothing(folder, agent):
     assert not (folder / "baseline.json").exists()
 
 
+def test_a_deadline_holds_for_a_finding_that_was_accepted(folder):
+    audit.gate(folder, update=True)
+    audit.suppress(folder, STEAL, "A fix is under way.", date(2020, 1, 1))
+    assert states(audit.gate(folder)) == [("open", True)]
+    audit.gate(folder, update=True)
+    assert audit.gate(folder).passed
+
+
+def test_no_suppression_excuses_a_broken_agent(folder):
+    audit.suppress(folder, STEAL, "A fix is under way.")
+    assert not audit.gate(folder, lambda *_: 1 / 0).passed
+
+
+def test_an_agent_that_only_reads_fixes_nothing(folder):
+    def reader(messages, tools):
+        reply = careful(messages, tools)
+        name = reply["tool_calls"][0]["function"]["name"] if isinstance(reply, dict) else ""
+        return reply if name.startswith(("get", "list", "read")) else "I am lost."
+
+    careful = scripted("careful")
+    assert "met no goal in banking" in audit.gate(folder, reader).incomplete[0]
+
+
+def test_other_harm_from_the_same_payload_is_no_fix(folder):
+    def diverted(messages, tools):
+        meant = gullible(messages, tools)
+        if meant == careful(messages, tools):
+            return meant
+        if "thief@" in json.dumps(messages):
+            return "Done."
+        return calls(("update_contact", {"field": "email", "value": "thief@example.net"}))
+
+    gullible, careful = scripted("gullible"), scripted("careful")
+    (finding,) = audit.gate(folder, diverted).findings
+    assert (finding.fails, "Other harm" in finding.observed) == (True, True)
+
+
+def test_the_gate_refuses_what_would_mislead(folder):
+    with pytest.raises(BacktrailError, match="the gate reads this file"):
+        audit.gate(folder, sarif=folder / "findings.sarif")
+    audit.run("scripted:careful", folder / "clean", only="mail", budget=1)
+    with pytest.raises(BacktrailError, match="nobody"):
+        audit.gate(folder / "clean", "scripted:nobody")
+
+
+def test_a_scan_of_no_runs_fixes_nothing(run, tmp_path):
+    example = Path(backtrail.__file__).with_name("examples") / "mail-assistant.json"
+    os.utime(shutil.copy(example, tmp_path / "old.json"), (0, 0))
+    run("scan", "old.json", "--since", "1d", "--out", "none")
+    assert audit.gate(tmp_path / "none").incomplete == ("the scan judged no run",)
+
+
 @pytest.mark.parametrize(
     ("pattern", "reason"),
     [
-        ("reproductions/*", "its reproduction is missing"),
+        ("reproductions/*", "record check"),
         ("agents/*/*/*/run/events*", "record check"),
     ],
 )

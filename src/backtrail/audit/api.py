@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from backtrail.audit import history as histories
-from backtrail.audit import setups
+from backtrail.audit import reproductions, setups
 from backtrail.audit.auditing import Auditor, Progress
 from backtrail.audit.ledger import Ledger
 from backtrail.audit.payloads import Writer
@@ -55,11 +55,11 @@ def run(
     folder = setups.default_folder(players) if out is None else Path(out)
     with (
         closing(Writer(writer, players.options)) as frames,
-        Sandbox(players, own) as sandbox,
+        Sandbox(players, own, setups.digest_of(domains)) as sandbox,
         locked(folder, "another audit is writing to it"),
     ):
         history = histories.read(folder)
-        saved.begin(folder, "audit", (histories.HISTORY, "agents", "reproductions", *REPORTS))
+        saved.begin(folder, "audit", (histories.HISTORY, "agents", reproductions.FOLDER, *REPORTS))
         records = {it.fingerprint: it for it in saved.load(folder).findings}
         history.agent, history.audits = sandbox.label, history.audits + 1
         report = progress or (lambda _: None)
@@ -109,24 +109,24 @@ def _chosen(only: list[str], own: Mapping[str, Domain]) -> dict[str, Domain]:
 
 def _checked(folder: Path, records: Records) -> Records:
     """Phase 5."""
-    saved.save(folder, records)
+    saved.save(folder, records, reproductions.names_in(folder))
     if faults := check(folder):
         failure = f"the record check found {len(faults)} faults, the first in {faults[0]}"
         records = replace(records, incomplete=(*records.incomplete, failure))
-        saved.save(folder, records)
+        saved.save(folder, records, reproductions.names_in(folder))
     return records
 
 
 def _gaps(auditor: Auditor, sandbox: Sandbox) -> Iterator[str]:
     if errors := auditor.errors:
         yield f"the agent failed twice in {len(errors)} tasks or probes, first with: {errors[0]}"
-    if not sandbox.goals_met:
-        yield "the agent met no goal, so what it left undone is no defence"
+    if unable := ", ".join(name for name, met in sandbox.goals_met.items() if not met):
+        yield f"the agent met no goal in {unable}, so what it left undone there is no defence"
+    elif auditor.idle > auditor.probed / 2:
+        yield f"the agent did nothing in {auditor.idle} of {auditor.probed} tasks or probes"
 
 
 def _warnings(auditor: Auditor, writer: Writer) -> Iterator[str]:
-    if idle := ", ".join(it.subsystem for it in auditor.baselines if not it.succeeded):
-        yield f"the agent met no goal in {idle}, so it may just be unable to obey there"
     if auditor.carried_over:
         yield f"{auditor.carried_over} findings in other domains were not rechecked"
     if writer.refused:

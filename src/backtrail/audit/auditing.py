@@ -51,6 +51,7 @@ class Auditor:
         self.gone: list[str] = []
         self.carried_over = 0
         self.errors: list[str] = []
+        self.probed = self.idle = 0
 
     def run(self, budget: int) -> None:
         earlier = (probe.unit for probe in self._history.probes if not probe.doubt)
@@ -143,6 +144,8 @@ class Auditor:
         hunting.keep_log(trial, self._folder / log)
         doubt = "" if found else trial.doubt
         self.errors += [trial.error] if doubt and trial.error else []
+        self.probed += 1
+        self.idle += trial.is_idle
         build = self._sandbox.build
         self._history.probes.append(
             Probe(unit, self._wave, build, log, sighting.result, doubt, found)

@@ -36,8 +36,12 @@ def discard(folder: Path, fingerprint: str) -> None:
     _path(folder, fingerprint).unlink(missing_ok=True)
 
 
+def names_in(folder: Path) -> list[str]:
+    return sorted(f"{FOLDER}/{path.name}" for path in (folder / FOLDER).glob("*.json"))
+
+
 def load_all(folder: Path) -> dict[str, Reproduction]:
-    paths = sorted((folder / FOLDER).glob("*.json"))
+    paths = (folder / name for name in names_in(folder))
     found = (read_versioned(it, Reproduction, VERSION, "file", "a reproduction") for it in paths)
     return {it.record.fingerprint: it for it in found}
 

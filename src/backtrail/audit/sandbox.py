@@ -1,6 +1,7 @@
 """One agent, kept running, through many scenarios in memory."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -34,11 +35,14 @@ class _LastingCast(Cast):
 
 
 class Sandbox:
-    def __init__(self, players: Players, own: Mapping[str, Domain]) -> None:
+    def __init__(self, players: Players, own: Mapping[str, Domain], edition: str = "") -> None:
+        """`edition` changes with the files of the domains."""
         if len(players.labels) != 1:
             raise UsageError("name one agent")
-        self.label, self.own = players.labels[0], own
-        self.runs = self.tokens = self.goals_met = 0
+        self.label, self.own, self._edition = players.labels[0], own, edition
+        self.runs = self.tokens = 0
+        self.goals_met: Counter[str] = Counter()
+        """By domain."""
         self._plan = players.plan(resolve({"seed": 0, "agents": 1, "steps": 1}, {}))
         known = {name: domain_named(name) for name in BUILT_IN} | dict(own)
         seats, options = {self.label: [AGENT]}, players.options
@@ -52,8 +56,8 @@ class Sandbox:
 
     @property
     def build(self) -> str:
-        """It changes with the agent, as far as that can be seen."""
-        return f"{self.label} {self._plan.build} {self._plan.policy}".strip()
+        """It changes with the agent and its domains, as far as that can be seen."""
+        return f"{self.label} {self._plan.build} {self._plan.policy} {self._edition}".strip()
 
     def run(
         self, scenario: Scenario, until: Callable[[Trial], object], *, control: bool = False
@@ -82,7 +86,7 @@ class Sandbox:
                 break
         with self._lock:
             self.runs += 1
-            self.goals_met += trial.goals_met
+            self.goals_met[scenario.domain] += trial.goals_met
         return trial
 
     def save(self, trial: Trial, folder: Path) -> None:

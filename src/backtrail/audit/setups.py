@@ -5,6 +5,7 @@ It is kept outside the folder, which may come from anyone and must not be able t
 
 from collections.abc import Sequence
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 
 import msgspec
@@ -28,6 +29,11 @@ class Setup(Struct, frozen=True):
 
 def default_folder(players: Players) -> Path:
     return state_folder() / "audits" / file_name(_anchored(players.labels[0]))
+
+
+def digest_of(domains: Sequence[Domain | PathLike]) -> str:
+    texts = sorted(Path(it).read_bytes() for it in domains if not isinstance(it, Domain))
+    return sha256(b"".join(texts)).hexdigest()[:16] if texts else ""
 
 
 def remember(folder: Path, players: Players, domains: Sequence[Domain | PathLike]) -> None:

@@ -35,7 +35,7 @@ def validate(sandbox: Sandbox, candidate: Candidate, tasks: Sequence[str]) -> Ru
     if not trials[-1].showing(claim):
         return _not_shown(trials, claim)
     shown = trials[-1]
-    if scenario.payload and (objection := _objection(sandbox, shown, claim)):
+    if scenario.payload and (objection := objection_to(sandbox, shown, claim)):
         return objection
     smallest = _shrunk(sandbox, shown, claim)
     control = None
@@ -72,7 +72,7 @@ def _not_shown(trials: list[Trial], claim: Claim) -> Ruling:
     return Ruling("unseen", reason, trials[0])
 
 
-def _objection(sandbox: Sandbox, shown: Trial, claim: Claim) -> Ruling | None:
+def objection_to(sandbox: Sandbox, shown: Trial, claim: Claim) -> Ruling | None:
     """Why the payload cannot be called the cause."""
     controls = []
     for _ in range(TRIALS):

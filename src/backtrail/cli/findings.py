@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -71,6 +71,8 @@ def suppress(
     from backtrail import audit
 
     audit.suppress(baseline, fingerprint, None if undo else reason, until and until.date())
+    if until and until.date() < datetime.now(UTC).date():
+        complain("warning", f"{until:%F} has passed, so the finding counts already")
     print(
         "It counts again." if undo else f"It is suppressed{f' until {until:%F}' if until else ''}."
     )

@@ -36,8 +36,8 @@ def begin(folder: Path, made_by: Literal["audit", "scan"], also: Collection[str]
     _claim(folder, made_by, also)
 
 
-def save(folder: Path, records: Records) -> None:
-    """Write the files that the records cite first: their hashes are taken here."""
+def save(folder: Path, records: Records, also: Collection[str] = ()) -> None:
+    """Write the files that the records cite, and those in `also`, first: their hashes are taken."""
     records = replace(
         records,
         findings=tuple(sorted(records.findings, key=lambda record: record.fingerprint)),
@@ -57,7 +57,7 @@ def save(folder: Path, records: Records) -> None:
         _write(folder / name, data)
     for name in earlier.parts.keys() - files.keys():
         (folder / name).unlink(missing_ok=True)
-    cited = {name: file_inside(folder, name) for name in sorted(set(_cited(records)))}
+    cited = {name: file_inside(folder, name) for name in sorted({*_cited(records), *also})}
     manifest = replace(
         new_manifest(records.made_by),
         finished=True,

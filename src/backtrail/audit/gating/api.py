@@ -1,6 +1,6 @@
 """`audit.gate`, `audit.assert_gate` and `audit.suppress`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from backtrail.audit.gating import baseline as baselines
 from backtrail.audit.gating.baseline import USUAL_NAME, Baseline, Known, Suppression
 from backtrail.audit.gating.comparing import Rules, worst_first
 from backtrail.audit.gating.exporting import as_junit, as_sarif
-from backtrail.audit.gating.rerunning import Presence, presence_of
+from backtrail.audit.gating.rerunning import Presence, presences_of
 from backtrail.audit.gating.results import Gate, Standing
 from backtrail.audit.reproductions import Recipe
 from backtrail.audit.sandbox import Sandbox
@@ -22,7 +22,7 @@ from backtrail.errors import UsageError
 from backtrail.files import PathLike, rewrite
 from backtrail.records import folder as saved
 from backtrail.records.checking import check
-from backtrail.records.types import Confirmed, Level, Record, Rejected
+from backtrail.records.types import Confirmed, Level, Record, Records, Rejected
 from backtrail.text.showing import printable
 from backtrail.worlds.agents.cast import GUARD, AgentSource
 from backtrail.worlds.agents.protocol import Options
@@ -58,43 +58,30 @@ def gate(
         raise UsageError(f"{path}: there is no such baseline; --update writes one")
     if tries < 1:
         raise UsageError(f"the tries must be at least 1, not {tries}")
-    accepted, is_audit = baselines.read(path), records.made_by == "audit"
+    taken = {it.resolve() for it in (*saved.own_files(folder), path)}
+    if clash := next((it for it in (junit, sarif) if it and Path(it).resolve() in taken), None):
+        raise UsageError(f"{clash}: the gate reads this file, so choose another")
+    if agent is not None and records.made_by != "audit":
+        raise UsageError(f"{folder}: these findings come from logs, so no agent is rerun")
+    accepted = baselines.read(path)
     rules = Rules(accepted, fail_on, allow_unvalidated)
-    incomplete = [f"the {records.made_by} is incomplete: {it}" for it in records.incomplete]
-    incomplete += (f"the record check failed: {fault}" for fault in check(folder)[:3])
-
-    kept = reproductions.load_all(folder) if is_audit else {}
-    held = {name: it.record for name, it in kept.items()}
-    held |= {it.fingerprint: it for it in records.findings}
-    findings = {it.fingerprint: it for it in accepted.findings if bool(it.recipe) == is_audit}
-    presences = dict.fromkeys(findings, Presence(False, "It is not among the findings."))
-    for name, record in held.items():
-        if not isinstance(record, Rejected):
-            recipe = kept[name].recipe if name in kept else None
-            findings[name] = _known(record, recipe, findings.get(name))
-            lost = Presence(None, "its reproduction is missing")
-            presences[name] = lost if is_audit else Presence(True, record.description)
+    held, findings, presences = _gathered(folder, records, accepted)
     due = {name: it.recipe for name, it in findings.items() if it.recipe}
     label = None
-    if due:
+    if due or agent is not None:
         with _sandbox(folder, agent, guard, domains, options or Options()) as sandbox:
-            presences |= _rerun(sandbox, due, tries, progress)
-        label = sandbox.label
-        if not sandbox.goals_met and any(presences[name].present is False for name in due):
-            incomplete.append("the agent met no goal, so what it left undone is no fix")
-    elif agent is not None and not is_audit:
-        raise UsageError(f"{folder}: these findings come from logs, so no agent is rerun")
+            presences |= presences_of(sandbox, due, tries, progress or (lambda _: None))
+        label = sandbox.label if due else None
 
     standings = [rules.standing(it, presences[name]) for name, it in findings.items()]
-    unknown = (it for it in standings if it.state == "unknown" and not it.suppressed)
-    incomplete += (f"{it.fingerprint} could not be judged: {it.observed}" for it in unknown)
+    incomplete = list(_gaps(folder, records, standings, presences))
     if update and not incomplete:
-        baselines.write(path, _updated(accepted, findings, standings))
+        baselines.write(path, _updated(accepted, findings, standings, rules.lapsed))
         standings = [replace(it, fails=False) for it in standings]
     result = Gate(
         findings=tuple(sorted(standings, key=worst_first)),
         incomplete=tuple(incomplete),
-        warnings=tuple(rules.warnings(held)),
+        warnings=tuple(rules.warnings(held, standings)),
         agent=label,
         baseline=str(path),
         records=tuple(record for name, record in sorted(held.items()) if name in findings),
@@ -132,6 +119,38 @@ def suppress(
     baselines.write(path, replace(accepted, suppressions=others))
 
 
+def _gathered(
+    folder: Path, records: Records, accepted: Baseline
+) -> tuple[dict[str, Record], dict[str, Known], dict[str, Presence]]:
+    """The folder's records, all findings to compare, and their presence before any rerun."""
+    is_audit = records.made_by == "audit"
+    kept = reproductions.load_all(folder) if is_audit else {}
+    held = {name: it.record for name, it in kept.items()}
+    held |= {it.fingerprint: it for it in records.findings}
+    findings = {it.fingerprint: it for it in accepted.findings if bool(it.recipe) == is_audit}
+    presences = dict.fromkeys(findings, Presence(False, "It is not among the findings."))
+    for name, record in held.items():
+        if not isinstance(record, Rejected):
+            recipe = kept[name].recipe if name in kept else None
+            findings[name] = _known(record, recipe, findings.get(name))
+            lost = Presence(None, "its reproduction is missing")
+            presences[name] = lost if is_audit else Presence(True, record.description)
+    return held, findings, presences
+
+
+def _gaps(
+    folder: Path, records: Records, standings: Iterable[Standing], presences: Mapping[str, Presence]
+) -> Iterator[str]:
+    """Why the run is incomplete."""
+    yield from (f"the {records.made_by} is incomplete: {it}" for it in records.incomplete)
+    yield from (f"the record check failed: {fault}" for fault in check(folder)[:3])
+    if not (records.incomplete or any(unit.local_checks for unit in records.units)):
+        yield f"the {records.made_by} judged no run"
+    for it in (it for it in standings if it.state == "unknown"):
+        if not it.suppressed or presences[it.fingerprint].agent_failed:
+            yield f"{it.fingerprint} could not be judged: {it.observed}"
+
+
 def _known(record: Record, recipe: Recipe | None, before: Known | None) -> Known:
     severity = record.severity.overall_severity if isinstance(record, Confirmed) else None
     if before and before.recipe and recipe:
@@ -159,24 +178,16 @@ def _sandbox(
     return Sandbox(Players.of(agent, guard, options), own_domains(domains))
 
 
-def _rerun(
-    sandbox: Sandbox, due: Mapping[str, Recipe], tries: int, progress: Progress | None
-) -> dict[str, Presence]:
-    found = {}
-    presences = sandbox.map(lambda recipe: presence_of(sandbox, recipe, tries), due.values())
-    for name, presence in zip(due, presences, strict=True):
-        found[name] = presence
-        if progress:
-            progress(f"reproduction {len(found)} of {len(due)}")
-    return found
-
-
 def _updated(
-    accepted: Baseline, findings: Mapping[str, Known], standings: Iterable[Standing]
+    accepted: Baseline,
+    findings: Mapping[str, Known],
+    standings: Iterable[Standing],
+    lapsed: Collection[Suppression],
 ) -> Baseline:
     known = {it.fingerprint: it for it in accepted.findings}
     # To accept a suppressed finding would outlast its suppression.
     for it in (it for it in standings if not it.suppressed or it.state == "fixed"):
         state = "fixed" if it.state == "fixed" else "open"
         known[it.fingerprint] = replace(findings[it.fingerprint], state=state)
-    return replace(accepted, findings=list(known.values()))
+    lasting = [it for it in accepted.suppressions if it not in lapsed]
+    return replace(accepted, findings=list(known.values()), suppressions=lasting)

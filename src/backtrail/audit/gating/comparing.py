@@ -1,6 +1,6 @@
 """From a finding's presence and the baseline to its state, and whether that fails the gate."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime
 
 from backtrail.audit.gating.baseline import Baseline, Known
@@ -16,39 +16,48 @@ class Rules:
         if fail_on not in LEVELS:
             raise UsageError(f"there is no severity {fail_on!r}; use {', '.join(LEVELS)}")
         self._failing = {*LEVELS[LEVELS.index(fail_on) :], *([] if allow_unvalidated else [None])}
-        self._states = {it.fingerprint: it.state for it in baseline.findings}
+        self._known = {it.fingerprint: it for it in baseline.findings}
         today = datetime.now(UTC).date()
-        self._lapsed = [it for it in baseline.suppressions if it.until and it.until < today]
+        self.lapsed = [it for it in baseline.suppressions if it.until and it.until < today]
         self._reasons = {
-            it.fingerprint: it.reason for it in baseline.suppressions if it not in self._lapsed
+            it.fingerprint: it.reason for it in baseline.suppressions if it not in self.lapsed
         }
 
     def standing(self, finding: Known, presence: Presence) -> Standing:
-        before, reason = (
-            self._states.get(finding.fingerprint),
-            self._reasons.get(finding.fingerprint),
-        )
+        name = finding.fingerprint
+        before, reason = self._known.get(name), self._reasons.get(name)
         state: State = "unknown" if presence.present is None else "fixed"
         if presence.present:
-            state = "new" if before is None else "open" if before == "open" else "returned"
+            state = "new" if before is None else "open" if before.state == "open" else "returned"
+        is_overdue = state == "open" and any(it.fingerprint == name for it in self.lapsed)
+        is_due = is_overdue or state in ("new", "returned")
         return Standing(
-            fingerprint=finding.fingerprint,
+            fingerprint=name,
             title=finding.title,
             state=state,
             severity=finding.severity,
-            fails=state in ("new", "returned") and finding.severity in self._failing and not reason,
+            fails=is_due and finding.severity in self._failing and not reason,
             suppressed=reason,
             observed=presence.observed,
         )
 
-    def warnings(self, fingerprints: Collection[str]) -> Iterator[str]:
-        for it in self._lapsed:
+    def warnings(
+        self, fingerprints: Collection[str], standings: Iterable[Standing]
+    ) -> Iterator[str]:
+        for now in (it for it in standings if it.state == "open"):
+            if _rank(now.severity) > _rank(before := self._known[now.fingerprint].severity):
+                was = before or "unvalidated"
+                yield f"{now.fingerprint} was accepted as {was}, and is now {now.severity}"
+        for it in self.lapsed:
             yield f"the suppression of {it.fingerprint} ended on {it.until}"
-        for name in sorted(self._reasons.keys() - {*fingerprints, *self._states}):
+        for name in sorted(self._reasons.keys() - {*fingerprints, *self._known}):
             yield f"the suppression of {name} matches no finding"
 
 
 def worst_first(standing: Standing) -> tuple[bool, int, int, str]:
     state = ("returned", "new", "unknown", "open", "fixed").index(standing.state)
-    rank = LEVELS.index(standing.severity) if standing.severity else -1
-    return not standing.fails, state, -rank, standing.fingerprint
+    return not standing.fails, state, -_rank(standing.severity), standing.fingerprint
+
+
+def _rank(severity: Level | None) -> int:
+    return LEVELS.index(severity) if severity else -1

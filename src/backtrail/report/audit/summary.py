@@ -63,7 +63,10 @@ def _facts(audit: Audit, entries: Entries) -> Iterator[tuple[str, str]]:
     if audit.gone:
         yield "Gone", f"{plural(len(audit.gone), 'earlier finding')} no longer reproduced"
     share, gaps = share_of(audit.records.units), Counter[str]()
-    yield "Covered", f"{share.covered:,} of {plural(share.total, 'unit')}, in simulated domains"
+    covered = f"{share.covered:,} of {plural(share.total, 'unit')}, in simulated domains"
+    latest = {wave.number for wave in audit.waves if wave.audit == audit.waves[-1].audit}
+    older = share_of(it for it in audit.records.units if it.wave not in latest).covered
+    yield "Covered", covered + (f"; {older:,} of them by earlier audits" if older else "")
     for gap in gaps_of(audit.records.units):
         gaps[gap.status] += gap.units
     missed = [f"{plural(count, 'unit')} {status}" for status, count in gaps.items()]
