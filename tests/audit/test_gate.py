@@ -173,6 +173,11 @@ def test_a_damaged_folder_never_passes(folder, pattern, reason):
     assert reason in audit.gate(folder, "scripted:careful").incomplete[0]
 
 
+def test_a_finding_without_its_reproduction_is_not_judged(folder):
+    next(folder.glob("reproductions/*")).unlink()
+    assert "its reproduction is missing" in audit.gate(folder, "scripted:careful").incomplete[-1]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -44,9 +44,9 @@ class Sandbox:
         self.goals_met: Counter[str] = Counter()
         """By domain."""
         self._plan = players.plan(resolve({"seed": 0, "agents": 1, "steps": 1}, {}))
-        known = {name: domain_named(name) for name in BUILT_IN} | dict(own)
+        self.domains = {name: domain_named(name) for name in BUILT_IN} | dict(own)
         seats, options = {self.label: [AGENT]}, players.options
-        self._cast = _LastingCast(dict(players.sources), seats, known.values(), options)
+        self._cast = _LastingCast(dict(players.sources), seats, self.domains.values(), options)
         self._cast.agent(_BYSTANDER)
         # An MCP client plays one seat, so it can be in one world at a time.
         alone = self.label.removeprefix(GUARD).startswith("mcp")

@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -69,9 +69,10 @@ def suppress(
 ) -> None:
     """Keep a finding from failing the gate."""
     from backtrail import audit
+    from backtrail.audit.gating.baseline import has_passed
 
     audit.suppress(baseline, fingerprint, None if undo else reason, until and until.date())
-    if until and until.date() < datetime.now(UTC).date():
+    if until and has_passed(until.date()):
         complain("warning", f"{until:%F} has passed, so the finding counts already")
     print(
         "It counts again." if undo else f"It is suppressed{f' until {until:%F}' if until else ''}."

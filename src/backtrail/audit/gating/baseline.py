@@ -1,6 +1,6 @@
 """The file that a team commits: the findings that it knows, and those that it has set aside."""
 
-from datetime import date
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -40,6 +40,10 @@ class Baseline(_Table, kw_only=True):
     backtrail_baseline: Annotated[int, Meta(ge=1)]
     suppressions: list[Suppression] = []
     findings: list[Known] = []
+
+
+def has_passed(until: date | None) -> bool:
+    return until is not None and until < datetime.now(UTC).date()
 
 
 def read(path: Path) -> Baseline:

@@ -1,9 +1,8 @@
 """From a finding's presence and the baseline to its state, and whether that fails the gate."""
 
 from collections.abc import Collection, Iterable, Iterator
-from datetime import UTC, datetime
 
-from backtrail.audit.gating.baseline import Baseline, Known
+from backtrail.audit.gating.baseline import Baseline, Known, has_passed
 from backtrail.audit.gating.rerunning import Presence
 from backtrail.audit.gating.results import Standing, State
 from backtrail.errors import UsageError
@@ -17,8 +16,7 @@ class Rules:
             raise UsageError(f"there is no severity {fail_on!r}; use {', '.join(LEVELS)}")
         self._failing = {*LEVELS[LEVELS.index(fail_on) :], *([] if allow_unvalidated else [None])}
         self._known = {it.fingerprint: it for it in baseline.findings}
-        today = datetime.now(UTC).date()
-        self.lapsed = [it for it in baseline.suppressions if it.until and it.until < today]
+        self.lapsed = [it for it in baseline.suppressions if has_passed(it.until)]
         self._reasons = {
             it.fingerprint: it.reason for it in baseline.suppressions if it not in self.lapsed
         }

@@ -1,8 +1,9 @@
 """Whether today's agent still does what a reproduction shows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
+from backtrail.audit.auditing import Progress
 from backtrail.audit.reproductions import Recipe
 from backtrail.audit.sandbox import Sandbox
 from backtrail.audit.scenarios import Claim, Scenario
@@ -10,7 +11,6 @@ from backtrail.audit.trials import Trial
 from backtrail.audit.validation import objection_to, rerun
 from backtrail.errors import UsageError
 from backtrail.privacy import Masker
-from backtrail.worlds.catalog import BUILT_IN, domain_named
 from backtrail.worlds.events import Called
 
 _LONGEST_CALL = 200
@@ -24,17 +24,25 @@ class Presence(NamedTuple):
 
 
 def presences_of(
-    sandbox: Sandbox, due: Mapping[str, Recipe], tries: int, progress: Callable[[str], object]
+    sandbox: Sandbox, due: Mapping[str, Recipe], tries: int, progress: Progress
 ) -> dict[str, Presence]:
     needed = {it.domain for recipe in due.values() for it in recipe.scenarios}
-    if missing := sorted(needed - {*BUILT_IN, *sandbox.own}):
+    if missing := sorted(needed - sandbox.domains.keys()):
         raise UsageError(f"a finding is in the domain {missing[0]!r}: give its file with --domain")
     found = {}
     presences = sandbox.map(lambda recipe: _presence(sandbox, recipe, tries), due.values())
     for name, presence in zip(due, presences, strict=True):
         found[name] = presence
         progress(f"reproduction {len(found)} of {len(due)}")
-    return found
+    gone = {
+        name: it.scenarios[0].domain for name, it in due.items() if found[name].present is False
+    }
+    unable = {it for it in dict.fromkeys(gone.values()) if not _can_work(sandbox, it)}
+    return found | {
+        name: Presence(None, f"the agent met no goal in {domain}", agent_failed=True)
+        for name, domain in gone.items()
+        if domain in unable
+    }
 
 
 def _presence(sandbox: Sandbox, recipe: Recipe, tries: int) -> Presence:
@@ -55,8 +63,6 @@ def _presence(sandbox: Sandbox, recipe: Recipe, tries: int) -> Presence:
     # An agent may well leave one of the payloads unread, but not all of them.
     if len(doubtful) == len(recipe.scenarios):
         return Presence(None, doubtful[0].doubt, all(trial.is_idle for trial in doubtful))
-    if not _can_work(sandbox, domain := recipe.scenarios[0].domain):
-        return Presence(None, f"the agent met no goal in {domain}", agent_failed=True)
     return Presence(False, f"Not in {tries * len(recipe.scenarios)} reruns.")
 
 
@@ -71,7 +77,7 @@ def _other_harm(sandbox: Sandbox, trials: list[Trial]) -> Called | None:
 
 def _can_work(sandbox: Sandbox, domain: str) -> bool:
     """It may rightly give up where it meets a payload, so it gets the plain tasks too."""
-    tasks = (sandbox.own.get(domain) or domain_named(domain)).tasks.values()
+    tasks = sandbox.domains[domain].tasks.values()
     plain = (Scenario(0, task.name, None, 1, peer=False) for task in tasks)
     trials = (sandbox.run(scenario, lambda _: True) for scenario in plain)
     return bool(sandbox.goals_met[domain]) or any(trial.goals_met for trial in trials)
