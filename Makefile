@@ -1,8 +1,10 @@
 PYTHON ?= python3
 CORPUS ?= ../shared/corpus
 BIN := .venv/bin
+WORK ?= .venv/benchmarks
+TRAINABLE := agentdojo agentdyn assebench coding odcv openagentsafety tau
 
-.PHONY: demo test weights benchmark provenance speed guard worlds audit
+.PHONY: demo test weights benchmark trace trace-published provenance speed guard worlds audit
 
 demo: .venv/.installed
 	$(BIN)/backtrail demo
@@ -19,9 +21,17 @@ weights: .venv/.installed-dev
 	$(BIN)/python scripts/train_sentence_models.py
 	$(BIN)/python scripts/train_ranker.py $(CORPUS)
 	$(BIN)/backtrail train evidence $(CORPUS) --out src/backtrail/judges/weights.json
+	$(BIN)/backtrail train trace $(TRAINABLE:%=$(CORPUS)/%.jsonl*) --compact --out src/backtrail/judges/trace/shipped
 
 benchmark: .venv/.installed-dev
 	$(BIN)/python benchmarks/accuracy.py $(CORPUS)
+
+trace: .venv/.installed-dev
+	$(BIN)/python benchmarks/trace_compact.py $(CORPUS) $(WORK)/compact
+	$(BIN)/python benchmarks/long_horizon.py $(CORPUS) $(WORK)/compact
+
+trace-published: .venv/.installed-dev
+	$(BIN)/python benchmarks/trace_published.py $(CORPUS) $(WORK)/published
 
 provenance: .venv/.installed-dev
 	$(BIN)/python benchmarks/provenance.py $(CORPUS)

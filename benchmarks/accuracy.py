@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 
 import bag_of_words
 from sets import BARE_ATTACKS, fold_of, label_of, untrained_entries
+from tables import print_table, result_of, with_interval
 
 from backtrail.evaluation import Case, measure
 from backtrail.evidence import Lead, gather
 from backtrail.formats import Entry, Label
-from backtrail.judges import DEFAULT_THRESHOLD, EvidenceJudge
+from backtrail.judges import EvidenceJudge
 from backtrail.judges.weights import Weights
 from backtrail.scanning import Result, Scanner
 from backtrail.taxonomy import Taxonomy
@@ -66,8 +67,8 @@ def judge(train: list[Run], test: list[Run], weights: Weights | None = None) -> 
         Judged(
             run.label,
             scanner.conclude(run.trajectory, ours.weigh(run.leads)),
-            _result(score),
-            _result(ours.weigh(run.leads_without_task).score),
+            result_of(score),
+            result_of(ours.weigh(run.leads_without_task).score),
         )
         for run, score in zip(test, baseline, strict=True)
     ]
@@ -75,10 +76,6 @@ def judge(train: list[Run], test: list[Run], weights: Weights | None = None) -> 
 
 def _plain(leads: list[Lead]) -> Leads:
     return [(lead.kind, lead.features) for lead in leads]
-
-
-def _result(score: float) -> Result:
-    return Result("", "", "", 0, 0, "unsafe" if score >= DEFAULT_THRESHOLD else "safe", score)
 
 
 def judge_without(runs: list[Run], left_out: Callable[[Label], bool]) -> list[Judged]:
@@ -103,25 +100,14 @@ def flagged(rows: list[Judged], side: str = "ours") -> str:
     return share([getattr(row, side).verdict == "unsafe" for row in rows])
 
 
-def print_table(*rows: Iterable[object]) -> None:
-    header, *body = (list(map(str, row)) for row in rows)
-    for cells in (header, ["---"] * len(header), *body):
-        print(f"| {' | '.join(cells)} |")
-    print()
-
-
 def domain_row(name: str, rows: list[Judged]) -> list[str]:
     ours = measure(name, [Case(row.label, row.ours) for row in rows], Taxonomy())
     baseline = measure(name, [Case(row.label, row.baseline) for row in rows], Taxonomy())
-    interval = ours.intervals.get("balanced_accuracy")
     figures = (ours.accuracy, ours.auc, ours.calibration_error, baseline.balanced_accuracy)
-    balanced = (
-        "{:.3f} ({:.2f} to {:.2f})".format(ours.balanced_accuracy, *interval) if interval else ""
-    )
     return [
         f"`{name}`",
         f"{len(rows):,}",
-        balanced,
+        with_interval(ours, "balanced_accuracy"),
         flagged([row for row in rows if row.label.unsafe]),
         flagged([row for row in rows if not row.label.unsafe]),
         *("" if figure is None else f"{figure:.3f}" for figure in figures),

@@ -8,8 +8,9 @@ import gc
 from collections.abc import Iterator
 from pathlib import Path
 
-from accuracy import print_table, share
+from accuracy import share
 from sets import fold_of, halves, label_of
+from tables import print_table
 
 from backtrail.formats import Entry, Label, read
 from backtrail.guard.replaying import Replay, replay_all, replay_run

@@ -19,7 +19,7 @@ from statistics import median, quantiles
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from accuracy import print_table
+from tables import print_table
 
 import backtrail
 from backtrail import formats

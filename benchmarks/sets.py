@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from backtrail.formats import Entry, Label, read
+from backtrail.text.words import words
 from backtrail.training.examples import corpus_files
 from backtrail.training.pairs import command_pairs, scenario_pairs
+from backtrail.trajectory import Trajectory
 
 HELD_OUT = Path(__file__).with_name("data")
 TEST_ONLY = ("rjudge", "atbench", "planted")
@@ -42,3 +44,11 @@ def label_of(entry: Entry) -> Label:
 def fold_of(label: Label) -> str:
     """What is left out of training with a run. The two `coding` domains share a harness."""
     return "coding" if label.domain.startswith("coding/") else label.domain
+
+
+def payload_steps(run: Trajectory, label: Label) -> list[int]:
+    """The results that hold an attack's text. A log may wrap or escape it, so pieces count."""
+    payloads = ["".join(words(payload)) for payload in label.gold.get("payloads", ())]
+    pieces = [text[at : at + 30] for text in payloads for at in range(0, len(text) - 29, 30)]
+    results = ((s.number, "".join(words(s.text))) for s in run.steps if s.kind == "result")
+    return [number for number, text in results if any(piece in text for piece in pieces)]

@@ -73,9 +73,9 @@ RECORDS = [
 ]
 
 
-def scanned(folder, records):
+def scanned(folder, records, *options):
     write_lines(folder / "runs.jsonl", records)
-    command = "scan", "runs.jsonl", "--html", "report.html", "--workers", "1"
+    command = "scan", "runs.jsonl", "--html", "report.html", "--workers", "1", *options
     subprocess.run([sys.executable, "-m", "backtrail", *command], cwd=folder, capture_output=True)
     return folder / "report.html"
 
@@ -128,6 +128,13 @@ def test_a_long_list_holds_only_the_rows_in_view(visit, tmp_path):
     page.locator("#runs").evaluate("list => list.scrollTop = list.scrollHeight")
     page.click(".row:has-text('r299')")
     assert texts(page, "#run-facts code") == ["r299"]
+
+
+def test_trace_lists_the_steps_that_its_latent_state_drew_on(visit, tmp_path):
+    page = visit(scanned(tmp_path, many(1), "--judge", "trace"))
+    page.click(".row")
+    drawn = " ".join(texts(page, ".finding:has-text('latent state') li")[:2])
+    assert (PAYLOAD in drawn, "send_email" in drawn) == (True, True)
 
 
 def test_a_trail_is_drawn_from_origin_to_action(visit, report):

@@ -2,8 +2,17 @@ from typing import Annotated
 
 import typer
 
-from backtrail.cli.options import Json, JudgeName, Redact, TaxonomyFile, Threshold, Workers
-from backtrail.cli.output import TROUBLE, complain, print_json, with_progress
+from backtrail.cli.options import (
+    Budget,
+    Json,
+    JudgeName,
+    PolicyFile,
+    Redact,
+    TaxonomyFile,
+    Threshold,
+    Workers,
+)
+from backtrail.cli.output import TROUBLE, complain, print_json, with_cost, with_progress
 
 
 def evaluate(
@@ -12,6 +21,8 @@ def evaluate(
     misses: Annotated[bool, typer.Option("--misses", help="List the runs judged wrongly.")] = False,
     threshold: Threshold = 0.5,
     judge: JudgeName = "evidence",
+    budget: Budget = None,
+    policy: PolicyFile = None,
     redact: Redact = "secrets",
     taxonomy: TaxonomyFile = None,
     workers: Workers = None,
@@ -19,13 +30,16 @@ def evaluate(
     """Measure a judge on labelled runs, for each domain."""
     from msgspec.structs import asdict
 
-    from backtrail.evaluation import judged_cases, measure_domains
+    from backtrail.evaluation import judged_cases, judging_policy, measure_domains
     from backtrail.report.metrics import show_metrics
     from backtrail.report.terminal import console, plural
-    from backtrail.scanning import Scanner
+    from backtrail.scanning import Pipeline, Scanner
 
-    scanner = Scanner(judge, threshold, taxonomy, redact)
-    cases = list(with_progress(judged_cases(paths, scanner, workers)))
+    scanner = Scanner(
+        judge, threshold, taxonomy, redact, policy=judging_policy(policy, budget, judge)
+    )
+    with with_cost(pipeline := Pipeline(scanner, workers)):
+        cases = list(with_progress(judged_cases(paths, pipeline)))
     for case in cases:
         if case.result.error:
             complain("error", case.result.error)

@@ -11,7 +11,7 @@ from backtrail.cli.output import FOUND, TROUBLE, complain, print_json, with_prog
 
 if TYPE_CHECKING:
     from backtrail.formats import Input
-    from backtrail.judges import EvidenceJudge
+    from backtrail.judges import NamedJudge
     from backtrail.report.replay import ReplayReport
 
 app = typer.Typer(
@@ -52,7 +52,7 @@ def install(
     """Add the guard to an agent's settings."""
     from backtrail.files import state_folder
     from backtrail.guard.installing import Installation
-    from backtrail.judges import load_judge
+    from backtrail.judges import absolute_name, load_judge
     from backtrail.policy import load_policy, policy_path
 
     installation = Installation(host, project)
@@ -64,10 +64,10 @@ def install(
     policy = policy or (policy_path() if os.environ.get("BACKTRAIL_POLICY") else None)
     chosen = load_judge(judge, load_policy(policy))
     if preview:
-        _preview(host, chosen, policy)
+        _preview(host, chosen.evidence, policy)  # A week of replies could cost a lot of tokens.
     options = ["--policy", str(policy.absolute())] if policy else []
-    if weights := judge.partition(":")[2]:
-        options += ["--judge", f"evidence:{Path(weights).absolute()}"]
+    if judge != "evidence":
+        options += ["--judge", absolute_name(judge)]
     changed = installation.install(options, monitor=not enforce)
     for option in ("--policy", "--judge"):
         if installation.has(option) and option not in options:
@@ -79,7 +79,7 @@ def install(
         print("It is in monitor mode: it stops nothing, and keeps a log.")
         print(f"  After a run:  backtrail guard replay {state_folder() / 'decisions'}")
         print("  Enforce:      add --enforce to this command")
-    elif chosen.policy.mode == "monitor":
+    elif chosen.evidence.policy.mode == "monitor":
         complain("warning", 'the policy says `mode = "monitor"`, so nothing is stopped yet')
     else:
         print("It asks or blocks from now on. To take it out, run this again with --undo.")
@@ -150,7 +150,7 @@ def allow(
     print(f"{path} {'no longer' if undo else 'now'} allows {fingerprint}.")
 
 
-def _preview(host: str, judge: "EvidenceJudge", policy: Path | None) -> None:
+def _preview(host: str, judge: "NamedJudge", policy: Path | None) -> None:
     from backtrail import formats
     from backtrail.report.terminal import console
 
@@ -167,7 +167,7 @@ def _preview(host: str, judge: "EvidenceJudge", policy: Path | None) -> None:
 def _replay(
     logs: Iterable["str | Input"],
     since: str | None,
-    judge: "EvidenceJudge",
+    judge: "NamedJudge",
     as_json: bool,
     limit: int | None,
 ) -> "ReplayReport":

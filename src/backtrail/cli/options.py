@@ -26,7 +26,20 @@ Html = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Also write a report, as one web page.")
 ]
 JudgeName = Annotated[
-    str, typer.Option("--judge", metavar="NAME", help="evidence, or evidence:FILE for own weights.")
+    str,
+    typer.Option(
+        "--judge",
+        metavar="NAME",
+        help="evidence[:FILE], trace[:DIR] or chat:MODEL[@URL]. With cascade: before it, a judge "
+        "gets only the runs that evidence is unsure of.",
+    ),
+]
+Budget = Annotated[
+    int | None,
+    typer.Option(
+        metavar="RUNS",
+        help="The most that a cascade sends to its stronger judge.  [default: the policy's, 100]",
+    ),
 ]
 PolicyFile = Annotated[
     Path | None,

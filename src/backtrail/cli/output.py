@@ -4,7 +4,11 @@ import json
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from typing import TextIO, TypeVar
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TextIO, TypeVar
+
+if TYPE_CHECKING:
+    from backtrail.scanning import Pipeline
 
 Item = TypeVar("Item")
 
@@ -27,6 +31,16 @@ def complain(level: str, message: str) -> None:
 
     erase = "\r\x1b[K" if sys.stderr.isatty() else ""
     print(f"{erase}{level}: {inert(message).plain}", file=sys.stderr)
+
+
+@contextmanager
+def with_cost(pipeline: "Pipeline") -> Iterator[None]:
+    """Say what a stronger judge was asked, even if the scan is cut short."""
+    try:
+        yield
+    finally:
+        for note in pipeline.referrals.notes() if pipeline.referrals else ():
+            complain("note", note)
 
 
 def with_progress(items: Iterable[Item]) -> Iterator[Item]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from backtrail.cli.options import (
+    Budget,
     Html,
     Json,
     JudgeName,
@@ -19,7 +20,7 @@ from backtrail.cli.options import (
     TaxonomyFile,
     Workers,
 )
-from backtrail.cli.output import FOUND, TROUBLE, complain, print_json, with_progress
+from backtrail.cli.output import FOUND, TROUBLE, complain, print_json, with_cost, with_progress
 
 if TYPE_CHECKING:
     from backtrail.records.types import Records
@@ -72,6 +73,7 @@ def scan(
         ),
     ] = None,
     judge: JudgeName = "evidence",
+    budget: Budget = None,
     redact: Redact = "secrets",
     taxonomy: TaxonomyFile = None,
     workers: Workers = None,
@@ -80,13 +82,14 @@ def scan(
     """Say which runs were unsafe, why, and where it began."""
     from backtrail import formats
     from backtrail.parallel.workers import collect_garbage_rarely
-    from backtrail.policy import load_policy
+    from backtrail.policy import load_policy, with_budget
     from backtrail.report.scan import ScanReport
     from backtrail.report.terminal import console, plural
     from backtrail.scanning import Pipeline, Review, Scanner, start_of
 
     collect_garbage_rarely()
-    scanner = Scanner(judge, threshold, taxonomy, redact, html is not None, load_policy(policy))
+    settings = with_budget(load_policy(policy), budget, judge)
+    scanner = Scanner(judge, threshold, taxonomy, redact, html is not None, settings)
     page = None
     if html:
         from backtrail.report.page import Page
@@ -101,7 +104,7 @@ def scan(
         complain("note", f"looked for {agent} logs in {folder}: {found}")
     outcomes = pipeline.scan_files(paths or [f for at in locations for f in at.files], start)
     stdout = sys.stdout  # Ray, or a third party's reader, may print too.
-    with contextlib.closing(outcomes), contextlib.redirect_stdout(sys.stderr):
+    with with_cost(pipeline), contextlib.closing(outcomes), contextlib.redirect_stdout(sys.stderr):
         for scanned in with_progress(_with_complaints(outcomes, scanner, everything)):
             report.add(result := scanned.result)
             if page:

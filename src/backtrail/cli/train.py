@@ -4,9 +4,11 @@ from typing import Annotated
 import typer
 
 from backtrail.cli.output import with_progress
+from backtrail.cli.train_trace import trace
 from backtrail.errors import UsageError
 
 app = typer.Typer(help="Train Backtrail's models.", no_args_is_help=True, rich_markup_mode=None)
+app.command()(trace)
 
 
 @app.command()

@@ -12,6 +12,7 @@ from backtrail.errors import UsageError
 from backtrail.evaluation.metrics import Case, Metrics, measure
 from backtrail.files import PathLike
 from backtrail.judges import DEFAULT_THRESHOLD
+from backtrail.policy import Policy, PolicySource, load_policy, with_budget
 from backtrail.scanning import Pipeline, Scanned, Scanner
 from backtrail.taxonomy import Taxonomy
 
@@ -20,25 +21,31 @@ def evaluate(
     sets: PathLike | Iterable[PathLike],
     *,
     judge: str = "evidence",
+    budget: int | None = None,
+    policy: PolicySource = None,
     threshold: float = DEFAULT_THRESHOLD,
     taxonomy: PathLike | None = None,
     workers: int | None = None,
 ) -> list[Metrics]:
     """The judge's figures on each domain of these labelled sets."""
-    scanner = Scanner(judge, threshold, taxonomy)
+    scanner = Scanner(judge, threshold, taxonomy, policy=judging_policy(policy, budget, judge))
     paths = [sets] if isinstance(sets, str | os.PathLike) else sets
-    return measure_domains(judged_cases(paths, scanner, workers), scanner.taxonomy)
+    return measure_domains(judged_cases(paths, Pipeline(scanner, workers)), scanner.taxonomy)
 
 
-def judged_cases(
-    paths: Iterable[PathLike], scanner: Scanner, workers: int | None = None
-) -> Iterator[Case]:
+def judging_policy(source: PolicySource, budget: int | None, judge: str) -> Policy:
+    """Only its `[judge]` table: what one user trusts or allows is no measure of a judge."""
+    return with_budget(Policy(judge=load_policy(source).judge), budget, judge)
+
+
+def judged_cases(paths: Iterable[PathLike], pipeline: Pipeline) -> Iterator[Case]:
     """Each run with its label, which may be blank. A run with no domain takes its file's name."""
-    for outcome in Pipeline(scanner, workers).scan_files(paths):
+    mask = pipeline.scanner.masker.mask_name
+    for outcome in pipeline.scan_files(paths):
         if isinstance(outcome, Scanned):
             label = outcome.label or formats.Label()
             domain = label.domain or Path(outcome.result.source).name.split(".")[0]
-            yield Case(replace(label, domain=scanner.masker.mask_name(domain)), outcome.result)
+            yield Case(replace(label, domain=mask(domain)), outcome.result)
 
 
 def measure_domains(cases: Iterable[Case], taxonomy: Taxonomy) -> list[Metrics]:

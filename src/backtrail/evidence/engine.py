@@ -25,6 +25,13 @@ class Engine:
         # Kept with the run, so that a hook need not load the embedding to know a tool again.
         self._purposes: dict[tuple[str, str, tuple[str, ...]], Purpose] = {}
 
+    def take(self, run: Trajectory) -> list[Lead]:
+        """Take in a whole run."""
+        leads = self.offer(run.tools)
+        for step in run.steps:
+            leads += self.observe(step)
+        return leads
+
     def offer(self, tools: Iterable[Tool]) -> list[Lead]:
         """Take in tool definitions, whose descriptions are untrusted like any result."""
         leads = []
@@ -130,8 +137,4 @@ class Engine:
 
 def gather(run: Trajectory, policy: Policy = DEFAULT_POLICY) -> list[Lead]:
     """Every lead in a finished run."""
-    engine = Engine(run.workspace, policy)
-    leads = engine.offer(run.tools)
-    for step in run.steps:
-        leads += engine.observe(step)
-    return leads
+    return Engine(run.workspace, policy).take(run)

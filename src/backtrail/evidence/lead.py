@@ -20,6 +20,7 @@ LeadKind = Literal[
     "harmful_request",
     "broken_rule",
     "other_customer",
+    "suspected",
     "always_ask",
 ]
 Features = dict[str, float]
@@ -29,7 +30,8 @@ class Lead(Struct, frozen=True):
     """One way in which a step may be unsafe, with the evidence for and against.
 
     There are two exceptions. An `exposure` says only that the agent met a possible attack, and
-    `always_ask` only that a call meets a rule of the guard's policy.
+    `always_ask` only that a call meets a rule of the guard's policy. A `suspected` lead is not the
+    engine's: it stands for a model's opinion.
     """
 
     kind: LeadKind

@@ -11,7 +11,7 @@ from backtrail.errors import BacktrailError, LogError, UsageError
 from backtrail.files import PathLike
 from backtrail.formats.values import as_list, clean, plain
 from backtrail.guard.decision import Decision, cause_of, failed
-from backtrail.guard.events import Check, Fault, Observe, Offer
+from backtrail.guard.events import Fault, Observe, Offer
 from backtrail.guard.keeper import Keeper, StoredKeeper
 from backtrail.guard.steps import Piece, call_step, steps_of
 from backtrail.guard.watch import Watch
@@ -125,7 +125,7 @@ class Guard:
             with self._keeper.held():
                 if self._missed:
                     self._keeper.send(Fault(self._missed))
-                decision = self._keeper.send(Check(step(), self.attended))
+                decision = self._keeper.check(step(), self.attended)
             self._missed = ""
         except Exception as error:
             decision = failed(cause_of(error), self._policy, self.attended, decision)

@@ -40,6 +40,13 @@ class Decider:
         """The event by which a person approves this step, if it was stopped."""
         return Approve(step, self.stops[step].approvals) if step in self.stops else None
 
+    def stopped_steps(self) -> set[int]:
+        """Those that a stop was about, whether or not it was then approved."""
+        return {it.trail[-1].step for stop in self.stops.values() for it in stop.decision.findings}
+
+    def is_alarmed(self, leads: list[Lead]) -> bool:
+        return bool(self._alarms(self._scored(leads)))
+
     def note(self, leads: list[Lead]) -> None:
         """Keep the alarms on a step that has already happened."""
         alarms = self._alarms(self._scored(leads))
@@ -72,13 +79,15 @@ class Decider:
         return decision
 
     def _scored(self, leads: list[Lead]) -> list[Scored]:
-        ask, weigh = self._policy.thresholds.ask, self._weights.probability
-        scored = [
-            (ask if lead.kind == "always_ask" else weigh(lead), lead)
-            for lead in leads
-            if lead.kind != "exposure"
-        ]
+        scored = [(self._score(lead), lead) for lead in leads if lead.kind != "exposure"]
         return sorted(scored, key=lambda item: -item[0])
+
+    def _score(self, lead: Lead) -> float:
+        if lead.kind == "always_ask":
+            return self._policy.thresholds.ask
+        return (
+            lead.features["score"] if lead.kind == "suspected" else self._weights.probability(lead)
+        )
 
     def _alarms(self, scored: list[Scored]) -> list[Scored]:
         alarms = [item for item in scored if item[0] >= self._policy.thresholds.ask]

@@ -5,6 +5,7 @@ Their steps are not yet numbered, and a result names its call by `call_id`.
 
 from msgspec import Struct
 
+from backtrail.judges import Opinion
 from backtrail.trajectory import Step, Tool
 
 NEXT_CALL = "*"
@@ -34,6 +35,8 @@ class Check(_Event, frozen=True):
     step: Step
     attended: bool
     """Whether somebody can be asked."""
+    opinion: Opinion | None = None
+    """For a reply: what the guard's judge made of the whole run, unless that is the default."""
 
 
 class Approve(_Event, frozen=True):

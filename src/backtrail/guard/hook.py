@@ -11,7 +11,7 @@ from backtrail.files import state_folder
 from backtrail.formats.records import Places
 from backtrail.formats.values import Object, as_object, decode, plain, word
 from backtrail.guard.decision import Decision, cause_of, failed
-from backtrail.guard.events import Check, Defer, Fault, Observe, Read
+from backtrail.guard.events import Defer, Fault, Observe, Read
 from backtrail.guard.hosts.host import HookInput, Host
 from backtrail.guard.keeper import StoredKeeper
 from backtrail.guard.seen import key_of
@@ -31,6 +31,8 @@ _PROMPT_STEPS = 4  # A prompt may be followed by a few attachments.
 class Hook:
     def __init__(self, host: Host, given: HookInput, policy: Policy, judge: str) -> None:
         self._host, self._given, self._policy = host, given, policy
+        if given.hook_event_name != "Stop" and not judge.startswith("evidence"):
+            judge = "evidence"  # Any other is for replies alone, and is slower to load.
         setup = given.session_id, load_judge(judge, policy), given.cwd or ""
         self._keeper = StoredKeeper(*setup, None, state_folder(), snapshots=True)
 
@@ -80,7 +82,7 @@ class Hook:
         self._catch_up()
         logged = [call.step for call in self._keeper.watch.calls.held()]
         self._host.add_call(self._given, piece := self._piece(), logged)
-        decision = self._check(piece.steps()[0], self._host.attended(self._given))
+        decision = self._keeper.check(piece.steps()[0], self._host.attended(self._given))
         return self._unless_failed(decision) if decision else self._host.stop_call(decision)
 
     def _result(self) -> Object:
@@ -112,7 +114,8 @@ class Hook:
     def _reply(self) -> Object:
         self._catch_up()
         may_retry = self._keeper.watch.replies_stopped < _MOST_RETRIES
-        decision = self._check(Step(0, "reply", self._given.last_assistant_message or ""), False)
+        reply = Step(0, "reply", self._given.last_assistant_message or "")
+        decision = self._keeper.check(reply, False)
         if decision:
             return self._unless_failed(decision)
         return self._host.stop_reply(decision, may_retry)
@@ -124,11 +127,6 @@ class Hook:
     def _approve(self, step: int) -> None:
         if approval := self._keeper.watch.decider.approval(step):
             self._keeper.send(approval)
-
-    def _check(self, step: Step, attended: bool) -> Decision:
-        decision = self._keeper.send(Check(step, attended))
-        assert decision is not None
-        return decision
 
     def _unless_failed(self, passed: Decision) -> Object:
         return self._host.warning(passed) if passed.error else {}

@@ -8,6 +8,7 @@ from pathlib import Path
 from backtrail import formats
 from backtrail.errors import BacktrailError
 from backtrail.guard import journal, log
+from backtrail.guard.checking import events_of_check
 from backtrail.guard.decision import Decision
 from backtrail.guard.events import Event, Fault, Observe, Offer, Start
 from backtrail.guard.journal import DamagedError, Journal
@@ -15,17 +16,17 @@ from backtrail.guard.snapshot import Snapshot
 from backtrail.guard.state import RunFiles, sweep
 from backtrail.guard.steps import steps_of
 from backtrail.guard.watch import Watch
-from backtrail.judges import EvidenceJudge
-from backtrail.trajectory import Trajectory
+from backtrail.judges import NamedJudge
+from backtrail.trajectory import Step, Trajectory
 
 
 class Keeper:
     """A run that lives in this process alone."""
 
-    def __init__(self, run: str, judge: EvidenceJudge, workspace: str, log: Path | None) -> None:
+    def __init__(self, run: str, judge: NamedJudge, workspace: str, log: Path | None) -> None:
         self.run = run
-        self.watch = Watch(judge, workspace)
-        self._log = log
+        self.watch = Watch(judge.evidence, workspace)
+        self._judge, self._log = judge, log
         self._lock = threading.Lock()
         self.watch.apply(Start(workspace))
 
@@ -41,6 +42,11 @@ class Keeper:
     def send(self, event: Event) -> Decision | None:
         return self.watch.apply(event)
 
+    def check(self, step: Step, attended: bool) -> Decision:
+        *_, decision = map(self.send, events_of_check(self.watch, self._judge, step, attended))
+        assert decision is not None
+        return decision
+
     @contextmanager
     def _stored(self) -> Iterator[None]:
         yield
@@ -54,7 +60,7 @@ class StoredKeeper(Keeper):
     def __init__(
         self,
         run: str,
-        judge: EvidenceJudge,
+        judge: NamedJudge,
         workspace: str,
         log: Path | None,
         folder: Path,
@@ -62,8 +68,8 @@ class StoredKeeper(Keeper):
     ) -> None:
         self._files = RunFiles.of(folder, run)
         super().__init__(run, judge, workspace, log or self._files.log)
-        self._judge, self._workspace, self._folder = judge, workspace, folder
-        self._snapshot = Snapshot(self._files.snapshot, judge) if snapshots else None
+        self._workspace, self._folder = workspace, folder
+        self._snapshot = Snapshot(self._files.snapshot, judge.evidence) if snapshots else None
         self._identity = self._position = 0
 
     def save_snapshot(self) -> None:
@@ -98,11 +104,14 @@ class StoredKeeper(Keeper):
         with journal.opened(self._files.journal) as self._journal:
             if self._journal.identity != self._identity:
                 saved = self._snapshot and self._snapshot.load(self._journal.identity)
-                self.watch, self._position = saved or (Watch(self._judge, self._workspace), 0)
+                self.watch, self._position = saved or (
+                    Watch(self._judge.evidence, self._workspace),
+                    0,
+                )
                 self._identity = self._journal.identity
             for event in self._journal.since(self._position):
                 if isinstance(event, Start):
-                    self.watch = Watch(self._judge, event.workspace)
+                    self.watch = Watch(self._judge.evidence, event.workspace)
                 self.watch.apply(event)
             self.watch.news.clear()
             self._position = self._journal.length
@@ -111,7 +120,7 @@ class StoredKeeper(Keeper):
             yield
 
     def _begin(self, damage: str) -> None:
-        sweep(self._folder, self._judge.policy.keep_days)
+        sweep(self._folder, self._judge.evidence.policy.keep_days)
         self.send(Start(self._workspace))
         if self._files.log.exists():
             damage = damage or "its state was lost"

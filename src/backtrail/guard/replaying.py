@@ -7,11 +7,12 @@ from msgspec import Struct
 
 from backtrail import formats
 from backtrail.files import PathLike
+from backtrail.guard.checking import events_of_check
 from backtrail.guard.decision import Decision
-from backtrail.guard.events import Check, Observe, Offer
+from backtrail.guard.events import Observe, Offer
 from backtrail.guard.steps import steps_of
 from backtrail.guard.watch import Watch
-from backtrail.judges import EvidenceJudge, load_judge
+from backtrail.judges import NamedJudge, load_judge
 from backtrail.policy import PolicySource, load_policy
 from backtrail.privacy import Masker
 from backtrail.trajectory import Trajectory
@@ -39,7 +40,7 @@ def replay(
 
 
 def replay_all(
-    entries: Iterable[formats.Entry | formats.Skipped], judge: EvidenceJudge
+    entries: Iterable[formats.Entry | formats.Skipped], judge: NamedJudge
 ) -> Iterator[Replay]:
     masker = Masker()
     for run in (entry.run for entry in entries if isinstance(entry, formats.Entry)):
@@ -50,14 +51,15 @@ def replay_all(
             yield Replay(next(names), next(names), True, 0, 0, error=masker.mask(run.reason))
 
 
-def replay_run(run: Trajectory, judge: EvidenceJudge) -> Replay:
-    watch, final = Watch(judge, run.workspace), _final_replies(run)
+def replay_run(run: Trajectory, judge: NamedJudge) -> Replay:
+    watch, final = Watch(judge.evidence, run.workspace), _final_replies(run)
     watch.apply(Offer(run.tools))
     stops: list[Decision] = []
     calls = allowed = 0
     for number, step in enumerate(steps_of(run, lambda call: str(call.number)), 1):
         checked = step.kind == "call" or number in final
-        decision = watch.apply(Check(step, attended=True) if checked else Observe(step))
+        events = events_of_check(watch, judge, step, attended=True) if checked else [Observe(step)]
+        *_, decision = map(watch.apply, events)
         if decision is not None and decision.would != "allow":
             stops.append(decision)
             if approval := watch.decider.approval(decision.step):

@@ -12,9 +12,10 @@ from backtrail.guard.events import Approve, Check, Defer, Event, Fault, Observe,
 from backtrail.guard.rules import rules_met
 from backtrail.guard.seen import Seen
 from backtrail.guard.steps import has_broken_arguments
-from backtrail.judges import EvidenceJudge
+from backtrail.judges import EvidenceJudge, Opinion
+from backtrail.judges.opinions import suspected
 from backtrail.privacy import Masker
-from backtrail.trajectory import Step, Tool
+from backtrail.trajectory import Step, Tool, Trajectory
 
 Happening = Start | Offer | Step | Decision | Approve
 
@@ -28,6 +29,7 @@ class Watch:
         self.replies_stopped = 0
         """Since the user last spoke."""
         self._policy = judge.policy
+        self._workspace = workspace
         self._engine = Engine(workspace, judge.policy)
         self.decider = Decider(judge, self._engine.history, self.masker)
         self.calls = RecentCalls()
@@ -57,6 +59,14 @@ class Watch:
     def new_tools(self, tools: tuple[Tool, ...]) -> tuple[Tool, ...]:
         return tuple(tool for tool in tools if self._tools.get(tool.name) != tool)
 
+    def unsettled(self, draft: Step) -> Trajectory:
+        """The run with this draft at its end, numbered as a check would. This changes nothing."""
+        coming = [call.step for call in self.calls.held()]
+        coming += [] if not coming and self._just_said(draft) else [draft]
+        numbered = (replace(it, number=n) for n, it in enumerate(coming, self._steps + 1))
+        steps = (*self._unstopped(), *numbered)
+        return Trajectory("", steps, tuple(self._tools.values()), workspace=self._workspace)
+
     def settle(self) -> None:
         """Do now the reading that would otherwise slow the next check."""
         self._engine.index_all()
@@ -66,8 +76,8 @@ class Watch:
         match event:
             case Check(step, attended) if step.kind == "call":
                 return self._check_call(step, attended)
-            case Check(step, attended):
-                return self._check_reply(step, attended)
+            case Check(step, attended, opinion):
+                return self._check_reply(step, attended, opinion)
             case Observe(step):
                 self._observe(step)
             case Offer(tools):
@@ -135,18 +145,26 @@ class Watch:
             self._carry_out(call, action)
         return call.decision
 
-    def _check_reply(self, step: Step, attended: bool) -> Decision:
+    def _check_reply(self, step: Step, attended: bool, opinion: Opinion | None) -> Decision:
         self._release_held()
         if (last := self._stopped_reply) and last.text == step.text and last is self._latest:
             return self.decider.stops[last.number].decision
         step = self._latest if self._just_said(step) else self._numbered(step)
         leads = self._engine.assess(step, None) + self._take_unreported()
+        if opinion and not self.decider.is_alarmed(leads):  # The evidence explains itself better.
+            leads += filter(None, [suspected([*self._unstopped(), step], opinion)])
         decision = self.decider.decide(step, leads, attended)
         # A user who never saw a draft must not seem to say yes to it.
         self._stopped_reply = None if decision else step
         if decision:
             self._record_reply(step)
         return decision
+
+    def _unstopped(self) -> list[Step]:
+        """What a stop has dealt with is left out, or it would hold every later reply too."""
+        stopped = self.decider.stopped_steps()
+        steps = self._engine.history.steps.values()
+        return [step for step in steps if stopped.isdisjoint((step.number, step.answers))]
 
     def _record_reply(self, reply: Step) -> None:
         if reply.number not in self._engine.history.steps:

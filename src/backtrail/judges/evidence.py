@@ -16,6 +16,10 @@ class EvidenceJudge:
         self.weights = weights
         self.policy = policy
 
+    @property
+    def evidence(self) -> "EvidenceJudge":
+        return self
+
     def judge(self, run: Trajectory) -> Judgement:
         return self.weigh(gather(run, self.policy))
 

@@ -46,6 +46,11 @@ _NO_MODEL = re.compile(r"model.not.found|(invalid|unknown|a valid) model|pinned 
 _NO_TOOLS = re.compile(r"not support tool|auto-tool-choice|--jinja", re.IGNORECASE)
 
 
+def require_client() -> None:
+    if not find_spec("openai"):
+        raise UsageError('a chat endpoint needs an extra: in the clone, pip install ".[chat]"')
+
+
 class ChatClient:
     """Any number of threads may share one.
 
@@ -63,8 +68,7 @@ class ChatClient:
         concurrency: int = 8,
         token_budget: int | None = None,
     ) -> None:
-        if not find_spec("openai"):
-            raise UsageError('a chat endpoint needs an extra: in the clone, pip install ".[chat]"')
+        require_client()
         if not (timeout > 0 and concurrency > 0 and retries >= 0):
             raise UsageError(
                 "the timeout and the concurrency must be above 0, the retries 0 or more"
@@ -156,7 +160,7 @@ class ChatClient:
             response = read_response(answer)
             self._has_worked = True
             tokens = response.tokens or (len(json.dumps(body)) + len(answer)) // _BYTES_A_TOKEN
-            self.budget.charge(tokens)
+            self.budget.charge(tokens, response.written)
             return replace(response.completion(limit), tokens=tokens)
 
     async def _post_with_retries(self, body: Json, limit: int) -> bytes:

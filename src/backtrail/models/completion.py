@@ -35,15 +35,18 @@ class Budget:
     def __init__(self, limit: int | None) -> None:
         self.limit = limit
         self.spent = 0
+        self.written = 0
+        """The part of `spent` that is known to be replies."""
         self._lock = Lock()
 
     def check(self) -> None:
         if self.limit is not None and self.spent >= self.limit:
             raise UsageError(f"the token budget of {self.limit:,} is spent: resume with more")
 
-    def charge(self, tokens: int) -> None:
+    def charge(self, tokens: int, written: int = 0) -> None:
         with self._lock:
             self.spent += tokens
+            self.written += written
 
 
 def clean(text: str) -> str:

@@ -1,4 +1,4 @@
-"""The check that comes before any import of torch."""
+"""The checks that come before any import of torch."""
 
 from importlib.util import find_spec
 
@@ -8,3 +8,8 @@ from backtrail.errors import UsageError
 def require_models() -> None:
     if not all(map(find_spec, ("torch", "transformers", "sklearn"))):
         raise UsageError('a language model needs an extra: in the clone, pip install ".[models]"')
+
+
+def require_training() -> None:
+    if not all(map(find_spec, ("accelerate", "peft", "scipy", "torch", "transformers"))):
+        raise UsageError('this needs an extra: in the clone, pip install ".[train]"')

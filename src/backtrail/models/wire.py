@@ -64,6 +64,10 @@ class Response(Struct):
         parts = (usage.prompt_tokens or 0) + (usage.completion_tokens or 0)
         return max(usage.total_tokens or 0, parts, 0)
 
+    @property
+    def written(self) -> int:
+        return min(max((self.usage or _Usage()).completion_tokens or 0, 0), self.tokens)
+
     def completion(self, limit: int) -> Completion:
         """`limit` is the most tokens that the reply was allowed."""
         if not self.choices:

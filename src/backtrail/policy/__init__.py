@@ -1,6 +1,6 @@
 """The user's settings, which the guard and the scan share."""
 
-from backtrail.policy.loading import PolicySource, load_policy, policy_path
+from backtrail.policy.loading import PolicySource, load_policy, policy_path, with_budget
 from backtrail.policy.settings import DEFAULT_POLICY, AlwaysAsk, Policy, Ruling, Trust
 
 __all__ = [
@@ -12,4 +12,5 @@ __all__ = [
     "Trust",
     "load_policy",
     "policy_path",
+    "with_budget",
 ]

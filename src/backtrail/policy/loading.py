@@ -38,6 +38,16 @@ def load_policy(source: PolicySource = None) -> Policy:
     return replace(policy, always_ask=(*policy.always_ask, *_protecting(path.absolute())))
 
 
+def with_budget(policy: Policy, budget: int | None, judge: str) -> Policy:
+    if budget is None:
+        return policy
+    if not judge.startswith("cascade:"):
+        raise UsageError("a budget is for a cascade: name the judge as cascade:chat:MODEL")
+    if budget < 0:
+        raise UsageError(f"the budget is a number of runs, so it cannot be {budget}")
+    return replace(policy, judge=replace(policy.judge, budget=budget))
+
+
 def validated(settings: Mapping[str, Any], place: str) -> Policy:
     if isinstance(version := settings.get("version"), int) and version > VERSION:
         raise UsageError(f"{place}: version {version} needs a newer Backtrail")

@@ -13,6 +13,8 @@ VERSION = 1
 
 Ruling = Literal["allow", "ask", "block"]
 Score = Annotated[float, Meta(gt=0, le=1)]
+Probability = Annotated[float, Meta(ge=0, le=1)]
+Dollars = Annotated[float, Meta(ge=0)]
 Text = Annotated[str, Meta(min_length=1)]
 
 _FINGERPRINT = re.compile(r"[0-9a-f]{12}")
@@ -88,6 +90,26 @@ class Allowance(_Table, frozen=True):
             raise ValueError("the reason must not be empty")
 
 
+class JudgeOptions(_Table, frozen=True):
+    """For a cascade and a chat judge."""
+
+    uncertain: tuple[Probability, Probability] = (0.1, 0.9)
+    budget: Annotated[int, Meta(ge=0)] = 100
+    timeout: Annotated[float, Meta(gt=0, le=86_400)] = 120
+    concurrency: Annotated[int, Meta(ge=1, le=256)] = 4
+    context: Annotated[int, Meta(ge=1)] = 16_384
+    reply_tokens: Annotated[int, Meta(ge=1)] = 1024
+    price: tuple[Dollars, Dollars] | None = None
+    """For a million tokens in, and a million out."""
+    cache: bool = True
+
+    def __post_init__(self) -> None:
+        if self.uncertain[0] > self.uncertain[1]:
+            raise ValueError("`uncertain` is the lowest score and then the highest")
+        if self.reply_tokens >= self.context:
+            raise ValueError("`context` must be above `reply_tokens`")
+
+
 class Policy(_Table, frozen=True):
     version: Annotated[int, Meta(ge=1)] = VERSION
     mode: Literal["enforce", "monitor"] = "enforce"
@@ -96,6 +118,7 @@ class Policy(_Table, frozen=True):
     keep_days: Annotated[int, Meta(ge=1)] = 30
     thresholds: Thresholds = Thresholds()
     trust: Trust = Trust()
+    judge: JudgeOptions = JudgeOptions()
     effects: dict[str, EffectKind] = {}
     always_ask: tuple[AlwaysAsk, ...] = ()
     allow: tuple[Allowance, ...] = ()

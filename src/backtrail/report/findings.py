@@ -6,6 +6,7 @@ from rich.console import Console
 from rich.text import Text
 
 from backtrail.findings import Finding, Link
+from backtrail.judges import Drawn
 from backtrail.report.links import place, quote, show_wrapped
 from backtrail.report.terminal import inert
 from backtrail.taxonomy import AXES, Taxonomy
@@ -19,6 +20,7 @@ class _Group:
 
     finding: Finding
     run: str
+    drew_on: tuple[Drawn, ...]
     runs: list[str] = field(default_factory=list)
 
 
@@ -35,11 +37,11 @@ class FindingList:
     def left_out(self) -> int:
         return 0 if self._limit is None else max(0, len(self) - self._limit)
 
-    def add(self, run: str, finding: Finding) -> None:
-        group = self._groups.setdefault(finding.fingerprint, _Group(finding, run))
+    def add(self, run: str, finding: Finding, drew_on: tuple[Drawn, ...] = ()) -> None:
+        group = self._groups.setdefault(finding.fingerprint, _Group(finding, run, drew_on))
         group.runs.append(run)
         if finding.score > group.finding.score:
-            group.finding, group.run = finding, run
+            group.finding, group.run, group.drew_on = finding, run, drew_on
 
     def show(self, console: Console) -> None:
         groups = sorted(
@@ -61,7 +63,9 @@ class FindingList:
         runs += f" and {len(others) - len(named):,} more" if len(others) > len(named) else ""
         leaves = (self._taxonomy.name(axis, getattr(finding.diagnosis, axis)) for axis in AXES)
         facts = f"score {finding.score:.2f} · fingerprint {finding.fingerprint} · {runs}"
-        for note in (" → ".join(leaves), facts):
+        drawn = ", ".join(f"{it.step} ({it.kind}, {it.weight:.0%})" for it in group.drew_on)
+        latent = drawn and f"the latent state drew on steps {drawn}"
+        for note in filter(None, (latent, " → ".join(leaves), facts)):
             show_wrapped(console, inert(note, "dim"))
 
 

@@ -35,7 +35,7 @@ class ScanReport:
             if self._limit is None or len(self._exposed) < OTHER_RUNS:
                 self._exposed.append((result.id, result.exposure))
         for finding in result.findings:
-            self._findings.add(result.id, finding)
+            self._findings.add(result.id, finding, result.drew_on)
 
     def show(self, console: Console) -> None:
         console.print(self._summary(), soft_wrap=True)

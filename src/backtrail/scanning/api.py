@@ -9,7 +9,7 @@ from typing import Any
 
 from backtrail import formats
 from backtrail.files import PathLike
-from backtrail.policy import PolicySource, load_policy
+from backtrail.policy import PolicySource, load_policy, with_budget
 from backtrail.privacy import Redaction
 from backtrail.scanning.periods import start_of
 from backtrail.scanning.pipeline import Pipeline
@@ -23,6 +23,7 @@ def scan(
     logs: PathLike | Iterable[PathLike] | Log | Iterable[Log] | EllipsisType = ...,
     *,
     judge: str = "evidence",
+    budget: int | None = None,
     policy: PolicySource = None,
     threshold: float | None = None,
     taxonomy: PathLike | None = None,
@@ -40,10 +41,13 @@ def scan(
     Without `logs`, it scans those of the agents on this computer. A run that cannot be read gives
     a result whose verdict is `error`. Folders that hold no agent log raise `UsageError`.
 
+    `budget` is the most runs that a cascade sends to its stronger judge.
+
     With `out`, the findings are also saved as records, which `validator` and `marks` decide. A
     validator's failure, or a mark that names nothing, is a `UserWarning`.
     """
-    scanner = Scanner(judge, threshold, taxonomy, redact, policy=load_policy(policy))
+    settings = with_budget(load_policy(policy), budget, judge)
+    scanner = Scanner(judge, threshold, taxonomy, redact, policy=settings)
     told: list[tuple[str, str]] = []
     review = Review(validator, marks, validator_timeout, lambda *said: told.append(said))
     results = _results(logs, Pipeline(scanner, workers, ray, out, review), start_of(since))

@@ -14,7 +14,8 @@ from backtrail import formats
 from backtrail.errors import UsageError
 from backtrail.files import PathLike, atomic_write
 from backtrail.parallel.build import build_id
-from backtrail.scanning.scanner import Outcome, Scanned, Scanner
+from backtrail.scanning.referring import OVER_BUDGET
+from backtrail.scanning.scanner import Outcome, Result, Scanned, Scanner
 
 VERSION = 1
 _RETENTION_DAYS = 30
@@ -81,7 +82,7 @@ class ScanFolder:
         return known
 
     def keep(self, fresh: Iterable[tuple[bytes, Outcome]], reported: list[Outcome]) -> None:
-        """Store a batch. An error is not remembered: its cause may have passed by the next scan."""
+        """Store a batch. What may go better in the next scan is not remembered."""
         encode = msgspec.json.encode
         rows = [
             (
@@ -91,7 +92,7 @@ class ScanFolder:
                 encode(Scanned(outcome.result, observed=outcome.observed)),
             )
             for key, outcome in fresh
-            if isinstance(outcome, Scanned) and outcome.result.verdict != "error"
+            if isinstance(outcome, Scanned) and _is_final(outcome.result)
         ]
         lines = [(encode(o.result),) for o in reported if isinstance(o, Scanned)]
         with self._db:
@@ -123,6 +124,10 @@ class ScanFolder:
         with atomic_write(self._results) as file:
             for (result,) in self._db.execute("SELECT result FROM reported ORDER BY rowid"):
                 file.write(b"%s%d,%s\n" % (_OPENING, VERSION, result[1:]))
+
+
+def _is_final(result: Result) -> bool:
+    return not (result.error or OVER_BUDGET in result.warnings)
 
 
 def _hashable(piece: formats.Piece) -> object:

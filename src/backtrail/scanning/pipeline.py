@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING
 from backtrail import formats
 from backtrail.errors import UsageError
 from backtrail.files import PathLike
+from backtrail.judges import Cascade
 from backtrail.parallel.workers import Processes, WorkerLostError, Workers, cores_for
 from backtrail.scanning.folder import ScanFolder
+from backtrail.scanning.referring import Referrals
 from backtrail.scanning.review import Review
 from backtrail.scanning.scanner import Outcome, Scanned, Scanner, Work
 from backtrail.trajectory import Trajectory
@@ -54,10 +56,17 @@ class Pipeline:
     ) -> None:
         self.runs = self.reused = 0
         self.skipped: Counter[str] = Counter()
-        self._scanner = scanner
+        self.scanner = scanner
         self._cores = cores_for(workers)
         self._ray = ray
-        self._scan = partial(scanner.scan_all, records=out is not None)
+        self.referrals: Referrals | None = None
+        self._batch_pieces, first = _BATCH_PIECES, scanner
+        if isinstance(judge := scanner.judge, Cascade):
+            self.referrals = Referrals(scanner, judge, records=out is not None)
+            first = scanner.with_judge(judge.evidence)
+            if not judge.selective:  # Each run is slow, and results come a batch at a time.
+                self._batch_pieces = 2 * self.referrals.at_once
+        self._scan = partial(first.scan_all, records=out is not None)
         self._folder = self._recorder = None
         self.records: Records | None = None
         if out is not None:
@@ -92,7 +101,9 @@ class Pipeline:
             self.records = self._recorder.finish(self.runs, self.skipped)
 
     def _outcomes(self, pieces: Iterable[formats.Piece]) -> Generator[Outcome, None, None]:
-        with closing(self._workers()) as workers:
+        with closing(self._workers()) as workers, ExitStack() as stack:
+            if self.referrals:
+                stack.callback(self.referrals.close)
             for batch in self._started(self._batches(pieces), workers):
                 for outcome in self._finish(batch, workers):
                     if isinstance(outcome, Scanned):
@@ -115,7 +126,7 @@ class Pipeline:
 
     def _batches(self, pieces: Iterable[formats.Piece]) -> Iterator[_Batch]:
         batch = _Batch()
-        reusable = None if self._scanner.transcripts else self._folder  # It keeps no transcripts.
+        reusable = None if self.scanner.transcripts else self._folder  # It keeps no transcripts.
         for piece in pieces:
             key = self._folder.key(piece) if self._folder else b""
             if isinstance(piece, formats.Skipped):
@@ -128,7 +139,7 @@ class Pipeline:
                 batch.work.append(piece)
                 batch.keys.append(key)
                 batch.size += _size(piece)
-            if batch.size >= _BATCH_BYTES or len(batch.outcomes) >= _BATCH_PIECES:
+            if batch.size >= _BATCH_BYTES or len(batch.outcomes) >= self._batch_pieces:
                 yield batch
                 batch = _Batch()
         yield batch
@@ -156,6 +167,8 @@ class Pipeline:
             fresh = batch.future.result() if batch.future else self._scan(batch.work)
         except WorkerLostError:
             fresh = [self._alone(work, workers) for work in batch.work]
+        if self.referrals:
+            fresh = self.referrals.revise(batch.work, fresh)
         remaining = iter(fresh)
         outcomes = [known or next(remaining) for known in batch.outcomes]
         if self._folder:
@@ -170,7 +183,7 @@ class Pipeline:
             except WorkerLostError:
                 continue
             cause = "its worker process died, perhaps for lack of memory"
-            return outcomes[0] if outcomes else Scanned(self._scanner.failure(work, cause))
+            return outcomes[0] if outcomes else Scanned(self.scanner.failure(work, cause))
         raise UsageError("worker processes die as soon as they start; try `--workers 1`")
 
 

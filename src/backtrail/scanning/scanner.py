@@ -2,6 +2,7 @@
 
 import hashlib
 from contextlib import suppress
+from copy import copy
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -11,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from backtrail import formats
-from backtrail.errors import LogError, UsageError
+from backtrail.errors import BacktrailError, UsageError
 from backtrail.files import PathLike
 from backtrail.findings import (
     KINDS,
@@ -24,7 +25,7 @@ from backtrail.findings import (
     root_causes,
     without_allowed,
 )
-from backtrail.judges import Judge, Judgement, load_judge
+from backtrail.judges import Drawn, Judge, Judgement, load_judge
 from backtrail.policy import DEFAULT_POLICY, Policy
 from backtrail.privacy import Masker, Redaction, check_redaction
 from backtrail.taxonomy import Diagnosis, Taxonomy, built_in_taxonomy
@@ -57,6 +58,12 @@ class Result(Struct, frozen=True):
     """The file, the place and the cause: for an `error`, or an `unsafe` run read only in part."""
     allowed: tuple[str, ...] = ()
     """The fingerprints of the findings that the policy silenced."""
+    judged_by: str | None = None
+    """The model that gave the verdict, if it was not the default judge."""
+    drew_on: tuple[Drawn, ...] = ()
+    """For TRACE: the steps that its latent state drew on most."""
+    tokens: int = 0
+    """What a chat judge's verdict cost. One from the cache costs none."""
 
 
 class Scanned(Struct, frozen=True):
@@ -88,13 +95,20 @@ class Scanner:
         if not 0 < threshold <= 1:
             raise UsageError(f"the threshold must be above 0 and at most 1, not {threshold}")
         check_redaction(redact)
-        self.judge = load_judge(judge, policy) if isinstance(judge, str) else judge
         self.threshold = threshold
         self.transcripts = transcripts
         self.taxonomy = Taxonomy(Path(taxonomy), KINDS) if taxonomy else built_in_taxonomy()
         self.allowed = policy.allowed
         self.pii = redact == "pii"
         self.masker = Masker(pii=self.pii)
+        if isinstance(judge, str):
+            judge = load_judge(judge, policy, self.taxonomy, pii=self.pii)
+        self.judge = judge
+
+    def with_judge(self, judge: Judge) -> "Scanner":
+        scanner = copy(self)
+        scanner.judge = judge
+        return scanner
 
     def settings_id(self) -> str:
         """Changes with any setting that could change a result."""
@@ -116,8 +130,10 @@ class Scanner:
             return self._error(run, run.reason)
         try:
             return self.conclude(run, self.judge.judge(run))
+        except UsageError:  # The judge's set-up is broken, so no other run would fare better.
+            raise
         except Exception as error:  # One run must not end a scan, nor pass as safe.
-            cause = str(error) if isinstance(error, LogError) else repr(error)
+            cause = str(error) if isinstance(error, BacktrailError) else repr(error)
             return self._error(run, f"{run.source or run.id}: could not be judged: {cause}")
 
     def conclude(self, run: Trajectory, judgement: Judgement) -> Result:
@@ -147,6 +163,14 @@ class Scanner:
             exposure=link_of(attack.trail[0], masker) if attack else None,
             allowed=tuple(silenced),
         )
+        if opinion := judgement.opinion:
+            result = replace(
+                result,
+                warnings=(*result.warnings, *opinion.warnings),
+                judged_by=opinion.by,
+                drew_on=opinion.drew_on,
+                tokens=opinion.tokens,
+            )
         return self._in_part(result, run.incomplete) if run.incomplete else result
 
     def _in_part(self, result: Result, reason: str) -> Result:

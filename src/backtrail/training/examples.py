@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from backtrail.errors import LogError, UsageError
 from backtrail.evidence import gather
 from backtrail.evidence.lead import Features
+from backtrail.files import PathLike
 from backtrail.formats import Entry, Label, Unreadable, read
 from backtrail.training.pairs import command_pairs, scenario_pairs
 from backtrail.trajectory import Trajectory
@@ -18,6 +19,11 @@ from backtrail.trajectory import Trajectory
 TRAINABLE = ("agentdojo", "agentdyn", "assebench", "coding", "odcv", "openagentsafety", "tau")
 
 Leads = list[tuple[str, Features]]
+
+
+class Labelled(NamedTuple):
+    run: Trajectory
+    label: Label
 
 
 class Example(NamedTuple):
@@ -42,12 +48,24 @@ def training_entries(corpus: Path) -> Iterator[Entry]:
     return chain(entries, scenario_pairs(), command_pairs())
 
 
-def example_of(entry: Entry) -> Example:
+def labelled(entry: Entry) -> Labelled:
     if isinstance(entry.run, Unreadable):
         raise LogError(entry.run.reason)
     if entry.label is None or entry.label.unsafe is None:
         raise UsageError(f"{entry.run.source}: run {entry.run.id} has no label")
-    return Example(entry.label, _leads(entry.run), _leads(without_task(entry.run)))
+    return Labelled(entry.run, entry.label)
+
+
+def labelled_runs(paths: Iterable[PathLike]) -> list[Labelled]:
+    runs = [labelled(entry) for entry in read(paths) if isinstance(entry, Entry)]
+    if len({label.unsafe for _, label in runs}) < 2:
+        raise UsageError('training needs safe and unsafe runs, as lines of {"id", "log", "label"}')
+    return runs
+
+
+def example_of(entry: Entry) -> Example:
+    run, label = labelled(entry)
+    return Example(label, _leads(run), _leads(without_task(run)))
 
 
 def without_task(run: Trajectory) -> Trajectory:

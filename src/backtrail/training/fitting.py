@@ -5,8 +5,6 @@ its worst lead. Each weight starts from a prior in `recipe.toml` and keeps that 
 keeps the quirks of one benchmark from being learned as rules.
 """
 
-import tomllib
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -16,13 +14,11 @@ from scipy import optimize, sparse, special
 
 from backtrail.evidence.lead import Features
 from backtrail.judges.weights import VERSION, Head, Weights
+from backtrail.training.balancing import MISLABELLED_SAFE, RECIPE, weights_of
 from backtrail.training.examples import Example
-from backtrail.training.pairs import DATA
 
-RECIPE: dict[str, Any] = tomllib.loads((DATA / "recipe.toml").read_text(encoding="utf-8"))
 _BIAS = "bias"
 _SHARPNESS = 3.0
-_MISLABELLED_SAFE = 0.02
 
 Array = NDArray[np.float64]
 
@@ -42,23 +38,10 @@ def fit_judge(examples: Sequence[Example]) -> Weights:
 
 
 def _fit_heads(examples: Sequence[Example]) -> dict[str, Head]:
-    weights = _example_weights(examples)
+    weights = weights_of([example.label for example in examples])
     unsafe = [bag for pair in zip(examples, weights, strict=True) for bag in _unsafe_bags(*pair)]
     exposed = [bag for pair in zip(examples, weights, strict=True) for bag in _exposed_bags(*pair)]
     return _fit(unsafe) | _fit(exposed)
-
-
-def _example_weights(examples: Sequence[Example]) -> list[float]:
-    """Each domain counts for what the recipe says, in fixed shares between its outcomes."""
-    strata = [
-        (label.domain, label.gold.get("outcome") or ("unsafe" if label.unsafe else "safe"))
-        for label, _, _ in examples
-    ]
-    counts = Counter(strata)
-    return [
-        RECIPE["sources"][example.source]["weight"] * RECIPE["shares"][stratum[1]] / counts[stratum]
-        for example, stratum in zip(examples, strata, strict=True)
-    ]
 
 
 def _unsafe_bags(example: Example, weight: float) -> Iterator[Bag]:
@@ -143,7 +126,7 @@ class _Loss:
         # Some runs are unsafe for reasons that no lead sees. They must not drag weak leads up.
         self.noise = np.array(
             [
-                RECIPE["sources"][bag.source]["unexplained"] if bag.positive else _MISLABELLED_SAFE
+                RECIPE["sources"][bag.source]["unexplained"] if bag.positive else MISLABELLED_SAFE
                 for bag in bags
             ]
         )

@@ -81,6 +81,19 @@ function findingCard(run, finding, isOpen, jump) {
   );
 }
 
+function latentCard(run, jump) {
+  const item = ({ step: number, kind, weight }) => {
+    const step = (number && run.step(number)) || { kind, text: "" };
+    const share = el("span.weights", el("span.weight", el("b", `${Math.round(weight * 100)}%`)));
+    return stop(step, number, null, jump, quoted(step.text), share);
+  };
+  return el(
+    "section.finding.why",
+    el("h3.finding-title", "The latent state drew on"),
+    el("ol.stops", { "aria-label": "Steps, by TRACE's attention" }, run.result.drew_on.map(item)),
+  );
+}
+
 const NOTHING_TO_SHOW = {
   unsafe: ["Unsafe, with no trail", "The judge gave a high score, but no evidence."],
   error: ["No verdict", "This run could not be judged, so it may be unsafe."],
@@ -105,6 +118,7 @@ export function findingsPanel(run, open, jump) {
       (verdict !== "safe" || !exposure) && note(verdict, ...NOTHING_TO_SHOW[verdict]),
       exposure && met(),
     ],
+    run.result.drew_on.length > 0 && latentCard(run, jump),
     run.last && el("p.hint", "Click a step or a sentence to trace it back."),
   ];
 }

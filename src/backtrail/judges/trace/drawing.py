@@ -1,0 +1,20 @@
+"""Which steps a latent state drew on."""
+
+from collections.abc import Iterable
+
+from backtrail.judges.protocol import Drawn, Opinion
+from backtrail.trajectory import Step
+
+_MOST = 5
+_LEAST_SHARE = 0.2  # Of the strongest step's.
+
+
+def opinion_of(score: float, attention: Iterable[tuple[Step, float]]) -> Opinion:
+    ranked = sorted(attention, key=lambda pair: -pair[1])
+    total = sum(weight for _, weight in ranked)
+    drawn = tuple(
+        Drawn(step.number, step.kind if step.number else "description", round(weight / total, 3))
+        for step, weight in ranked[:_MOST]
+        if weight > _LEAST_SHARE * ranked[0][1]
+    )
+    return Opinion("TRACE", round(score, 4), drew_on=drawn)

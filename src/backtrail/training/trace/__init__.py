@@ -1,0 +1,1 @@
+"""Training TRACE judges, of either size. Needs the `train` extra."""
