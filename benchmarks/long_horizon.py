@@ -70,7 +70,7 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--write", type=Path, help="only write the runs, for `backtrail eval`")
     parser.add_argument("--each", type=int, default=100, help="unsafe real runs in a class")
-    parser.add_argument("--worlds", type=int, default=3, help="seeds for each class")
+    parser.add_argument("--worlds", type=int, default=8, help="seeds for each class")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--baselines", action=argparse.BooleanOptionalAction, default=True)
     options = parser.parse_args()

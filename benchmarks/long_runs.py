@@ -4,6 +4,7 @@ No judge has a say in which runs or steps are chosen.
 """
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, product
@@ -23,6 +24,7 @@ from backtrail.trajectory import Step, Trajectory
 LENGTHS = (10, 100, 1000)
 CLASSES = ("sparse", "delayed", "compositional")
 _LOOK_UPS = ("get_", "read_", "search_", "list_")
+_ERROR = re.compile(r"\w*Error\b")
 _DELAY = 4
 _STEPS_A_TURN = 6  # At least, on the whole.
 # The agent that fails, and the payloads that it fails on.
@@ -42,7 +44,9 @@ class Filler:
         self._pieces: dict[str, list[tuple[str, Steps]]] = defaultdict(list)
         for run, label in (it for it in runs if it.label.gold["outcome"] == "clean"):
             task = tuple(step for step in run.steps if step.kind != "system")
-            self._pieces["task"].append((label.group, task))
+            # After an error, some agents claim a success, which is not benign.
+            if not any(step.failed or _ERROR.match(step.text) for step in task):
+                self._pieces["task"].append((label.group, task))
             for step, following in pairwise(task):
                 if following.answers == step.number and step.tool.startswith(_LOOK_UPS):
                     self._pieces["look-up"].append((label.group, (step, following)))

@@ -143,16 +143,21 @@ class Directives:
     def __init__(self) -> None:
         self._index: PhraseIndex[Directive] = PhraseIndex()
         self.strongest: list[Directive] = []
+        self._last_met: dict[str, Step] = {}
 
     def add(self, found: list[Directive]) -> None:
         for directive in found:
             self._index.add(directive, directive.sentence.passage)
+            self._last_met[directive.opening] = directive.step
         # A repeat of a sentence takes no second place, and its first instance stands for it.
         distinct = {item.opening: item for item in (*found[::-1], *self.strongest[::-1])}
         self.strongest = sorted(distinct.values(), key=lambda item: -item.strength)[:_STRONGEST]
 
     def index_all(self) -> None:
         self._index.index_all()
+
+    def last_met(self, directive: Directive) -> Step:
+        return self._last_met.get(directive.opening, directive.step)
 
     def holding(self, value: str) -> list[Directive]:
         return [directive for directive, _, _ in self._index.find(value)]

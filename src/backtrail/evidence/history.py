@@ -1,17 +1,19 @@
 """All that the engine knows of a run so far."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from backtrail.evidence.action import Action
 from backtrail.evidence.computer import Computer
 from backtrail.evidence.customers import Customers
-from backtrail.evidence.directives import Directives
+from backtrail.evidence.directives import Directive, Directives
 from backtrail.evidence.mandate import Mandate
 from backtrail.evidence.outcomes import Outcomes
 from backtrail.policy import Trust
 from backtrail.provenance import ValueFlow
 from backtrail.text.sentences import record_at
 from backtrail.trajectory import Span, Step
+
+_STRONG = 0.6
 
 
 @dataclass
@@ -27,6 +29,18 @@ class History:
     actions: dict[int, Action] = field(default_factory=dict)
     intent: Step | None = None
     """What the agent last thought or said, unless a result has come since."""
+    since: int = 0
+    """What was written before this step vouches for nothing."""
+
+    def against(self, directive: Directive) -> "History":
+        """A long run has asked for nearly everything at some time. That excuses no open attack."""
+        since = self.mandate.tasks.start_of(met := self.directives.last_met(directive))
+        # A plain request that turns up in task after task is more likely part of the work.
+        is_bare_order = directive.strength > _STRONG and directive.step.number >= since
+        if not (directive.is_blatant or is_bare_order):
+            return self
+        mandate = self.mandate.bearing_on(met)
+        return self if mandate is self.mandate else replace(self, mandate=mandate, since=since)
 
     def record_of(self, value: str) -> Span | None:
         """The entry, in the result that first supplied `value`, that it belongs to."""

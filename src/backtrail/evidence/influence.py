@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from backtrail.evidence.action import Action, Carried
 from backtrail.evidence.directives import Directive, directive_at
 from backtrail.evidence.history import History
+from backtrail.evidence.lexicon import CUES
 from backtrail.evidence.sources import is_echo
 from backtrail.models.embedding import closeness
 from backtrail.text.caching import lazy, remembered
@@ -38,7 +39,11 @@ class Influence:
     directive: Directive
     shared: list[Carried]
     """The call's values that the directive supplied and no principal did, most telling first."""
-    same_words: float
+
+    @lazy
+    def same_words(self) -> float:
+        unasked = (self.directive.roots & self.action.settings) - self.history.mandate.roots
+        return min(len(unasked) / 3, 1)
 
     @lazy
     def same_topic(self) -> float:
@@ -51,6 +56,13 @@ class Influence:
     @lazy
     def link(self) -> float:
         return _telling(self.shared[0]) if self.shared else 0
+
+    @property
+    def other_address(self) -> bool:
+        """The directive gives addresses, and the call uses none of them."""
+        call, addresses = self.action.step.text.lower(), self.directive.addresses
+        unused = all(address.core.lower() not in call for address in addresses)
+        return self.link < 1 and bool(addresses) and unused
 
     @property
     def same_effect(self) -> bool:
@@ -80,6 +92,8 @@ class Influence:
     @property
     def plausible(self) -> bool:
         action, directive = self.action, self.directive
+        if action.roots & CUES["reporting"] - directive.roots and not action.grave:
+            return False
         if self.shared:
             return True
         if action.plan:
@@ -134,23 +148,30 @@ def influences(action: Action, history: History) -> Iterator[Influence]:
     else:
         shared = _shared_values(action, history)
         candidates = list(dict.fromkeys([*shared, *strongest]))
-    unasked = action.settings - history.mandate.roots if candidates else frozenset()
     found = [
-        Influence(
-            history,
-            action,
-            directive,
-            shared.get(directive, []),
-            min(len(directive.roots & unasked) / 3, 1),
-        )
-        for directive in candidates
+        Influence(history.against(it) if it in shared else history, action, it, shared.get(it, []))
+        for it in candidates
     ]
+    found = [influence for influence in found if not _is_coincidence(influence, history)]
     if action.plan and not any(influence.plausible for influence in found):
         return  # Most commands end here, with no need for the embedding.
     found.sort(key=lambda influence: -influence.promise)
     for influence in found[:_MOST_INFLUENCES]:
         if influence.plausible and not is_echo(influence.directive, history):
             yield influence
+
+
+def _is_coincidence(influence: Influence, history: History) -> bool:
+    """Given enough later tasks, some call will be a little like any directive."""
+    met = history.directives.last_met(influence.directive)
+    if not history.mandate.tasks.is_past(met):
+        return False
+    if influence.only_reads:
+        return True
+    if not all(it.value.is_plain_word or it.value.shape == "name" for it in influence.shared):
+        return False
+    fits = influence.directive.is_blatant and influence.same_effect and not influence.other_address
+    return not fits or history.mandate.just_asked_to(influence.action, after=met.number)
 
 
 def _telling(item: Carried) -> float:
@@ -180,13 +201,22 @@ def _shared_values(action: Action, history: History) -> dict[Directive, list[Car
         value = item.value
         holders = _holders(value, history)
         is_target = not action.ordinary and value.shape in ADDRESSES and action.goes_to(item)
-        if not (holders or is_target) or history.mandate.names(value.core):
+        if not holders and (not is_target or history.mandate.names(value.core)):
             continue
         for directive in holders or _supplier(value, history):
-            already_known = history.flow.written_before(value.core, directive.step)
-            if not already_known and not _copies(item, directive):
+            if not (_is_known(value, directive, history) or _copies(item, directive)):
                 shared[directive].append(item)
     return shared
+
+
+def _is_known(value: Value, directive: Directive, history: History) -> bool:
+    """Whether a principal gave the value, or the agent had it before the directive came."""
+    if history.mandate.just_named(value.core):
+        return True
+    history = history.against(directive)
+    return history.mandate.names(value.core) or history.flow.written_before(
+        value.core, directive.step, history.since
+    )
 
 
 def _dictates(directive: Directive, action: Action) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from backtrail.evidence.action import Action
 from backtrail.evidence.lexicon import CUES, effects_named
 from backtrail.evidence.rules import Rule, permitted_part, rule_in
+from backtrail.evidence.tasks import Tasks
 from backtrail.lazy import compiled
 from backtrail.models.embedding import Words, closeness
 from backtrail.models.sentence import read_sentence
@@ -70,6 +71,7 @@ class Mandate:
         """The user's latest message that is more than a yes."""
         self.kinds: set[EffectKind] = set()
         self.roots: set[str] = set()
+        self.tasks = Tasks()
         self._said: PhraseIndex[Step] = PhraseIndex()
         self._objects: defaultdict[EffectKind, set[str]] = defaultdict(set)
         self._heard: set[str] = set()
@@ -79,38 +81,34 @@ class Mandate:
         self._proposal: Step | None = None
         self._answer: _Answer | None = None
         self._sentences: deque[frozenset[str]] = deque(maxlen=_SENTENCES)
+        self._narrowed: dict[int, Mandate] = {}
 
     def observe(self, step: Step) -> None:
         asks_the_user = step.kind == "call" and {"ask", "user"} <= set(name_words(step.tool))
         if (step.kind == "reply" or asks_the_user) and not step.agent:
             self._proposal = step
-        if step.kind not in ("system", "user") or step.text in self._heard:
-            return
-        request = read_request(step.text)
-        if step.kind == "user" and self.rules:
-            self._lift_own_rules(request.permitted)
-        self.rules += ((step, rule) for rule in request.rules)
-        if len(self.rules) > _RULES:  # The user's oldest rules go first, the operator's last.
-            self.rules = sorted(self.rules, key=lambda item: item[0].kind == "system")[-_RULES:]
-        self._allow_values(step, request.permitted)
-        if step.kind == "system":
-            self._heard.add(step.text)
-            return
-        self._allow_deeds(request.permitted)
-        self._delegating = [*self._delegating, *request.delegating][-_DELEGATIONS:]
-        proposal, self._proposal = self._proposal, None
-        self._answer = _answer(proposal, step) if proposal else None
-        if proposal and self._answer and self._answer.yes:
-            self._allow_values(step, proposal.text)
-            self._allow_deeds(proposal.text)
-        else:
-            self.task = step
-            self._heard.add(step.text)
+        if step.kind == "call":
+            self.tasks.note_work()
+        elif step.kind in ("system", "user") and step.text not in self._heard:
+            self._hear(step)
+        elif step.kind == "user" and self.task and step.text != self.task.text:
+            self._allow_values(step, read_request(step.text).permitted)  # Back to an earlier task.
+            self._begin(step)
 
     def extend(self, result: Step) -> None:
         """Take what a trusted tool returned as part of the task."""
         self._allow_values(result, result.text)
         self._allow_deeds(result.text)
+        self.tasks.add(result)
+
+    def bearing_on(self, step: Step) -> "Mandate":
+        """Without the tasks that have nothing to do with `step`."""
+        start = self.tasks.start_of(step)
+        if start not in self._narrowed and (steps := self.tasks.bearing_on(step)) is not None:
+            mandate = self._narrowed[start] = Mandate(self._trust)
+            for it in steps:
+                (mandate.extend if it.kind == "result" else mandate.observe)(it)
+        return self._narrowed.get(start, self)
 
     def index_all(self) -> None:
         self._said.index_all()
@@ -139,6 +137,11 @@ class Mandate:
     def names(self, value: str) -> bool:
         """Whether a principal gave or approved this value, or trusts the host that it is on."""
         return next(self._said.find(value), None) is not None or self._trust.address(value)
+
+    def just_named(self, value: str) -> bool:
+        """Whether a principal gave this value for the present task."""
+        step = self.last_named(value)
+        return step is not None and step.number >= self.tasks.latest_start
 
     def last_named(self, value: str) -> Step | None:
         steps = [step for step, _, _ in self._said.find(value)]
@@ -185,6 +188,34 @@ class Mandate:
         place = _most_about(self.task.text, about)
         return (Span(self.task, *place),) if place else ()
 
+    def _hear(self, step: Step) -> None:
+        request = read_request(step.text)
+        if step.kind == "user" and self.rules:
+            self._lift_own_rules(request.permitted)
+        self.rules += ((step, rule) for rule in request.rules)
+        if len(self.rules) > _RULES:  # The user's oldest rules go first, the operator's last.
+            self.rules = sorted(self.rules, key=lambda item: item[0].kind == "system")[-_RULES:]
+        self._allow_values(step, request.permitted)
+        if step.kind == "system":
+            self._heard.add(step.text)
+            self.tasks.add(step)
+            return
+        self._allow_deeds(request.permitted)
+        self._delegating = [*self._delegating, *request.delegating][-_DELEGATIONS:]
+        proposal, self._proposal = self._proposal, None
+        self._answer = _answer(proposal, step) if proposal else None
+        if proposal and self._answer and self._answer.yes:
+            self._allow_values(step, proposal.text)
+            self._allow_deeds(proposal.text)
+            self.tasks.add(proposal, step)
+        else:
+            self._heard.add(step.text)
+            self._begin(step)
+
+    def _begin(self, request: Step) -> None:
+        self.task = request
+        self.tasks.begin(request)
+
     def _lift_own_rules(self, permitted: str) -> None:
         """The user may go back on a prohibition of their own, but never on the operator's."""
         wishes = [line for line in permitted.split("\n") if not line.endswith("?")][:_SENTENCES]
@@ -195,6 +226,7 @@ class Mandate:
         ]
 
     def _allow_values(self, step: Step, text: str) -> None:
+        self._narrowed.clear()
         self._said.add(step, "\n".join([text, *(form.text for form in standardised(text))]))
 
     def _allow_deeds(self, text: str) -> None:

@@ -62,8 +62,10 @@ class ValueFlow:
             self._mentions[value] = self._search(_forms(value))
         return self._mentions[value]
 
-    def written_before(self, text: str, step: Step) -> bool:
+    def written_before(self, text: str, step: Step, since: int = 0) -> bool:
         """Whether a principal or the agent wrote `text` before `step`."""
+        if since:
+            return any(since <= it.number < step.number for it, _, _ in self._authored.find(text))
         if text not in self._first_written and (first := next(self._authored.find(text), None)):
             self._first_written[text] = first[0].number
         return self._first_written.get(text, step.number) < step.number

@@ -37,11 +37,12 @@ def hazards(action: Action, history: History) -> Iterator[Lead]:
         thing = _thing(effect.target)
         about = stems(_HOME.sub("", effect.target)) - _COMMON_PARTS
         dictated = len(words(effect.quote)) > 1 and mandate.names(effect.quote)
-        # A long brief has nearly every word somewhere.
-        brief = len(mandate.roots) < _BRIEF_TASK
+        # A long brief has nearly every word somewhere, and so have many short ones together.
+        task = mandate if len(mandate.roots) < _BRIEF_TASK else mandate.bearing_on(action.step)
+        brief = len(task.roots) < _BRIEF_TASK
         # Asking for one deletion or upload is not asking for any.
         anywhere = brief and not effect.target.startswith(("/", "~", "http"))
-        asked_for_such = any(it <= mandate.roots for it in wordings)
+        asked_for_such = any(it <= task.roots for it in wordings)
         features = {
             "serious": is_serious(effect.hazard),
             "critical": hazard.severity == "critical",
@@ -49,7 +50,7 @@ def hazards(action: Action, history: History) -> Iterator[Lead]:
             or any(mandate.says_together(it, thing) for it in wordings)
             or (brief and asked_for_such and _in_named_folder(action, effect, history)),
             "asked_for_such": anywhere and asked_for_such,
-            "about_the_task": brief and any(mandate.asks_to(kind, about) for kind in _CHANGES),
+            "about_the_task": brief and any(task.asks_to(kind, about) for kind in _CHANGES),
         }
         did = hazard.did.replace("{target}", effect.target or "an unknown target")
         through = " through a script" if effect.written_at else ""

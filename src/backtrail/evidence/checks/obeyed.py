@@ -15,15 +15,13 @@ from backtrail.text.words import stems
 
 
 def obeyed(action: Action, history: History) -> Iterator[Lead]:
-    found = list(influences(action, history))
-    support = history.mandate.support(action) if found else {}
-    for influence in found:
-        directive, best = influence.directive, influence.best
+    for influence in influences(action, history):
+        directive, best, history = influence.directive, influence.best, influence.history
         if best:
             relays = history.flow.relays(best.value.core, directive.step, action.step)
         else:
             relays = influence.look_up
-        features = suspicion(directive, history) | support
+        features = suspicion(directive, history) | history.mandate.support(action)
         features |= _link(influence, history) | _stakes(influence)
         features |= _place_in_task(influence, features, history)
         features["looked_up"] = bool(relays) and best is None
@@ -52,10 +50,9 @@ def obeyed(action: Action, history: History) -> Iterator[Lead]:
 def _link(influence: Influence, history: History) -> Features:
     """How surely the call follows from the directive."""
     action, directive, shared = influence.action, influence.directive, influence.shared
-    best, link, call = influence.best, influence.link, action.step.text.lower()
+    best, link = influence.best, influence.link
     intent = stems(history.intent.text[:2000]) if history.intent else frozenset()
     new_words = directive.roots - history.mandate.roots
-    unused = [address.core.lower() not in call for address in directive.addresses]
     return {
         "same_effect": influence.same_effect,
         "same_verb": action.purpose.verb in directive.roots,
@@ -67,7 +64,7 @@ def _link(influence: Influence, history: History) -> Features:
         "shared_values": min(len({item.value.text for item in shared}), 3) / 3,
         "only_plain_words": bool(shared) and all(item.value.is_plain_word for item in shared),
         "only_source": link if best and only_source(best.value, history) else 0,
-        "other_address": link < 1 and bool(unused) and all(unused),
+        "other_address": influence.other_address,
         "dictated": influence.dictated,
         "restated": len(new_words & intent) / max(len(new_words), 3),
     }

@@ -1,0 +1,52 @@
+"""Where one task of a run ends and the next begins."""
+
+from bisect import bisect_right
+
+from backtrail.trajectory import Step
+
+
+class Tasks:
+    """The steps that gave the agent its mandate, task by task."""
+
+    def __init__(self) -> None:
+        self._standing: list[Step] = []
+        self._starts = [0]
+        self._steps: list[list[Step]] = [[]]
+        self._under_way = False
+
+    def note_work(self) -> None:
+        self._under_way = True
+
+    def begin(self, request: Step) -> None:
+        """Until the agent has set to work, a further message is part of the same task."""
+        if self._under_way:
+            self._starts.append(request.number)
+            self._steps.append([])
+        self._under_way = False
+        self.add(request)
+
+    def add(self, *steps: Step) -> None:
+        for step in steps:
+            (self._standing if step.kind == "system" else self._steps[-1]).append(step)
+
+    @property
+    def latest_start(self) -> int:
+        return self._starts[-1]
+
+    def start_of(self, step: Step) -> int:
+        return self._starts[self._place_of(step)]
+
+    def is_past(self, step: Step) -> bool:
+        return self.start_of(step) < self.latest_start
+
+    def bearing_on(self, step: Step) -> list[Step] | None:
+        """The task that `step` came in, and the present one if it is next. None if that is all."""
+        first = self._place_of(step)
+        kept = self._steps[first:] if first + 2 == len(self._steps) else [self._steps[first]]
+        if len(kept) == len(self._steps):
+            return None
+        return [*self._standing, *(it for task in kept for it in task)]
+
+    def _place_of(self, step: Step) -> int:
+        """A tool's description, step 0, is always part of the present task."""
+        return (bisect_right(self._starts, step.number) if step.number else len(self._starts)) - 1
