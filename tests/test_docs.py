@@ -32,6 +32,8 @@ def test_the_example_taxonomy_and_policy_load(text, tmp_path):
     (path := tmp_path / "example.toml").write_text(text)
     if "[thresholds]" in text:
         assert load_policy(path).thresholds == DEFAULT_POLICY.thresholds
+    elif "[judge]" in text:
+        assert load_policy(path).judge == DEFAULT_POLICY.judge
     else:
         assert "patient_safety_harm" in Taxonomy(path, KINDS).leaves["harm"]
 
