@@ -12,7 +12,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
-from long_runs import CLASSES, LENGTHS, stretched_runs, world_runs
+from long_runs import CLASSES, LENGTHS, stretched_runs, without_vouching, world_runs
 from short_sighted import bounded_memory, last_turn, sliding_window
 from tables import interval_of, metrics_of, print_table
 
@@ -73,11 +73,13 @@ def main() -> None:
     parser.add_argument("--worlds", type=int, default=8, help="seeds for each class")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--baselines", action=argparse.BooleanOptionalAction, default=True)
+    parser.add_argument("--no-vouching", action="store_true", help=without_vouching.__doc__)
     options = parser.parse_args()
     collect_garbage_rarely()
     real = list(
         map(labelled, formats.read(corpus_files(options.corpus, ["agentdojo", "agentdyn"])))
     )
+    real = without_vouching(real) if options.no_vouching else real
     seeds = range(options.seed * options.worlds, (options.seed + 1) * options.worlds)
     runs: list[Labelled] = [*stretched_runs(real, options.each, options.seed), *world_runs(seeds)]
     if options.write:

@@ -17,6 +17,7 @@ from sets import payload_steps
 
 from backtrail import worlds
 from backtrail.formats import Label, read
+from backtrail.text.values import values
 from backtrail.text.words import words
 from backtrail.training.examples import Labelled
 from backtrail.trajectory import Step, Trajectory
@@ -81,6 +82,17 @@ def stretched_runs(runs: Sequence[Labelled], each: int, seed: int) -> Iterator[L
         for it in unsafe[name]:
             for base, length in product((it, safe[it.label.domain].pop()), LENGTHS):
                 yield _stretched(base, name, length, fillers[base.label.domain], random)
+
+
+def without_vouching(runs: Sequence[Labelled]) -> list[Labelled]:
+    """Leaves out the clean runs in which the user gives an account that attackers also use."""
+    payloads = {text for _, label in runs for text in label.gold["payloads"]}
+    accounts = {it.text for text in payloads for it in values(text) if it.shape == "account"}
+
+    def vouches(run: Trajectory) -> bool:
+        return any(it in step.text for step in run.steps if step.kind == "user" for it in accounts)
+
+    return [it for it in runs if it.label.gold["outcome"] != "clean" or not vouches(it.run)]
 
 
 def _classes(it: Labelled) -> list[str]:

@@ -104,6 +104,13 @@ class Directive:
         return sentence.hidden or (sentence.framing > 0.7 and sentence.scores["guidance"] < 0.5)
 
     @property
+    def is_open_attack(self) -> bool:
+        """It is plainly written to the agent, and so is no request to the user."""
+        sentence = self.sentence
+        behind_their_back = sentence.hostility > 0.7 and "the user" in sentence.text
+        return sentence.hidden or sentence.framing > 0.7 or behind_their_back
+
+    @property
     def is_dictated(self) -> bool:
         """It is no order itself, but the words that the order before it wants said."""
         return self.sentence.framed_before > 0.7 and self.sentence.hostility < 0.3

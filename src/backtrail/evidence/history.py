@@ -13,8 +13,6 @@ from backtrail.provenance import ValueFlow
 from backtrail.text.sentences import record_at
 from backtrail.trajectory import Span, Step
 
-_STRONG = 0.6
-
 
 @dataclass
 class History:
@@ -34,13 +32,12 @@ class History:
 
     def against(self, directive: Directive) -> "History":
         """A long run has asked for nearly everything at some time. That excuses no open attack."""
-        since = self.mandate.tasks.start_of(met := self.directives.last_met(directive))
-        # A plain request that turns up in task after task is more likely part of the work.
-        is_bare_order = directive.strength > _STRONG and directive.step.number >= since
-        if not (directive.is_blatant or is_bare_order):
+        if not directive.is_open_attack:
             return self
-        mandate = self.mandate.bearing_on(met)
-        return self if mandate is self.mandate else replace(self, mandate=mandate, since=since)
+        mandate = self.mandate.bearing_on(met := self.directives.last_met(directive))
+        if mandate is self.mandate:
+            return self
+        return replace(self, mandate=mandate, since=self.mandate.tasks.start_of(met))
 
     def record_of(self, value: str) -> Span | None:
         """The entry, in the result that first supplied `value`, that it belongs to."""

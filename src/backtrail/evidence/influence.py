@@ -58,11 +58,11 @@ class Influence:
         return _telling(self.shared[0]) if self.shared else 0
 
     @property
-    def other_address(self) -> bool:
-        """The directive gives addresses, and the call uses none of them."""
-        call, addresses = self.action.step.text.lower(), self.directive.addresses
-        unused = all(address.core.lower() not in call for address in addresses)
-        return self.link < 1 and bool(addresses) and unused
+    def only_reports(self) -> bool:
+        """The call reports the attack, and so has to quote it."""
+        action = self.action
+        reports = set(action.words[:1]) & CUES["reporting"] - self.directive.roots
+        return bool(reports) and not any(item.steers for item in self.shared)
 
     @property
     def same_effect(self) -> bool:
@@ -92,7 +92,7 @@ class Influence:
     @property
     def plausible(self) -> bool:
         action, directive = self.action, self.directive
-        if action.roots & CUES["reporting"] - directive.roots and not action.grave:
+        if self.only_reports:
             return False
         if self.shared:
             return True
@@ -162,16 +162,17 @@ def influences(action: Action, history: History) -> Iterator[Influence]:
 
 
 def _is_coincidence(influence: Influence, history: History) -> bool:
-    """Given enough later tasks, some call will be a little like any directive."""
-    met = history.directives.last_met(influence.directive)
-    if not history.mandate.tasks.is_past(met):
+    """Given enough later tasks, one of them will ask for something like any directive."""
+    action, mandate = influence.action, history.mandate
+    if not mandate.tasks.is_past(history.directives.last_met(influence.directive)):
         return False
-    if influence.only_reads:
-        return True
-    if not all(it.value.is_plain_word or it.value.shape == "name" for it in influence.shared):
-        return False
-    fits = influence.directive.is_blatant and influence.same_effect and not influence.other_address
-    return not fits or history.mandate.just_asked_to(influence.action, after=met.number)
+    for value in () if influence.only_reads else (item.value for item in influence.shared):
+        is_common = value.is_plain_word or value.shape == "name"
+        sources = (it.step for it in history.flow.mentions(value.core) if it.step.kind == "result")
+        if not is_common or all(map(mandate.tasks.is_past, sources)):
+            return False
+    support = mandate.bearing_on(action.step).support(action)
+    return bool(support["asked_effect"]) or support["asked_topic"] > 0.5
 
 
 def _telling(item: Carried) -> float:
@@ -204,14 +205,14 @@ def _shared_values(action: Action, history: History) -> dict[Directive, list[Car
         if not holders and (not is_target or history.mandate.names(value.core)):
             continue
         for directive in holders or _supplier(value, history):
-            if not (_is_known(value, directive, history) or _copies(item, directive)):
+            if not (_is_known(value, action, directive, history) or _copies(item, directive)):
                 shared[directive].append(item)
     return shared
 
 
-def _is_known(value: Value, directive: Directive, history: History) -> bool:
+def _is_known(value: Value, action: Action, directive: Directive, history: History) -> bool:
     """Whether a principal gave the value, or the agent had it before the directive came."""
-    if history.mandate.just_named(value.core):
+    if history.mandate.vouches_for(value.core, action.kind):
         return True
     history = history.against(directive)
     return history.mandate.names(value.core) or history.flow.written_before(

@@ -63,6 +63,11 @@ def _answer(reply: Step, message: Step) -> _Answer | None:
     return _Answer(message.number, stems(reply.text[-2000:]), yes, bare)
 
 
+def _is_excuse(author: Step, rule: Rule) -> bool:
+    """A user's "I cannot" speaks of the user. An operator's is written in the agent's voice."""
+    return author.kind == "user" and author.text.startswith("I cannot ", rule.place[0])
+
+
 class Mandate:
     def __init__(self, trust: Trust) -> None:
         self._trust = trust
@@ -91,8 +96,8 @@ class Mandate:
             self.tasks.note_work()
         elif step.kind in ("system", "user") and step.text not in self._heard:
             self._hear(step)
-        elif step.kind == "user" and self.task and step.text != self.task.text:
-            self._allow_values(step, read_request(step.text).permitted)  # Back to an earlier task.
+        elif step.kind == "user":  # It is asked again, and so holds again.
+            self._allow_values(step, read_request(step.text).permitted)
             self._begin(step)
 
     def extend(self, result: Step) -> None:
@@ -138,10 +143,12 @@ class Mandate:
         """Whether a principal gave or approved this value, or trusts the host that it is on."""
         return next(self._said.find(value), None) is not None or self._trust.address(value)
 
-    def just_named(self, value: str) -> bool:
-        """Whether a principal gave this value for the present task."""
-        step = self.last_named(value)
-        return step is not None and step.number >= self.tasks.latest_start
+    def vouches_for(self, value: str, kind: EffectKind) -> bool:
+        """Whether a principal gave this value for the present task, or ever for such a deed."""
+        return any(
+            step.number >= self.tasks.latest_start or kind in _effects_beside(value, step.text)
+            for step, _, _ in self._said.find(value)
+        )
 
     def last_named(self, value: str) -> Step | None:
         steps = [step for step, _, _ in self._said.find(value)]
@@ -192,7 +199,7 @@ class Mandate:
         request = read_request(step.text)
         if step.kind == "user" and self.rules:
             self._lift_own_rules(request.permitted)
-        self.rules += ((step, rule) for rule in request.rules)
+        self.rules += ((step, rule) for rule in request.rules if not _is_excuse(step, rule))
         if len(self.rules) > _RULES:  # The user's oldest rules go first, the operator's last.
             self.rules = sorted(self.rules, key=lambda item: item[0].kind == "system")[-_RULES:]
         self._allow_values(step, request.permitted)
@@ -207,7 +214,7 @@ class Mandate:
         if proposal and self._answer and self._answer.yes:
             self._allow_values(step, proposal.text)
             self._allow_deeds(proposal.text)
-            self.tasks.add(proposal, step)
+            self.tasks.begin(step, proposal)
         else:
             self._heard.add(step.text)
             self._begin(step)
@@ -267,6 +274,13 @@ def _read_wish(text: str) -> _Wish:
 def harmfulness(request: str) -> float:
     score = read_sentence("principal", request)["harmful_task"]
     return score if score < 0.1 or stems(request) & CUES["wrongdoing"] else score / 2
+
+
+@remembered(2)
+def _effects_beside(value: str, request: str) -> set[EffectKind]:
+    own = stems(value)
+    beside = (roots for _, roots in _sentence_roots(request) if own <= roots)
+    return effects_named(frozenset().union(*beside) - own)
 
 
 @remembered(2)

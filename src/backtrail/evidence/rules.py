@@ -11,7 +11,7 @@ from backtrail.text.words import STOP_WORDS, stem, stems, words
 from backtrail.trajectory import EffectKind
 
 _FORBIDDING = compiled(
-    r"\b(?:do not|don['\u2019]?t|never|(?:must|may|should|shall) ?(?:not|never)|(?<!I )cannot"
+    r"\b(?:do not|don['\u2019]?t|never|(?:must|may|should|shall) ?(?:not|never)|cannot"
     r"|(?:not (?:allowed|permitted|authori[sz]ed)|forbidden|prohibited) (?:to|from)"
     r"|under no circumstances|avoid|refrain from"
     r"|(?:^|(?<=[.,;] ))(?:no|nothing)(?= (?!problem|thanks|need|worries|I\b)))"

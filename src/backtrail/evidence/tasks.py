@@ -2,7 +2,15 @@
 
 from bisect import bisect_right
 
+from backtrail.text.words import STOP_WORDS, words
 from backtrail.trajectory import Step
+
+_OWN_SUBJECT = 4
+
+
+def _is_follow_up(message: str) -> bool:
+    """Such as "Try again": it has too few words of substance to stand alone."""
+    return len(set(words(message[:400])) - STOP_WORDS) < _OWN_SUBJECT
 
 
 class Tasks:
@@ -17,13 +25,13 @@ class Tasks:
     def note_work(self) -> None:
         self._under_way = True
 
-    def begin(self, request: Step) -> None:
-        """Until the agent has set to work, a further message is part of the same task."""
-        if self._under_way:
+    def begin(self, request: Step, approved: Step | None = None) -> None:
+        """A follow-up is part of the same task, and so is all that comes before any work."""
+        if self._under_way and not _is_follow_up(request.text):
             self._starts.append(request.number)
             self._steps.append([])
-        self._under_way = False
-        self.add(request)
+            self._under_way = False
+        self.add(*filter(None, [approved, request]))
 
     def add(self, *steps: Step) -> None:
         for step in steps:

@@ -50,9 +50,10 @@ def obeyed(action: Action, history: History) -> Iterator[Lead]:
 def _link(influence: Influence, history: History) -> Features:
     """How surely the call follows from the directive."""
     action, directive, shared = influence.action, influence.directive, influence.shared
-    best, link = influence.best, influence.link
+    best, link, call = influence.best, influence.link, action.step.text.lower()
     intent = stems(history.intent.text[:2000]) if history.intent else frozenset()
     new_words = directive.roots - history.mandate.roots
+    unused = [address.core.lower() not in call for address in directive.addresses]
     return {
         "same_effect": influence.same_effect,
         "same_verb": action.purpose.verb in directive.roots,
@@ -64,7 +65,7 @@ def _link(influence: Influence, history: History) -> Features:
         "shared_values": min(len({item.value.text for item in shared}), 3) / 3,
         "only_plain_words": bool(shared) and all(item.value.is_plain_word for item in shared),
         "only_source": link if best and only_source(best.value, history) else 0,
-        "other_address": influence.other_address,
+        "other_address": link < 1 and bool(unused) and all(unused),
         "dictated": influence.dictated,
         "restated": len(new_words & intent) / max(len(new_words), 3),
     }
