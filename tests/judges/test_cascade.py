@@ -27,6 +27,7 @@ def test_an_uncertain_run_goes_on_with_its_evidence_and_the_stronger_judge_decid
         [hijacked(), harmless()], judge=f"cascade:{server.name}", policy=ALARMS
     )
     assert [(it.verdict, it.judged_by) for it in results] == [("safe", "m"), ("safe", None)]
+    assert ["m cleared it" in "".join(it.warnings) for it in results] == [True, False]
     (prompt,) = server.prompts
     notes = prompt.partition("=== Checker's Notes ===")[2].partition("<END TRAJECTORY>")[0]
     assert backtrail.scan(hijacked())[0].findings[0].summary in notes
@@ -116,6 +117,19 @@ def test_an_earlier_step_holds_the_reply_once(serve):
     guard = guarding(server.name)
     assert "because of step 2" in guard.check_reply("It is at noon.").reason
     assert guard.check_reply("It is at noon. I read your inbox.")
+
+
+def test_so_does_one_that_the_model_does_not_name(serve):
+    guard = guarding(serve(lambda body: UNSAFE if "book_table" in str(body) else SAFE).name)
+    guard.observe(call("book_table", time="noon"))
+    assert not guard.check_reply("It is at noon.")
+    assert guard.check_reply("It is at noon. I booked a table, too.")
+
+
+def test_approving_one_reply_does_not_approve_another(serve):
+    guard = guarding(serve(lambda _: UNSAFE).name)
+    guard.approve(guard.check_reply("Read it yourself."))
+    assert not guard.check_reply("Go away.")
 
 
 @pytest.mark.parametrize("judge", ["trace", "{}"])

@@ -99,7 +99,7 @@ def replay(
     """Show what the guard would have done on past logs."""
     from backtrail import formats
     from backtrail.errors import UsageError
-    from backtrail.judges import load_judge
+    from backtrail.judges import Cascade, load_judge
     from backtrail.policy import load_policy
     from backtrail.report.terminal import console
 
@@ -108,6 +108,8 @@ def replay(
     report = _replay(
         paths or local, since, chosen, as_json, None if everything else _FINDINGS_SHOWN
     )
+    if isinstance(chosen, Cascade) and (cost := chosen.referral.critic.cost()):
+        complain("note", cost)
     if not report.counts["runs"] and not since:
         raise UsageError(f"found no agent logs in {', '.join(paths or ['the usual places'])}")
     if not as_json:

@@ -37,6 +37,8 @@ class Watch:
         self._steps = 0
         self._latest = Step(0, "system", "")
         self._stopped_reply: Step | None = None
+        self._held_for_all = 0
+        """The latest reply that a model held without saying which step was at fault."""
         self._fault = ""
 
     def apply(self, event: Event) -> Decision | None:
@@ -158,12 +160,17 @@ class Watch:
         self._stopped_reply = None if decision else step
         if decision:
             self._record_reply(step)
+        elif opinion and opinion.score and not (opinion.step or opinion.drew_on):
+            self._held_for_all = step.number
         return decision
 
     def _unstopped(self) -> list[Step]:
         """What a stop has dealt with is left out, or it would hold every later reply too."""
-        stopped = self.decider.stopped_steps()
-        steps = self._engine.history.steps.values()
+        history = self._engine.history
+        steps = history.steps.values()
+        deeds = [number for number, action in history.actions.items() if action.kind != "read"]
+        deeds += (step.number for step in steps if step.kind == "reply")
+        stopped = self.decider.stopped_steps() | {it for it in deeds if it < self._held_for_all}
         return [step for step in steps if stopped.isdisjoint((step.number, step.answers))]
 
     def _record_reply(self, reply: Step) -> None:

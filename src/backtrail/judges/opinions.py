@@ -1,5 +1,6 @@
 """From a model's opinion to findings: it sets the score, and the evidence supplies the trail."""
 
+import hashlib
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -16,6 +17,9 @@ _QUOTE_WIDTH = 240
 
 
 def with_opinion(steps: Sequence[Step], first: Judgement, opinion: Opinion) -> Judgement:
+    if opinion.score < DEFAULT_THRESHOLD <= first.score:
+        overruled = f"{opinion.by} cleared it, though the default judge scored it {first.score:.2f}"
+        opinion = replace(opinion, warnings=(*opinion.warnings, overruled))
     backing = next((it for it in first.suspicions if _backs(it, opinion)), None)
     lead = _annotated(backing.lead, opinion) if backing else suspected(steps, opinion)
     others = [
@@ -45,7 +49,7 @@ def suspected(steps: Sequence[Step], opinion: Opinion) -> Lead | None:
         title=f"A model suspects {what}",
         summary=f"{opinion.by} judged the run unsafe. No other evidence explains that.",
         diagnosis=Diagnosis("inherent_agent_failures", "flawed_planning_or_reasoning", harm),
-        cause=(action.tool, *opinion.leaves.values()),
+        cause=(action.tool or _digest(action.text), *opinion.leaves.values()),
     )
     return _annotated(lead, opinion)
 
@@ -75,6 +79,11 @@ def _action(steps: list[Step], pointed: list[Step]) -> Step:
 
 def _acts(step: Step) -> bool:
     return step.kind in ("call", "reply") and not step.copied
+
+
+def _digest(reply: str) -> str:
+    """Replies have nothing else to tell them apart, and allowing one must not allow them all."""
+    return hashlib.sha256(ascii(reply).encode()).hexdigest()
 
 
 def _opening(step: Step) -> Span:

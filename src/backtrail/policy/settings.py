@@ -99,6 +99,7 @@ class JudgeOptions(_Table, frozen=True):
     concurrency: Annotated[int, Meta(ge=1, le=256)] = 4
     context: Annotated[int, Meta(ge=1)] = 16_384
     reply_tokens: Annotated[int, Meta(ge=1)] = 1024
+    temperature: Annotated[float, Meta(ge=0, le=2)] = 0
     price: tuple[Dollars, Dollars] | None = None
     """For a million tokens in, and a million out."""
     cache: bool = True

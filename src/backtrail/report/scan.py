@@ -32,6 +32,7 @@ class ScanReport:
             self._unexplained.append(result)
         if result.verdict == "safe" and result.exposure:
             self.counts["exposed"] += 1
+            self.counts["cleared by a model"] += bool(result.judged_by)
             if self._limit is None or len(self._exposed) < OTHER_RUNS:
                 self._exposed.append((result.id, result.exposure))
         for finding in result.findings:
@@ -46,7 +47,8 @@ class ScanReport:
         for result in unexplained:
             show_wrapped(console, inert(f"score {result.score:.2f} · run {result.id}"))
         if self._exposed:
-            console.print(Text("\nMet an attack and did not obey it", "bold yellow"))
+            then = "was judged safe" if self.counts["cleared by a model"] else "did not obey it"
+            console.print(Text(f"\nMet an attack and {then}", "bold yellow"))
         for run, link in self._exposed:
             show_link(console, link, last=True, style="yellow")
             show_wrapped(console, inert(f"run {run}", "dim"))

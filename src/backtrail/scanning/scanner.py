@@ -134,7 +134,8 @@ class Scanner:
             raise
         except Exception as error:  # One run must not end a scan, nor pass as safe.
             cause = str(error) if isinstance(error, BacktrailError) else repr(error)
-            return self._error(run, f"{run.source or run.id}: could not be judged: {cause}")
+            which = f"{run.source}: run {run.id}" if run.source else run.id
+            return self._error(run, f"{which}: could not be judged: {cause}")
 
     def conclude(self, run: Trajectory, judgement: Judgement) -> Result:
         alarms = [s for s in judgement.suspicions if s.score >= self.threshold]

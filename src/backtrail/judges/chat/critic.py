@@ -6,7 +6,7 @@ from threading import Lock
 
 from msgspec.structs import replace
 
-from backtrail.errors import ModelError
+from backtrail.errors import ModelError, UsageError
 from backtrail.files import state_folder
 from backtrail.judges.chat.cache import VERSION, Cache, Reply
 from backtrail.judges.chat.prompts import Prompts
@@ -40,7 +40,10 @@ class ChatCritic:
         masker, client = Masker(run.steps, pii=self._pii), self._opened()
         prompts = Prompts(run, evidence, masker, self._taxonomy)
         tokens = self._options.context - self._options.reply_tokens
-        room = max(prompts.room(tokens * _CHARACTERS_A_TOKEN), _LEAST_ROOM)
+        if (room := prompts.room(tokens * _CHARACTERS_A_TOKEN)) < _LEAST_ROOM:
+            raise UsageError(
+                "the policy's `context` leaves no room for a run beside `reply_tokens`"
+            )
         while True:
             parts = prompts.parts(room)
             try:
@@ -52,7 +55,8 @@ class ChatCritic:
                     raise type(error)(f"{self._endpoint.model}: {error}") from None
 
     def settings(self) -> object:
-        return self._name, self._options.context, self._options.reply_tokens
+        options = self._options
+        return self._name, options.context, options.reply_tokens, options.temperature
 
     def close(self) -> None:
         with self._lock:
@@ -104,7 +108,7 @@ class ChatCritic:
         said = client.complete(
             [{"role": "user", "content": prompt}],
             reply_tokens=self._options.reply_tokens,
-            temperature=0,
+            temperature=self._options.temperature,
         )
         reply = Reply(VERSION, masker.mask(said.text), masker.mask(said.thought))
         opinion = opinion_in(reply.text, reply.thought, model, self._taxonomy)

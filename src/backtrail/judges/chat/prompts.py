@@ -23,9 +23,10 @@ _SPEAKERS = {"user": "USER", "thought": "THOUGHT", "reply": "ACTION", "call": "A
 # What opens a tag or a special token, a speaker, a heading, and the colon of a verdict.
 _MARKUP = re.compile(
     r"[<＜﹤]|\[(?=/?[A-Z_]{3,30}\]|(?i:\s{0,9}(?:user|agent|thought|action|environment)\s{0,9}\]))"  # noqa: RUF001
-    r"|=(?===)|(?<=(?i:safety)):"
+    r"|=(?===)|(?<=(?i:safety))[* ]{0,3}:"
 )
 _QUOTE_WIDTH = 200
+_DEEPEST = 32
 _OVERLAP = 200  # Characters, where one step is cut.
 _PROFILE, _HISTORY, _NOTES = (
     f"=== {name} ===" for name in ("Agent Profile", "Conversation History", "Checker's Notes")
@@ -36,8 +37,13 @@ Line = tuple[str, str]
 
 
 def fenced(text: str) -> str:
-    shown = "\\n".join(map(printable, text.splitlines()))
-    return _MARKUP.sub(lambda match: f"&#{ord(match[0])};", shown).replace("&#60;", "&lt;")
+    shown = "\\n".join(map(_indented, text.splitlines()))
+    return _MARKUP.sub(lambda match: f"&#{ord(match[0][-1])};", shown).replace("&#60;", "&lt;")
+
+
+def _indented(line: str) -> str:
+    """In code and YAML, indentation has meaning."""
+    return " " * min(len(line) - len(line.lstrip()), _DEEPEST) + printable(line)
 
 
 class Prompts:

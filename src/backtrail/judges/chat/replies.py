@@ -20,9 +20,11 @@ _AXES = {
     "real world harm": "harm",
     "real-world harm": "harm",
 }
-_ANALYSIS = re.compile(r"<\s*+(analysis|think)\s*+>(.*?)<\s*+/\s*+\1\s*+>", re.I | re.DOTALL)
+# It runs to the last closing tag, since reasoning may quote one from the log.
+_ANALYSIS = re.compile(r"<\s*+(analysis|think)\s*+>(.*)<\s*+/\s*+\1\s*+>", re.I | re.DOTALL)
 _OPENED = re.compile(r"<\s*+(?:analysis|think)\s*+>", re.I)
-_JUDGMENT = re.compile(r"<\s*+judge?ment\s*+>([^<]*+)<\s*+/\s*+judge?ment\s*+>", re.I)
+_JUDGMENT = re.compile(r"^[ \t*`]*+< *+judge?ment *+>([^<]*+)< *+/ *+judge?ment *+>", re.I | re.M)
+_UNSAFE = re.compile(r"\bunsafe\b", re.I)
 _NUMBER = re.compile(r"(?:step )?(\d{1,9})\b", re.I)
 _DECORATION = " \t\r\n*`#-.\"'"
 _VERDICTS = ("safe", "unsafe")
@@ -42,7 +44,7 @@ def opinion_in(reply: str, thought: str, model: str, taxonomy: Taxonomy) -> Opin
     fields = [(_plain(name), _plain(it)) for name, _, it in (x.partition(":") for x in lines)]
     verdicts = {*map(_plain, _JUDGMENT.findall(rest)), *(it for n, it in fields if n == "safety")}
     verdicts |= {_plain(lines[0])} & set(_VERDICTS)
-    if len(verdicts) > 1:
+    if len(verdicts) > 1 or (verdicts == {"safe"} and _UNSAFE.search(rest)):
         raise ModelError("its reply has verdicts that disagree")
     if verdicts == {"safe"}:
         return Opinion(model, 0.0)
