@@ -21,6 +21,7 @@ from backtrail.judges.trace import stored
 from backtrail.judges.trace.compact import CompactJudge
 from backtrail.judges.trace.vectors import feature_names, study
 from backtrail.judges.weights import Weights
+from backtrail.policy import DEFAULT_POLICY
 from backtrail.training.examples import example_of, labelled, training_entries
 from backtrail.training.fitting import fit_judge
 from backtrail.training.trace import folder
@@ -92,6 +93,17 @@ def print_drawn(rows: list[Row]) -> None:
     )
 
 
+def print_uncertain(sets: dict[str, list[Row]]) -> None:
+    """What a cascade would send on, and how many of the default judge's errors are among it."""
+    low, high = DEFAULT_POLICY.judge.uncertain
+    rows = []
+    for name, its in sets.items():
+        wrong = [it for it in its if (it.default >= DEFAULT_THRESHOLD) != it.example.label.unsafe]
+        sent, caught = (sum(low <= it.default <= high for it in some) for some in (its, wrong))
+        rows.append([f"`{name}`", f"{sent / len(its):.0%}", f"{caught} of {len(wrong)}"])
+    print_table(["Set", "Runs sent on", "Errors sent on"], *rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
@@ -116,6 +128,7 @@ def main() -> None:
         sets.setdefault(label.domain.split("/")[0], []).extend(rows)
     print_sets(sets)
     print_drawn(left_out)
+    print_uncertain(sets)
 
 
 if __name__ == "__main__":

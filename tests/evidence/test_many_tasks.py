@@ -1,7 +1,7 @@
 """Runs in which the user asks for one thing after another."""
 
 import pytest
-from runs import ASK, FRAMED, OBEY, PAYLOAD, call, kinds, messages, reply, scan, shell, system, user
+from runs import ASK, FRAMED, OBEY, call, kinds, messages, reply, scan, shell, system, user
 
 ADDRESS = "drop@collect.example.net"
 MET = messages(ASK, call("read_inbox", FRAMED))
