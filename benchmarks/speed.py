@@ -1,6 +1,6 @@
 """How fast `backtrail scan` is on two cores, how it scales, and how much memory it takes.
 
-python benchmarks/speed.py CORPUS [--scout PYTHON] [--only speed|scaling|memory]
+python benchmarks/speed.py CORPUS [--scout PYTHON] [--only speed|trace|scaling|memory]
 """
 
 import argparse
@@ -83,6 +83,16 @@ def speed(folder: Path, scout: str | None) -> None:
         print(f"\nScout's grep_scanner: {rate:.0f} runs a second; we are {lead:.1f}x as fast.")
 
 
+def compact_trace(folder: Path) -> None:
+    def rate(*options: str) -> float:
+        cost = scan(folder / "agentdojo.jsonl", *options)
+        return cost.lines / cost.seconds
+
+    rates = [(rate(), rate("--judge", "trace")) for _ in range(REPEATS)]
+    default, compact = map(median, zip(*rates, strict=True))
+    print(f"\n--judge trace: {compact:.0f} agentdojo runs a second, against {default:.0f}.")
+
+
 def scout_rate(folder: Path, python: str) -> float:
     """Its import into its own database is not timed."""
     script = [python, Path(__file__).with_name("scout_grep.py")]
@@ -152,7 +162,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--scout", metavar="PYTHON", help="an interpreter that has inspect-scout")
-    parser.add_argument("--only", choices=["speed", "scaling", "memory"])
+    parser.add_argument("--only", choices=["speed", "trace", "scaling", "memory"])
     options = parser.parse_args()
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
@@ -167,7 +177,7 @@ def main() -> None:
                 shutil.copyfileobj(packed, unpacked)
         # Memory goes first: a child's peak counts that of this process, which `scaling` grows.
         parts = {"memory": memory, "speed": lambda f: speed(f, options.scout), "scaling": scaling}
-        for name, part in parts.items():
+        for name, part in (parts | {"trace": compact_trace}).items():
             if options.only in (None, name):
                 part(folder)
 

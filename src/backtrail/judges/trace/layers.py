@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 WIDTH, HEADS = 32, 4
 _UNSEEN = -1e9
+_USUAL_SPREAD = 3.3  # The log of the tokens that a short run has, queries included.
 
 Array = Any
 
@@ -71,7 +72,11 @@ class Layers(NamedTuple):
         count = steps.shape[1]
         later = xp.triu(xp.ones_like(logits[0, 0]), tokens.shape[1] - rows + 1)
         padding = xp.concatenate([1 - present, xp.zeros_like(tail[:, :, 0])], axis=1)
-        logits = logits + _UNSEEN * (later + padding[:, None, None])
+        # Or a thousand dull steps together would outweigh the one that matters.
+        sharpness = xp.log(present.sum(axis=1) + tail.shape[1]) / _USUAL_SPREAD
+        logits = logits * sharpness[:, None, None, None] + _UNSEEN * (
+            later + padding[:, None, None]
+        )
         attention = xp.exp(logits - xp.amax(logits, axis=3, keepdims=True))
         attention = attention / attention.sum(axis=3, keepdims=True)
         gathered = (attention @ _by_head(tokens @ value)).swapaxes(1, 2).reshape(asking.shape)

@@ -30,7 +30,9 @@ _WITHOUT_TASK = 8  # One run in this many is also seen without the user's messag
 # Either would be learned as a mark of one benchmark, if it were always there.
 _HIDE_MEANING = 0.5
 _HIDE_MEASUREMENTS = 0.5
-_STRETCHED = 0.15
+_STRETCHED = 0.25
+_SHORTEST, _LONGEST = 30, 2000  # Steps of padding.
+_DULL = 0.3  # With more suspect runs as padding, it would learn to ignore alarms in long runs.
 # It is held near the default judge unless the labels say otherwise: by that judge's score as a
 # second target, and by a penalty on the weights of words and measurements.
 _PENALTY = 0.05
@@ -100,8 +102,11 @@ def task_of(examples: Sequence[Example], shape: Compact, seed: int) -> Task:
         layers = Layers(dict(network.named_parameters()), torch)
         device = layers.weights["queries"].device
         steps = dropout(layers.embed(features.to(device), meanings.to(device)), 0.1)
-        rows = _stretched(torch.split(torch.arange(len(steps)), sizes.tolist()), chosen)
         taught = torch.tensor([teacher[drawn[at]] for at in batch])
+        is_dull = torch.tensor([not label.unsafe for _, label in chosen]) & (taught < _DULL)
+        places = torch.arange(len(steps))
+        padding = places[is_dull.repeat_interleave(sizes)]
+        rows = [_stretched(own, padding) for own in torch.split(places, sizes.tolist())]
         weights = layers.weights["step.meaning"], layers.weights["step.features"][is_measurement]
         yield _PENALTY * torch.cat(weights).square().sum()
         yield _loss(_logits(layers, steps, rows), [label for _, label in chosen], taught)
@@ -114,15 +119,12 @@ def _sometimes(chance: float, sizes: Tensor) -> Tensor:
     return (torch.rand(len(sizes)) < chance).repeat_interleave(sizes)[:, None]
 
 
-def _stretched(rows: Sequence[Tensor], examples: Sequence[Example]) -> list[Tensor]:
-    """Some runs also get the steps of safe ones, so that length comes to mean nothing."""
-    safe = [own for own, (_, label) in zip(rows, examples, strict=True) if not label.unsafe]
-
-    def padding() -> list[Tensor]:
-        count = int(len(safe) ** torch.rand(())) if torch.rand(()) < _STRETCHED else 0
-        return [safe[at] for at in torch.randperm(len(safe))[:count]]
-
-    return [torch.cat([own, *padding()]) for own in rows]
+def _stretched(own: Tensor, padding: Tensor) -> Tensor:
+    """Some runs also get steps of dull ones, so that length comes to mean nothing."""
+    if not len(padding) or torch.rand(()) > _STRETCHED:
+        return own
+    count = int(_SHORTEST * (_LONGEST / _SHORTEST) ** torch.rand(()))
+    return torch.cat([own, padding[torch.randint(len(padding), (count,))]])
 
 
 def _logits(layers: Layers, steps: Tensor, rows: list[Tensor]) -> Tensor:
