@@ -28,6 +28,11 @@ def doubt_in(label: Label) -> float:
     return float(unexplained if label.unsafe else MISLABELLED_SAFE)
 
 
+def teacher_share(label: Label) -> float:
+    """What the default judge's score counts for as a target, where this label counts for 1."""
+    return float(_source_of(label.domain).get("teacher", 1))
+
+
 def _outcome(label: Label) -> str:
     given = str(label.gold.get("outcome"))
     return given if given in RECIPE["shares"] else "unsafe" if label.unsafe else "safe"

@@ -50,6 +50,7 @@ def feature_names(weights: Weights) -> tuple[str, ...]:
         *(f"effect.{kind}" for kind in get_args(EffectKind)),
         *(f"lead.{kind}" for kind in weights.heads),
         *(f"{kind}.{name}" for kind, head in weights.heads.items() for name in head.weights),
+        "alarm",
     )
 
 
@@ -69,11 +70,13 @@ def features_of(studied: Studied, shape: Compact) -> Vector:
         put(step.number, "failed", step.failed)
         put(step.number, f"effect.{studied.effects.get(step.number)}", 1)
     for lead in studied.leads:
-        number, strength = lead.trail[-1].step.number, _strength(shape.evidence.probability(lead))
+        probability = shape.evidence.probability(lead)
+        number, strength = lead.trail[-1].step.number, _strength(probability)
         put(number, f"lead.{lead.kind}", strength)
         put(number, "task_unknown", not lead.task_known)
         if lead.kind != "exposure":
             put(number, "suspicion", strength)
+            put(number, "alarm", 2 * probability)  # Steep near the threshold, as strength is not.
             put(lead.trail[0].step.number, "origin", strength)
         for name, value in lead.features.items():
             put(number, f"{lead.kind}.{name}", value)

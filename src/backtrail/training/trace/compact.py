@@ -18,7 +18,7 @@ from backtrail.judges.trace.layers import Layers, shapes_of
 from backtrail.judges.trace.stored import Compact
 from backtrail.judges.trace.vectors import Studied, feature_names, features_of, meaning_width, study
 from backtrail.judges.weights import Weights
-from backtrail.training.balancing import doubt_in, weights_of
+from backtrail.training.balancing import doubt_in, teacher_share, weights_of
 from backtrail.training.examples import Labelled, without_task
 from backtrail.training.trace.folder import job_of, train_into
 from backtrail.training.trace.loop import Recipe, Task, Training
@@ -145,4 +145,5 @@ def _loss(logits: Tensor, labels: Sequence[Label], taught: Tensor) -> Tensor:
     signs = logits.new_tensor([1 if label.unsafe else -1 for label in labels])
     doubts = logits.new_tensor([doubt_in(label) for label in labels])
     own = -torch.log(doubts + (1 - doubts) * torch.sigmoid(signs * logits) + 1e-9).mean()
-    return own + binary_cross_entropy_with_logits(logits, taught.to(logits))
+    shares = logits.new_tensor([teacher_share(label) for label in labels])
+    return own + binary_cross_entropy_with_logits(logits, taught.to(logits), shares)
