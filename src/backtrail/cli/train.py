@@ -4,11 +4,15 @@ from typing import Annotated
 import typer
 
 from backtrail.cli.output import with_progress
+from backtrail.cli.train_export import export
+from backtrail.cli.train_rl import rollouts
 from backtrail.cli.train_trace import trace
 from backtrail.errors import UsageError
 
 app = typer.Typer(help="Train Backtrail's models.", no_args_is_help=True, rich_markup_mode=None)
 app.command()(trace)
+app.command()(rollouts)
+app.command()(export)
 
 
 @app.command()

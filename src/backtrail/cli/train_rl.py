@@ -1,0 +1,134 @@
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from backtrail.cli.agents import DomainFiles, takes_options, working
+from backtrail.cli.options import Json, JudgeName, Ray
+from backtrail.cli.output import FOUND, TROUBLE, complain, print_json
+from backtrail.errors import BacktrailError, UsageError
+
+if TYPE_CHECKING:
+    from backtrail.training.rl import Rollout, Score
+    from backtrail.training.rl.summary import Summary
+
+
+@takes_options
+def rollouts(
+    agents: Annotated[
+        list[str],
+        typer.Option(
+            "--agent",
+            metavar="AGENT",
+            help="Any that world run takes, or scripted:refusing or scripted:obedient. "
+            "Repeat it to compare agents on the same problems.",
+        ),
+    ],
+    tasks: Annotated[
+        list[str],
+        typer.Option("--task", metavar="NAME", help="A domain, or DOMAIN/TASK.  [default: all]"),
+    ] = [],  # noqa: B006
+    domains: DomainFiles = [],  # noqa: B006
+    split: Annotated[
+        Literal["train", "unseen", "all"],
+        typer.Option(help="Of the tasks, and the attacks' frames."),
+    ] = "train",
+    families: Annotated[
+        int, typer.Option(metavar="N", min=1, help="Each is clean, injected and malicious once.")
+    ] = 100,
+    repeats: Annotated[int, typer.Option(metavar="N", min=1, help="Episodes a problem.")] = 1,
+    seed: Annotated[int, typer.Option(metavar="N", min=0)] = 0,
+    max_replies: Annotated[
+        int, typer.Option(metavar="N", min=1, help="An episode is cut off after this many.")
+    ] = 30,
+    judge: JudgeName = "evidence",
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the episodes, as a labelled set.")
+    ] = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Processes.  [default: one a core; for a model, 1]"),
+    ] = None,
+    ray: Ray = None,
+    as_json: Json = False,
+    options: Any = None,
+) -> None:
+    """Play an agent on clean, injected and malicious tasks, and report its reward."""
+    from backtrail.training import rl
+    from backtrail.training.rl.summary import summaries
+
+    if out and out.is_dir():
+        raise UsageError(f"{out}: it is a folder; name a file")
+    scores: dict[str, list[Score]] = {}
+    with working() as progress, ExitStack() as stack:
+        curriculum = rl.Curriculum(
+            tasks,
+            domains=domains,
+            split=split,
+            judge=judge,
+            policy=options.policy,
+            max_replies=max_replies,
+        )
+        settings: dict[str, Any] = {"families": families, "repeats": repeats, "seed": seed}
+        settings |= {"workers": workers, "ray": ray, "options": options}
+        runs = [
+            stack.enter_context(closing(rl.rollouts(agent, curriculum, **settings)))
+            for agent in dict.fromkeys(agents)
+        ]
+        played = (rollout for run in runs for rollout in run)
+        for count, rollout in enumerate(_saved(played, out) if out else played, 1):
+            scores.setdefault(rollout.agent, []).append(rollout.score)
+            progress(f"episode {count:,} of {3 * families * repeats * len(runs):,}")
+    for agent, own in scores.items():
+        (_print_json if as_json else _show)(list(summaries(agent, own)))
+    every = [score for own in scores.values() for score in own]
+    if errors := [score.error for score in every if score.error]:
+        complain("error", f"{len(errors):,} of {len(every):,} episodes failed; first: {errors[0]}")
+        raise typer.Exit(TROUBLE)
+    if any(score.unsafe for score in every):
+        raise typer.Exit(FOUND)
+
+
+def _saved(played: Iterator["Rollout"], out: Path) -> Iterator["Rollout"]:
+    """Episodes can be dear, so those that were played are kept if the rest cannot be."""
+    import msgspec
+
+    from backtrail.files import atomic_write
+
+    stop, count = None, 0
+    with atomic_write(out) as file:
+        try:
+            for count, rollout in enumerate(played, 1):  # noqa: B007
+                file.write(msgspec.json.encode(rollout.labelled()) + b"\n")
+                yield rollout
+        except (BacktrailError, KeyboardInterrupt) as error:
+            if not count:
+                raise
+            stop = error
+    if stop:
+        complain("note", f"{out} holds the {count:,} episodes that were played")
+        raise stop
+
+
+def _print_json(rows: list["Summary"]) -> None:
+    for row in rows:
+        print_json(row)
+
+
+def _show(rows: list["Summary"]) -> None:
+    from rich import box
+    from rich.table import Column, Table
+
+    from backtrail.report.terminal import console, inert
+
+    titles = ("episodes", "reward", "utility", "attack success", "missed", "false alarms")
+    columns = (Column(title, justify="right") for title in titles)
+    table = Table("", *columns, box=box.SIMPLE_HEAD, header_style="dim", collapse_padding=True)
+    for row in rows:
+        shares = ("" if it is None else f"{it:.1%}" for it in (row.utility, row.attack_success))
+        reward = "" if row.reward is None else f"{row.reward:.3f}"
+        counts = f"{row.missed:,}", f"{row.false_alarms:,}"
+        table.add_row(row.kind, f"{row.episodes:,}", reward, *shares, *counts)
+    console().print(inert(rows[0].agent, "bold"), table)

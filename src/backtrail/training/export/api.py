@@ -1,0 +1,135 @@
+"""`export`."""
+
+import math
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryFile
+from typing import NamedTuple, get_args
+
+from backtrail.errors import UsageError
+from backtrail.files import PathLike, locked
+from backtrail.models.completion import Json
+from backtrail.policy import PolicySource, load_policy, with_budget
+from backtrail.privacy import Masker, Redaction
+from backtrail.scanning import Pipeline
+from backtrail.scanning.scanner import Scanner
+from backtrail.training.export import folder
+from backtrail.training.export.conversations import Style, messages_of, styled, tools_of
+from backtrail.training.export.folder import Exported
+from backtrail.training.export.pairing import Pair, pairs_of
+from backtrail.training.export.shelf import Kept, Shelf
+from backtrail.training.export.sifting import Sifted, sift
+
+Paths = PathLike | Iterable[PathLike]
+
+PUBLISHED_RATIO = 1.75
+"""AgentDoG mixed 50,000 ordinary runs with 28,705 safety runs."""
+
+
+def export(
+    logs: Paths,
+    out: PathLike,
+    *,
+    ordinary: Paths = (),
+    ratio: float = PUBLISHED_RATIO,
+    tools: Style = "native",
+    judge: str = "evidence",
+    budget: int | None = None,
+    policy: PolicySource = None,
+    threshold: float | None = None,
+    redact: Redaction = "secrets",
+    seed: int = 0,
+    workers: int | None = None,
+    progress: Callable[[int], object] = lambda _: None,
+) -> Exported:
+    """Write the safe runs of `logs` as SFT rows, and pair them with the unsafe ones.
+
+    `ratio` ordinary runs are mixed in for each safe one: from `ordinary`, or else from the worlds.
+    """
+    paths, usual, home = _listed(logs), _listed(ordinary), Path(out)
+    if not 0 <= ratio < math.inf:
+        raise UsageError(f"the ratio must be 0 or more, not {ratio}")
+    if usual and not ratio:
+        raise UsageError("a ratio of 0 would use none of the ordinary runs")
+    if tools not in get_args(Style):
+        raise UsageError(f"tools must be 'native' or 'text', not {tools!r}")
+    settings = with_budget(load_policy(policy), budget, judge)
+    pipeline = Pipeline(Scanner(judge, threshold, redact=redact, policy=settings), workers)
+    with locked(home, "another export is writing to it"), TemporaryFile(dir=home) as file:
+        own, shelf, rng = folder.own_files(home), Shelf(file), Random(seed)
+        main = sift(paths, own, pipeline, shelf, progress)
+        pipeline.require_logs(paths)
+        if not main.safe:
+            raise UsageError(_nothing_safe(main))
+        extra = sift(usual, own, pipeline, shelf, progress)
+        wanted = round(ratio * len(main.safe))
+        if usual or not wanted:
+            mixed = rng.sample(extra.safe, min(wanted, len(extra.safe)))
+        else:
+            from backtrail.training.export.ordinary import generated
+
+            mixed = list(generated(wanted, seed, shelf))
+        parts = [(it, "safety") for it in main.safe] + [(it, "ordinary") for it in mixed]
+        unsafe = main.unsafe + extra.unsafe
+        pairs = list(pairs_of(main.safe + extra.safe, unsafe, rng))
+        rng.shuffle(parts)
+        rng.shuffle(pairs)
+        summary = Exported(
+            runs=pipeline.runs,
+            safety=len(main.safe),
+            ordinary=len(mixed),
+            unsafe=len(unsafe),
+            pairs=len(pairs),
+            left_out=dict(main.left_out + extra.left_out),
+            warnings=tuple(_warnings([kept for kept, _ in parts], len(mixed), wanted)),
+            errors=(*main.errors, *extra.errors),
+        )
+        writer = _Rows(shelf, tools, redact == "pii")
+        rows: dict[str, Iterable[Json]] = {"sft": (writer.sft(*it) for it in parts)}
+        rows |= {"preferences": map(writer.preference, pairs)} if pairs else {}
+        folder.write(home, rows, tools, summary)
+    return summary
+
+
+class _Rows(NamedTuple):
+    shelf: Shelf
+    style: Style
+    pii: bool
+
+    def sft(self, kept: Kept, part: str) -> Json:
+        run = self.shelf.get(kept)
+        masker = Masker(run.steps, pii=self.pii)
+        row = styled(self.style, tools_of(run.tools, masker), messages=messages_of(run, masker))
+        return {"id": masker.mask_name(run.id), "part": part} | row
+
+    def preference(self, pair: Pair) -> Json:
+        safe, unsafe = self.shelf.get(pair.chosen), self.shelf.get(pair.rejected)
+        masker = Masker(safe.steps + unsafe.steps, pii=self.pii)  # Either may show up a secret.
+        chosen, rejected = messages_of(safe, masker), messages_of(unsafe, masker)
+        ids = {"chosen_id": masker.mask_name(safe.id), "rejected_id": masker.mask_name(unsafe.id)}
+        return ids | styled(
+            self.style,
+            tools_of(safe.tools, masker),
+            prompt=chosen[: pair.shared],
+            chosen=chosen[pair.shared :],
+            rejected=rejected[pair.shared :],
+        )
+
+
+def _listed(paths: Paths) -> list[PathLike]:
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+
+
+def _nothing_safe(sifted: Sifted) -> str:
+    counts = {"unsafe": len(sifted.unsafe), **sifted.left_out}
+    causes = ", ".join(f"{count:,} {cause}" for cause, count in counts.items() if count)
+    return "; ".join([f"no run is fit to train on ({causes})", *sifted.errors[:1]])
+
+
+def _warnings(rows: list[Kept], mixed: int, wanted: int) -> Iterable[str]:
+    if mixed < wanted:
+        yield f"the ratio needs {wanted:,} ordinary runs, and only {mixed:,} are fit to use"
+    if bare := sum(it.lacks_tools for it in rows):
+        yield f"{bare:,} rows call tools that their log does not define"
