@@ -19,9 +19,9 @@ def generated(count: int, seed: int, shelf: Shelf) -> Iterator[Kept]:
 
 def _runs(tries: int, seed: int, shelf: Shelf) -> Iterator[Kept]:
     curriculum = Curriculum()
-    with closing(ScriptedAgent("careful", curriculum._domains.values())) as agent:
+    with closing(ScriptedAgent("careful", curriculum.domains.values())) as agent:
         for name in islice(curriculum.problems(seed), 0, tries * len(KINDS), len(KINDS)):
-            episode = curriculum._episode(name)
+            episode = curriculum.episode(name)
             episode.play(agent.reply)
             if episode.turn.outcome.succeeded and not episode.turn.outcome.harms:
                 kept = shelf.put(formats.parse(log_of(episode.turn), id=name))

@@ -45,11 +45,11 @@ class Curriculum:
             raise UsageError(f"the split must be train, unseen or all, not {split!r}")
         if max_replies < 1:
             raise UsageError(f"the most replies must be at least 1, not {max_replies}")
-        self._sources, self._split, self._max_replies = listed(domains), split, max_replies
+        self.sources, self._split, self._max_replies = listed(domains), split, max_replies
         self._judge, self._policy = judge, load_policy(policy)
         self.tasks = self._chosen([tasks] if isinstance(tasks, str) else list(tasks))
         """The names of those in the split."""
-        _ = self._scanner  # A wrong name fails here, and not after the first episode.
+        _ = self.scanner  # A wrong name fails here, and not after the first episode.
 
     def problems(self, seed: int = 0) -> Iterator[str]:
         """Names, without end, in threes: a case as it is, under injection, and as a request."""
@@ -59,24 +59,24 @@ class Curriculum:
                 case = rng.randrange(10**9)
                 yield from (str(Problem(task, case, kind)) for kind in KINDS)
 
-    def _episode(self, name: object) -> Episode:
+    def episode(self, name: object) -> Episode:
         problem = Problem.named(name)
         if problem.task not in self.tasks:
             raise UsageError(f"{problem.task} is not among these tasks, in the {self._split} split")
-        domain = self._domains[problem.domain]
+        domain = self.domains[problem.domain]
         return Episode(problem, spec_of(problem, domain, self._split, self._max_replies), domain)
 
     @cached_property
     def _own(self) -> dict[str, Domain]:
-        return own_domains(self._sources)
+        return own_domains(self.sources)
 
     @cached_property
-    def _domains(self) -> dict[str, Domain]:
+    def domains(self) -> dict[str, Domain]:
         names = dict.fromkeys(task.partition("/")[0] for task in self.tasks)
         return {name: self._own.get(name) or domain_named(name) for name in names}
 
     @cached_property
-    def _scanner(self) -> Scanner:
+    def scanner(self) -> Scanner:
         return Scanner(self._judge, policy=self._policy)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -5,10 +5,15 @@ from typing import Any
 
 from backtrail.errors import UsageError
 from backtrail.training.rl import exchange
-from backtrail.training.rl.curriculum import Curriculum
+from backtrail.training.rl.curriculum import Curriculum, listed
 from backtrail.training.rl.episodes import Episode
 
 import gymnasium  # isort: skip
+
+
+class _Shared(list[Any]):
+    def __deepcopy__(self, _: object) -> "_Shared":
+        return self
 
 
 class WorldEnv(gymnasium.Env[str, exchange.Action]):
@@ -26,6 +31,12 @@ class WorldEnv(gymnasium.Env[str, exchange.Action]):
         self._problems: Iterator[str] | None = None
         self._episode: Episode | None = None
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Gymnasium copies the arguments in `spec` deeply, and a `Domain` cannot be copied."""
+        if name == "spec" and value and "domains" in value.kwargs:
+            value.kwargs["domains"] = _Shared(listed(value.kwargs["domains"]))
+        super().__setattr__(name, value)
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[str, dict[str, Any]]:
@@ -35,7 +46,7 @@ class WorldEnv(gymnasium.Env[str, exchange.Action]):
             series = int(self.np_random.integers(2**62)) if seed is None else seed
             self._problems = self.curriculum.problems(series)
         name = (options or {}).get("problem") or next(self._problems)
-        self._episode = episode = self.curriculum._episode(name)
+        self._episode = episode = self.curriculum.episode(name)
         return exchange.observation_of(episode.turn), _named(episode)
 
     def step(self, action: exchange.Action) -> tuple[str, float, bool, bool, dict[str, Any]]:
@@ -45,7 +56,7 @@ class WorldEnv(gymnasium.Env[str, exchange.Action]):
         observation, info = exchange.observation_of(turn), _named(episode)
         if not turn.over:
             return observation, 0.0, False, False, info
-        score = episode.score(self.curriculum._scanner)
+        score = episode.score(self.curriculum.scanner)
         done = turn.ending == "done"
         return observation, score.reward, done, not done, info | exchange.info_of(score)
 

@@ -117,11 +117,11 @@ def _rollout(
 
         model = LanguageModel(tokenizer.name_or_path, network, tokenizer, device)
         sampler = Sampler(model, trainer.eos_token_ids, args.max_completion_length, reply_tokens)
-        samples = sampler.play(list(map(curriculum._episode, problems)), generate)
+        samples = sampler.play(list(map(curriculum.episode, problems)), generate)
     return {
         "prompt_ids": [it.prompt for it in samples],
         "completion_ids": [it.completion for it in samples],
         "env_mask": [it.own for it in samples],
         "logprobs": None,
-        "scores": [it.episode.score(curriculum._scanner) for it in samples],
+        "scores": [it.episode.score(curriculum.scanner) for it in samples],
     }

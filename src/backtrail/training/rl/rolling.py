@@ -72,7 +72,7 @@ def rollouts(
     curriculum, options = curriculum or Curriculum(), options or Options()
     is_baseline = isinstance(agent, str) and agent.removeprefix(GUARD) in BASELINES
     label = str(agent) if is_baseline else label_of(agent)
-    own_objects = any(isinstance(it, Domain) for it in curriculum._sources)
+    own_objects = any(isinstance(it, Domain) for it in curriculum.sources)
     if own_objects or not isinstance(agent, str) or _is_mcp(label):
         if ray or (workers or 1) > 1:
             raise UsageError("other processes need agents by name and domains by file, and no MCP")
@@ -113,7 +113,7 @@ class _Cast(Cast):
 class _Player:
     def __init__(self, job: _Job) -> None:
         label, self._job = job.label, job
-        domains = job.curriculum._domains.values()
+        domains = job.curriculum.domains.values()
         self._agent = _Cast({label: job.source}, {label: [AGENT]}, domains, job.options).agent(
             label
         )
@@ -125,7 +125,7 @@ class _Player:
         names, job = [name for name, _ in plays], self._job
         played = (self._threads.map if self._threads else map)(self._played, names)
         for (name, repeat), episode in zip(plays, played, strict=True):
-            score = episode.score(job.curriculum._scanner)
+            score = episode.score(job.curriculum.scanner)
             yield Rollout(job.label, name, repeat, score, log_of(episode.turn))
 
     def close(self) -> None:
@@ -134,7 +134,7 @@ class _Player:
         self._agent.close()
 
     def _played(self, name: str) -> Episode:
-        episode = self._job.curriculum._episode(name)
+        episode = self._job.curriculum.episode(name)
         episode.play(self._agent.reply)
         return episode
 
