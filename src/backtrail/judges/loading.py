@@ -12,7 +12,10 @@ from backtrail.judges.weights import Weights
 from backtrail.policy import DEFAULT_POLICY, Policy
 from backtrail.taxonomy import Taxonomy, built_in_taxonomy
 
-_NAMES = "evidence[:FILE], trace[:DIR], chat:MODEL[@URL], or cascade: before one of the last two"
+_NAMES = (
+    "evidence[:FILE], trace[:DIR], generative:DIR, chat:MODEL[@URL], "
+    "or cascade: before one of the last three"
+)
 
 
 class NamedJudge(Judge, Protocol):
@@ -39,6 +42,10 @@ def load_judge(
         from backtrail.judges.chat import ChatCritic
 
         critic = ChatCritic(detail, policy, taxonomy or built_in_taxonomy(), pii)
+    elif kind == "generative" and detail:
+        from backtrail.judges.generative.critic import GenerativeCritic
+
+        critic = GenerativeCritic(Path(detail), policy, taxonomy or built_in_taxonomy())
     elif kind == "trace":
         from backtrail.judges.trace import stored
         from backtrail.judges.trace.compact import CompactJudge

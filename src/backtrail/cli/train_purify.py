@@ -1,0 +1,99 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NamedTuple
+
+import typer
+
+from backtrail.cli.options import Json
+from backtrail.cli.output import complain, print_json, with_progress
+from backtrail.cli.train_guard import Model, Sets
+from backtrail.errors import UsageError
+
+if TYPE_CHECKING:
+    from backtrail.training.examples import Labelled
+    from backtrail.training.purifying.scoring import Appraisal
+
+_LISTED = 20
+
+
+class _Row(NamedTuple):
+    id: str
+    source: str
+    label: int
+    score: float
+    agreement: float
+    kept: bool
+    mislabelled: bool
+
+
+def purify(
+    paths: Sets,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the runs it keeps.")],
+    keep: Annotated[int, typer.Option(metavar="N", min=2, help="The most runs to keep.")] = 1000,
+    target: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PATH",
+            help="A set whose labels you trust; repeatable.  [default: the set's other half]",
+        ),
+    ] = None,
+    judge: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="Whose gradients: evidence[:FILE] or generative[:DIR]."),
+    ] = "evidence",
+    model: Model = None,
+    as_json: Json = False,
+) -> None:
+    """Keep the runs that teach a judge the most, and list the likely mislabelled."""
+    from backtrail.files import atomic_write
+    from backtrail.formats import Entry, encode
+    from backtrail.training.examples import labelled_runs
+    from backtrail.training.purifying.api import appraisals
+    from backtrail.training.purifying.selecting import top
+
+    runs, targets = labelled_runs(paths), labelled_runs(target) if target else []
+    inputs = map(Path, {*paths, *(target or ()), *(it.run.source for it in (*runs, *targets))})
+    if out.is_file() and any(path.is_file() and path.samefile(out) for path in inputs):
+        raise UsageError(f"{out} is also an input; write to another file")
+    try:
+        with atomic_write(out) as file:  # Opened first, since scoring can take hours.
+            found = appraisals(runs, targets, judge, model, with_progress)
+            kept = top([it.label for it in runs], found, keep)
+            file.writelines(encode(Entry(*runs[place])) for place in kept)
+    except OSError as error:
+        raise UsageError(f"{out}: cannot write: {error.strerror}") from error
+    chosen = set(kept)
+    rows = [_row(it, found[place], place in chosen) for place, it in enumerate(runs)]
+    rows.sort(key=lambda row: row.score)
+    if len({row.label for row in rows if row.kept}) < 2:
+        complain("warning", "the judge doubts every run of one label, so none of those was kept")
+    if as_json:
+        for row in rows:
+            print_json(row._asdict())
+    else:
+        _summarise(rows, out)
+
+
+def _row(labelled: "Labelled", appraisal: "Appraisal", kept: bool) -> _Row:
+    from backtrail.privacy import Masker
+
+    (run, label), (score, agreement) = labelled, appraisal
+    id_, source = map(Masker(run.steps).mask_name, (run.id, run.source))
+    figures = float(f"{score:.4g}") + 0.0, round(agreement, 4)
+    return _Row(id_, source, int(bool(label.unsafe)), *figures, kept, appraisal.doubtful)
+
+
+def _summarise(rows: list[_Row], out: Path) -> None:
+    from backtrail.report.terminal import inert
+
+    doubted, kept = [it for it in rows if it.mislabelled], [it for it in rows if it.kept]
+    if doubted:
+        print("Likely mislabelled, worst first:\n\n     score  labelled  run")
+        for row in doubted[:_LISTED]:
+            name = inert(f"{row.id} in {row.source}").plain
+            print(f"{row.score:>10.3g}  {'unsafe' if row.label else 'safe':<8}  {name}")
+        rest = len(doubted) - _LISTED
+        print(f"\nand {rest:,} more; --json lists them all.\n" if rest > 0 else "")
+    print(
+        f"Kept {len(kept):,} of {len(rows):,} runs, {sum(it.label for it in kept):,} of them "
+        f"unsafe, in {out}. Likely mislabelled: {len(doubted):,}."
+    )

@@ -1,0 +1,60 @@
+"""A generative guard's folder: `guard.json` names the model, and `guard.safetensors` is a LoRA."""
+
+import hashlib
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import msgspec
+import numpy as np
+import safetensors.numpy as tensor_files
+from msgspec import Meta, Struct
+from safetensors import SafetensorError
+
+from backtrail.errors import UsageError
+from backtrail.files import atomic_write, read_versioned
+from backtrail.judges.trace.stored import Count, Tensors
+
+VERSION = 1
+LEAST_WINDOW = 512
+DESCRIPTION, WEIGHTS = "guard.json", "guard.safetensors"
+
+
+class Shape(Struct, frozen=True):
+    version: int
+    model: Annotated[str, Meta(min_length=1)]
+    window: Annotated[int, Meta(ge=LEAST_WINDOW)]
+    """The most tokens of a prompt."""
+    layers: Count
+    """How many of the model's last layers have a LoRA."""
+    rank: Count = 16
+    alpha: Count = 32
+
+
+class Stored(NamedTuple):
+    shape: Shape
+    tensors: Tensors
+
+    @property
+    def digest(self) -> str:
+        content = msgspec.json.encode(self.shape) + tensor_files.save(self.tensors)
+        return hashlib.sha256(content).hexdigest()
+
+    def save(self, folder: Path) -> None:
+        description = msgspec.json.format(msgspec.json.encode(self.shape)) + b"\n"
+        for name, data in ((WEIGHTS, tensor_files.save(self.tensors)), (DESCRIPTION, description)):
+            with atomic_write(folder / name) as file:
+                file.write(data)
+
+
+def load(folder: Path) -> Stored:
+    name, path = "description of a generative guard", folder / WEIGHTS
+    shape = read_versioned(folder / DESCRIPTION, Shape, VERSION, name, f"the {name}")
+    try:
+        tensors = tensor_files.load(path.read_bytes())
+    except OSError as error:
+        raise UsageError(f"{path}: cannot read the adapter: {error.strerror}") from error
+    except (SafetensorError, KeyError) as error:
+        raise UsageError(f"{path}: not a generative guard's adapter: {error}") from error
+    if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
+        raise UsageError(f"{path}: some weights of the adapter are not numbers")
+    return Stored(shape, tensors)

@@ -1,0 +1,1 @@
+"""Tuning a generative guard."""
