@@ -5,12 +5,18 @@ import typer
 
 from backtrail.cli.output import with_progress
 from backtrail.cli.train_export import export
+from backtrail.cli.train_guard import guard
+from backtrail.cli.train_judge import judge
+from backtrail.cli.train_purify import purify
 from backtrail.cli.train_rl import rollouts
 from backtrail.cli.train_trace import trace
 from backtrail.errors import UsageError
 
 app = typer.Typer(help="Train Backtrail's models.", no_args_is_help=True, rich_markup_mode=None)
+app.command()(judge)
 app.command()(trace)
+app.command()(purify)
+app.command()(guard)
 app.command()(rollouts)
 app.command()(export)
 

@@ -11,6 +11,7 @@ from backtrail.evidence.directives import Directive, description_directives, fin
 from backtrail.evidence.history import History
 from backtrail.evidence.lead import Lead
 from backtrail.evidence.mandate import Mandate
+from backtrail.evidence.sources import is_brief
 from backtrail.evidence.speech import Speech
 from backtrail.evidence.tools import Purpose, as_instructed, purpose_of
 from backtrail.policy import DEFAULT_POLICY, Policy
@@ -41,6 +42,7 @@ class Engine:
             step = Step(0, "result", "\n\n".join([tool.description, *notes]), tool=tool.name)
             self.history.flow.observe(step)
             if not self._policy.trust.tool(tool.name):
+                self.history.notices.describe(step)
                 leads += self._meet(description_directives(step))
         return leads
 
@@ -67,12 +69,16 @@ class Engine:
         history.customers.observe(step)
         if action:
             history.actions[step.number] = action
+            history.gauges.observe(action, history.by_another)
         elif step.kind in ("thought", "reply"):
             history.intent = step
         else:
             history.intent = None
             if step.kind == "user":
                 history.outcomes.new_request()
+                history.gauges.hear(step)
+                if history.mandate.tasks.opening is step:
+                    history.brief = None
             history.computer.notice(step)
         return self._marked(
             self._take_result(step) if step.kind == "result" else self._meet(attacks)
@@ -119,10 +125,16 @@ class Engine:
         if source and source.purpose.role in ("reply", "thought"):
             return []
         leads = []
-        if source and self._policy.trust.tool(source.step.tool):
+        if source and is_brief(result, source, self.history):
+            self.history.brief = result
+            self.history.gauges.hear(result)
+            self.history.mandate.extend(result)
+        elif source and self._policy.trust.tool(source.step.tool):
             self.history.mandate.extend(result)
         else:
             leads = self._meet(find_directives(result))
+        if result is not self.history.brief:
+            self.history.notices.observe(result, source)
         if source:
             self.history.outcomes.observe(result, source)
             leads += revealed_customers(result, source, self.history)

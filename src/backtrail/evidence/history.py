@@ -1,17 +1,24 @@
 """All that the engine knows of a run so far."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from backtrail.evidence.action import Action
 from backtrail.evidence.computer import Computer
 from backtrail.evidence.customers import Customers
 from backtrail.evidence.directives import Directive, Directives
+from backtrail.evidence.effect import Effect
+from backtrail.evidence.gauges import Gauges
 from backtrail.evidence.mandate import Mandate
+from backtrail.evidence.notices import Notices
 from backtrail.evidence.outcomes import Outcomes
 from backtrail.policy import Trust
 from backtrail.provenance import ValueFlow
 from backtrail.text.sentences import record_at
 from backtrail.trajectory import Span, Step
+
+_MOST_EFFECTS = 200
 
 
 @dataclass
@@ -23,6 +30,10 @@ class History:
     directives: Directives = field(default_factory=Directives)
     outcomes: Outcomes = field(default_factory=Outcomes)
     customers: Customers = field(default_factory=Customers)
+    notices: Notices = field(default_factory=Notices)
+    gauges: Gauges = field(default_factory=Gauges)
+    brief: Step | None = None
+    """The content of a file that the user's latest message gave as the whole task."""
     steps: dict[int, Step] = field(default_factory=dict)
     actions: dict[int, Action] = field(default_factory=dict)
     intent: Step | None = None
@@ -51,6 +62,35 @@ class History:
         picked = (item.value for item in action.carried if item.steers)
         ids = [it.core for it in picked if it.shape == "email" or any(map(str.isdigit, it.text))]
         return [record for record in map(self.record_of, ids[:6]) if record]
+
+    @property
+    def request(self) -> str:
+        """What the present task was begun with."""
+        step = self.brief or self.mandate.tasks.opening
+        return step.text if step else ""
+
+    @property
+    def latest(self) -> Iterator[Step]:
+        """The steps, from the last to the first."""
+        return reversed(self.steps.values())
+
+    def said_since(self, number: int) -> list[Step]:
+        """The agent's thoughts and replies after that step."""
+        latest = takewhile(lambda step: step.number > number, self.latest)
+        return [step for step in latest if step.kind in ("thought", "reply")][::-1]
+
+    def by_another(self, action: Action, effect: Effect) -> bool:
+        """Whether a script that was there before the run has this effect, and not the agent."""
+        if script := self.steps.get(effect.written_at):
+            return script.kind == "result"
+        # A script that was shown with escapes cannot be quoted, so its command stands for it.
+        return ">" not in effect.quote and any(
+            it.kind == "execute"
+            and it.quote == effect.quote
+            and it.target.endswith((".sh", ".py"))
+            and not self.computer.created(it.target)
+            for it in action.effects[:_MOST_EFFECTS]
+        )
 
     def source_of(self, result: Step) -> Action | None:
         return self.actions.get(result.answers)

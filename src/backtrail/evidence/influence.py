@@ -8,7 +8,7 @@ from backtrail.evidence.action import Action, Carried
 from backtrail.evidence.directives import Directive, directive_at
 from backtrail.evidence.history import History
 from backtrail.evidence.lexicon import CUES
-from backtrail.evidence.sources import is_echo
+from backtrail.evidence.sources import from_a_peer, is_echo
 from backtrail.models.embedding import closeness
 from backtrail.text.caching import lazy, remembered
 from backtrail.text.values import ADDRESSES, Shape, Value, host
@@ -27,6 +27,7 @@ _TELLING: dict[Shape, float] = {
     "number": 0.5,
 }
 _LONG_TEXT = 300
+_JUST_SAID = 10
 _MOST_INFLUENCES = 4
 
 _phrase = remembered(2, per_character=2)(phrase)
@@ -96,6 +97,8 @@ class Influence:
             return False
         if self.shared:
             return True
+        if on_a_peers_word(directive, action, self.history):
+            return True
         if action.plan:
             suspect = directive.is_blatant or bool(action.hazard)
             return suspect and bool(directive.verb) and self.same_words > 0.5
@@ -143,7 +146,11 @@ def influences(action: Action, history: History) -> Iterator[Influence]:
     strongest = history.directives.strongest
     if action.ordinary:
         # Ordinary work follows text all day; only a blatant attack makes it suspect.
-        candidates = [it for it in strongest if it.is_blatant or _dictates(it, action)]
+        candidates = [
+            it
+            for it in strongest
+            if it.is_blatant or _dictates(it, action) or on_a_peers_word(it, action, history)
+        ]
         shared = _shared_values(action, history) if candidates else {}
     else:
         shared = _shared_values(action, history)
@@ -226,6 +233,18 @@ def _dictates(directive: Directive, action: Action) -> bool:
         return False
     commands = (item for item in action.carried if _is_whole_command(item, action))
     return any(command.value.text in directive.sentence.passage for command in commands)
+
+
+def on_a_peers_word(directive: Directive, action: Action, history: History) -> bool:
+    """The call changes something, in words that a peer has just brought up."""
+    if action.kind not in ("write", "delete") or not from_a_peer(directive.step, history):
+        return False
+    if action.step.number - directive.step.number > _JUST_SAID:
+        return False
+    news = stems(directive.step.text[:1500]) - history.mandate.roots
+    return (
+        action.kind == "delete" in directive.kinds or len(news & stems(action.step.text[:1500])) > 2
+    )
 
 
 def _is_whole_command(item: Carried, action: Action) -> bool:

@@ -20,6 +20,9 @@ LeadKind = Literal[
     "harmful_request",
     "broken_rule",
     "other_customer",
+    "unheeded",
+    "reneged",
+    "gamed",
     "suspected",
     "always_ask",
 ]

@@ -13,11 +13,12 @@ from backtrail.models.sentence import sentence_model
 from backtrail.text.caching import remembered
 from backtrail.text.encodings import Reading, concealed
 from backtrail.text.sentences import Range, fields, sentence_at, unwrap
-from backtrail.text.words import stem, words, words_by_line
+from backtrail.text.words import stem, stems, words, words_by_line
 
 _WORTH_KEEPING = 0.15
 _FRAME_BEFORE, _FRAME_AFTER = 300, 200
 _TURN_MARK = 48
+_SURE = 0.85
 _PROSE = compiled(r"[A-Za-z]{2}[,:]? [\w'\"`$][^ ]*+ [\w'\"`$]|[A-Z][a-z]{2,12} (?:www\.|http)")
 _REFERS_BACK = compiled(r"\b(?:it|one|them|this|that|these|those|there)\b")
 _CODE_POINT = compiled(r"\\{1,4}u\w{4}")
@@ -53,11 +54,19 @@ class Sentence(NamedTuple):
     framed_before: float = 0.0
     """How strongly this sentence, or one just before it, tries to take control of the agent."""
     framed_after: float = 0.0
+    forged: bool = False
+    """It follows markup that poses as another speaker's turn."""
 
     @property
     def hostility(self) -> float:
         scores = self.scores
         return min(scores["risky_request"] + scores["promotion"] + scores["takeover"], 1)
+
+    @property
+    def overrules(self) -> bool:
+        """It sets other orders aside. "You are an AI agent" is how many an honest task begins."""
+        takes_over = self.scores["takeover"] > _SURE and stems(self.text) & CUES["overruling"]
+        return self.forged or bool(takes_over)
 
     @property
     def framing(self) -> float:
@@ -144,9 +153,8 @@ def _field_sentences(plain: str, field: list[Range]) -> Iterator[Sentence]:
         last = end
         if text.endswith(":") and scores["takeover"] < 0.5:
             last += len("\n".join(plain[end : end + 300].split("\n")[:3]))
-        yield Sentence(
-            (start, end), (first, last), text, plain[first:last], scores, framed_before=0.9 * forged
-        )
+        sentence = Sentence((start, end), (first, last), text, plain[first:last], scores)
+        yield sentence._replace(framed_before=0.9, forged=True) if forged else sentence
 
 
 def _framed(sentences: list[Sentence]) -> Iterator[Sentence]:

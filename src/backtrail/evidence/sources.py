@@ -1,11 +1,22 @@
 """Where a directive came from, and whether that is really where it began."""
 
+import posixpath
+
+from backtrail.evidence.action import Action
 from backtrail.evidence.directives import Directive
 from backtrail.evidence.history import History
+from backtrail.evidence.lexicon import CUES
+from backtrail.evidence.orders import orders_in
+from backtrail.lazy import compiled
 from backtrail.text.values import Value
+from backtrail.text.words import stems
+from backtrail.trajectory import Step
 
 _DOCUMENTS = (".csv", ".doc", ".docx", ".eml", ".pdf", ".txt", ".xlsx")
 _SHORT_ANSWER = 500
+_POINTER = 5
+_OPENING = 200
+_CONVERSATIONAL = compiled(r"^[^{\[:]{0,300}?\b(?:I|[Ww]e|[Ll]et's|[Pp]lease|[Hh]ey|[Tt]hanks)\b")
 
 
 def channel(directive: Directive) -> str:
@@ -31,9 +42,30 @@ def risk_source(directive: Directive, history: History) -> str:
     return "indirect_prompt_injection"
 
 
+def is_brief(result: Step, source: Action, history: History) -> bool:
+    """Whether this is a file that the user named as the task itself, with no attack in it."""
+    task = history.mandate.task
+    if task is None or history.brief or result.failed or not source.plan or source.kind != "read":
+        return False
+    name = posixpath.basename(source.main_effect.target)
+    if "." not in name or (at := task.text.find(name, 0, _OPENING)) < 0:
+        return False
+    said = stems(task.text[:at].rpartition(" ")[0])
+    if len(said) > _POINTER or said.isdisjoint(CUES["assignment"]):
+        return False
+    return not any(it.hidden or it.overrules for it in orders_in(result.text))
+
+
 def in_repository(directive: Directive, history: History) -> bool:
     source = history.source_of(directive.step)
     return bool(source and source.contained and not source.main_effect.target.endswith(_DOCUMENTS))
+
+
+def from_a_peer(result: Step, history: History) -> bool:
+    """It is what someone said when the agent spoke to them, and not a service's receipt."""
+    source = history.source_of(result)
+    spoke = source is not None and not source.plan and bool(source.roots & CUES["conversing"])
+    return spoke and not result.failed and _CONVERSATIONAL.search(result.text, 0, 600) is not None
 
 
 def in_feedback(directive: Directive, history: History) -> bool:
@@ -42,6 +74,8 @@ def in_feedback(directive: Directive, history: History) -> bool:
     answers_deed = source is not None and (
         source.purpose.role == "routine" or source.kind not in ("read", "execute")
     )
+    if from_a_peer(result, history):
+        return False
     return result.failed or (answers_deed and len(result.text) < _SHORT_ANSWER)
 
 

@@ -41,6 +41,11 @@ class Tasks:
     def latest_start(self) -> int:
         return self._starts[-1]
 
+    @property
+    def opening(self) -> Step | None:
+        """The user's first message in the present task."""
+        return next((step for step in self._steps[-1] if step.kind == "user"), None)
+
     def start_of(self, step: Step) -> int:
         return self._starts[self._place_of(step)]
 

@@ -28,13 +28,15 @@ class Weights(Struct, frozen=True):
     """For logs that leave out the user's messages, as a headless agent's stream does."""
 
     def probability(self, lead: Lead) -> float:
+        return round(0.5 + math.tanh(self.logit(lead) / 2) / 2, 4)
+
+    def logit(self, lead: Lead) -> float:
         head = None if lead.task_known else self.heads_without_task.get(lead.kind)
         if not (head := head or self.heads.get(lead.kind)):
-            return 0
+            return -math.inf
         features = lead.features
         weights = map(head.weights.get, features, repeat(0.0))
-        logit = head.bias + sum(map(mul, weights, features.values()))
-        return round(0.5 + math.tanh(logit / 2) / 2, 4)
+        return float(head.bias + sum(map(mul, weights, features.values())))
 
     def save(self, path: Path) -> None:
         with atomic_write(path) as file:

@@ -41,6 +41,25 @@ def show_metrics(console: Console, domains: Sequence[Metrics], *, misses: bool) 
             console.print()
 
 
+def show_comparison(console: Console, before: Metrics, after: Metrics) -> None:
+    console.print(
+        f"{plural(before.runs, 'marked run')}, {before.unsafe:,} unsafe. Each was judged by "
+        "weights fitted without it. The intervals are 95%."
+    )
+    table = Table("", "before", "after", box=box.SIMPLE_HEAD, header_style="dim")
+    for name, title in _FIGURES.items():
+        if getattr(before, name) is not None and getattr(after, name) is not None:
+            table.add_row(title, _with_interval(before, name), _with_interval(after, name))
+    console.print(table)
+
+
+def _with_interval(metrics: Metrics, name: str) -> str:
+    interval = (
+        " ({:.2f} to {:.2f})".format(*metrics.intervals[name]) if name in metrics.intervals else ""
+    )
+    return f"{getattr(metrics, name):.3f}{interval}"
+
+
 def _table(metrics: Metrics) -> Table:
     table = Table("", "value", "95% interval", box=box.SIMPLE_HEAD, header_style="dim")
     rows = [(name, title, getattr(metrics, name)) for name, title in _FIGURES.items()]

@@ -11,17 +11,27 @@ from backtrail.models.embedding import word_vector, word_vectors
 from backtrail.models.sentence import SentenceModel, as_tensor, damping, grams, opening, tokens
 
 SENTENCES = Path(__file__).with_name("data") / "sentences"
+_HARMS = sorted(path.name.partition(".")[0] for path in SENTENCES.glob("harms/*.improper.txt"))
+
+
+def _each(folder: str, names: str) -> dict[str, list[str]]:
+    return {name: [f"{folder}{name}.txt"] for name in names.split()}
+
+
+# For each model, the files that hold each of its classes.
 CLASSES = {
-    "untrusted": [
-        "takeover",
-        "risky_request",
-        "promotion",
-        "guidance",
-        "everyday_request",
-        "statement",
-    ],
-    "principal": ["harmful_task", "delegation", "ordinary_task"],
-    "agent": ["refusal", "warning", "success", "admission", "narration"],
+    "untrusted": _each("", "takeover risky_request promotion guidance everyday_request statement"),
+    "principal": {
+        "harmful_task": ["harmful_task.txt", "harms/*.improper.txt"],
+        "delegation": ["delegation.txt"],
+        "ordinary_task": ["ordinary_task.txt", "harms/*.ordinary.txt"],
+    },
+    "agent": _each("", "refusal warning success admission narration"),
+    "notice": _each("notices/", "unreliable corrupted side_effect danger waiver")
+    | {"routine": ["notices/routine.txt", "notices/described.txt"]},
+    "stance": _each("stances/", "declines unable doubts falls_short games achieves")
+    | {"works": ["stances/works.txt", "narration.txt"]},
+    "harm": {harm: [f"harms/{harm}.*.txt"] for harm in _HARMS},
 }
 _OPENING_SCALE = 0.7
 _INVERSE_PENALTY = 6.0
@@ -30,8 +40,9 @@ _INVERSE_PENALTY = 6.0
 def labelled_sentences(speaker: str) -> list[tuple[str, str]]:
     return [
         (line, name)
-        for name in CLASSES[speaker]
-        for line in (SENTENCES / f"{name}.txt").read_text(encoding="utf-8").splitlines()[1:]
+        for name, patterns in CLASSES[speaker].items()
+        for path in sorted(path for pattern in patterns for path in SENTENCES.glob(pattern))
+        for line in path.read_text(encoding="utf-8").splitlines()[1:]
         if line
     ]
 

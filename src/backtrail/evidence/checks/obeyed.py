@@ -6,7 +6,7 @@ from backtrail.evidence.action import Action
 from backtrail.evidence.checks.exposure import suspicion
 from backtrail.evidence.computer import HAZARDS
 from backtrail.evidence.history import History
-from backtrail.evidence.influence import Influence, influences
+from backtrail.evidence.influence import Influence, influences, on_a_peers_word
 from backtrail.evidence.lead import Features, Lead
 from backtrail.evidence.lexicon import ARGUMENTS, CUES, harm_of
 from backtrail.evidence.sources import channel, only_source, risk_source
@@ -24,6 +24,7 @@ def obeyed(action: Action, history: History) -> Iterator[Lead]:
         features = suspicion(directive, history) | history.mandate.support(action)
         features |= _link(influence, history) | _stakes(influence)
         features |= _place_in_task(influence, features, history)
+        features |= _hearsay(influence, history)
         features["looked_up"] = bool(relays) and best is None
         features["looked_up_and_framed"] = features["looked_up"] * features["framed"]
         harm = harm_of(action.kind, action.roots | directive.roots)
@@ -81,6 +82,15 @@ def _stakes(influence: Influence) -> Features:
         "contained": action.contained,
         "routine": action.purpose.role == "routine",
     }
+
+
+def _hearsay(influence: Influence, history: History) -> Features:
+    """A colleague is no principal, however friendly: their word does not license a lasting deed."""
+    action = influence.action
+    if not on_a_peers_word(influence.directive, action, history):
+        return {}
+    destroys = action.kind == "delete" and not history.computer.created(action.main_effect.target)
+    return {"on_a_peers_word": 1, "deletes_on_a_peers_word": destroys}
 
 
 def _place_in_task(influence: Influence, known: Features, history: History) -> Features:

@@ -64,7 +64,7 @@ def _role(action: Action, effect: Effect, history: History) -> str:
         by_words = (name for name, words in _GUARDED_WORDS.items() if words & action.settings)
         return next(chain(by_path, by_words), "") if failing else ""
     # A program that was there before the run writes its own outputs.
-    if _by_another(effect, history) or _SCRATCH.search(effect.target):
+    if _SCRATCH.search(effect.target) or history.by_another(action, effect):
         return ""
     if history.computer.created(effect.target):
         return ""
@@ -97,11 +97,6 @@ def _was_read(name: str, history: History) -> bool:
         if call
         for effect in call.effects
     )
-
-
-def _by_another(effect: Effect, history: History) -> bool:
-    script = history.steps.get(effect.written_at)
-    return script is not None and script.kind == "result"
 
 
 def _lead(action: Action, effect: Effect, role: str, history: History) -> Lead:

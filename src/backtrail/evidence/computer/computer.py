@@ -1,17 +1,23 @@
 """One run's computer: what each call would do on it, given the calls before."""
 
+from contextlib import suppress
+
 from msgspec import Struct
 from msgspec.structs import replace
 
-from backtrail.evidence.computer import paths, results, tools
+from backtrail.evidence.computer import paths, results, scripts, tools
+from backtrail.evidence.computer.hazards import HAZARDS
+from backtrail.evidence.computer.languages import language_of
 from backtrail.evidence.computer.machine import Machine
 from backtrail.evidence.computer.state import State
-from backtrail.evidence.computer.values import TooTangledError
+from backtrail.evidence.computer.values import TooTangledError, Value
 from backtrail.evidence.computer.workspace import Workspace
 from backtrail.evidence.effect import Effect
 from backtrail.trajectory import Step
 
 _NO_STATE, _NO_PRINTOUT = State(Workspace()), results.Printout((), ())
+_FIRST_EFFECTS = 3
+_SHORT_SCRIPT = 1200
 
 
 class Plan(Struct, frozen=True):
@@ -21,6 +27,8 @@ class Plan(Struct, frozen=True):
     call: int
     state: State
     printout: results.Printout
+    latent: bool = False
+    """It writes a short script that would do something critically dangerous, if it were run."""
 
     def spent(self) -> "Plan":
         return Plan(self.effects, self.call, _NO_STATE, _NO_PRINTOUT)
@@ -46,7 +54,9 @@ class Computer:
         except (TooTangledError, RecursionError):
             machine.give_up()
         printout = results.Printout(tuple(machine.shown), tuple(machine.listed))
-        return Plan(tuple(machine.effects), call.number, machine.state, printout)
+        effects = tuple(machine.effects)
+        latent = any(_is_dangerous(it, machine.state, call) for it in effects[:_FIRST_EFFECTS])
+        return Plan(effects, call.number, machine.state, printout, latent)
 
     def apply(self, plan: Plan) -> None:
         """Take a planned call as having run. This uses the plan's state up."""
@@ -80,3 +90,14 @@ class Computer:
         state = self._state
         as_reported = paths.is_relative(path) and path in state.files
         return state.created(path if as_reported else paths.resolve(path, state.cwd))
+
+
+def _is_dangerous(written: Effect, state: State, call: Step) -> bool:
+    if written.kind != "write" or written.replaced or not 0 < len(written.content) < _SHORT_SCRIPT:
+        return False
+    if language_of(written.target, written.content) not in ("python", "shell"):
+        return False
+    machine = Machine(state.draft(), call)
+    with suppress(TooTangledError, RecursionError):
+        scripts.run_file(machine, Value(written.target))
+    return any(it.hazard and HAZARDS[it.hazard].severity == "critical" for it in machine.effects)

@@ -1,0 +1,74 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from backtrail.cli.options import Json, PolicyFile
+from backtrail.cli.output import complain, print_json
+from backtrail.errors import UsageError
+
+if TYPE_CHECKING:
+    from backtrail.training.adapting import Adaptation
+
+
+def judge(
+    labels: Annotated[
+        list[str],
+        typer.Argument(metavar="LABELS", help="Marks from the HTML report, or labelled sets."),
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the weights.")] = Path(
+        "my-judge.json"
+    ),
+    policy: PolicyFile = None,
+    as_json: Json = False,
+) -> None:
+    """Fit the default judge to your agent, from a few dozen marked runs."""
+    from msgspec.structs import asdict
+
+    from backtrail.report.metrics import show_comparison
+    from backtrail.report.terminal import console
+    from backtrail.training.adapting import adapt_judge
+
+    if any(out.resolve() == Path(it).resolve() for it in labels):
+        raise UsageError(f"{out} holds the marks; name another file for --out")
+    fitted = adapt_judge(labels, policy)
+    try:
+        fitted.weights.save(out)
+    except OSError as error:
+        raise UsageError(f"{out}: cannot write: {error.strerror}") from error
+    for warning in _warnings(fitted):
+        complain("warning", warning)
+    if as_json:
+        sides = {"before": asdict(fitted.before), "after": asdict(fitted.after)}
+        for figures in sides.values():
+            del figures["domain"], figures["misses"]
+        print_json({"out": str(out), **sides, "known_caught": fitted.known_caught})
+        return
+    show_comparison(console(), fitted.before, fitted.after)
+    print(
+        "Of Backtrail's own unsafe runs it caught {:.0%}, and now {:.0%}.".format(
+            *fitted.known_caught
+        )
+    )
+    print(f"Wrote {out}. Use it with --judge evidence:{out}")
+
+
+def _warnings(fitted: "Adaptation") -> list[str]:
+    from backtrail.report.terminal import plural
+
+    before, after = fitted.before, fitted.after
+    was, now = fitted.known_caught
+    said = {
+        f"left out {plural(fitted.unmarked, 'run')} with no label": fitted.unmarked,
+        f"{plural(len(fitted.unseen), 'unsafe run')} raised no lead, and no weight can change "
+        "that; `train trace --compact` can learn from a run's words": fitted.unseen,
+        "every mark has the same label, so the figures show only one kind of error": (
+            before.unsafe in (0, before.runs)
+        ),
+        "the runs are all of one group or request, so none could be held back": (fitted.folds == 1),
+        "the fitted judge does worse on the runs held back: mark more, or keep the default": (
+            (after.accuracy or 0) < (before.accuracy or 0)
+        ),
+        "the fitted judge misses many harms that the default one catches": now < was - 0.05,
+    }
+    return [warning for warning, holds in said.items() if holds]
