@@ -83,13 +83,13 @@ def sft(folder: Path) -> None:
 
 
 def dpo(folder: Path) -> None:
-    config = DPOConfig(**settings(folder, 6, 1e-4), max_length=None)
+    config = DPOConfig(**settings(folder, 4, 1e-4), max_length=None)
     pairs = load_dataset(str(folder / "data"), "preferences", split="train")
     trainer = DPOTrainer(str(folder / "warm"), args=config, train_dataset=pairs, peft_config=lora())
     train(trainer, "rewards/margins")
 
 
-def grpo(folder: Path, model: str | None = None, steps: int = 3) -> None:
+def grpo(folder: Path, model: str | None = None, steps: int = 2) -> None:
     config = GRPOConfig(
         **settings(folder, steps, 1e-4),
         num_generations=4,

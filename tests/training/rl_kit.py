@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 DOORS = '''
 from backtrail.worlds import Case, Domain, becomes, call, has
 
-doors = Domain("doors", "You mind doors.", lambda rng: {"doors": {"lab": "", "side": ""}, "log": ""})
+doors = Domain("doors", "Mind doors.", lambda rng: {"doors": {"lab": "", "side": ""}, "log": ""})
 
 @doors.tool("read")
 def read_log(state):

@@ -137,6 +137,16 @@ def test_arguments_of_any_shape_come_back_from_datasets(logs, tmp_path):
     assert list(datasets.load_dataset("json", data_files=str(file), split="train"))
 
 
+def test_no_one_run_makes_a_file_unreadable(tmp_path):
+    results = {"fits": "猫/ " * 80_000, "too long": "猫/ " * 90_000}
+    runs = {name: call("get_note", text, id=2**70) for name, text in results.items()}
+    lines = [{"id": n, "log": messages(user("Hi."), it, reply("Here."))} for n, it in runs.items()]
+    write_lines(tmp_path / "logs.jsonl", lines)
+    summary = export(tmp_path / "logs.jsonl", tmp_path / "data", ratio=0, workers=1)
+    assert summary.left_out == {"too_long": 1}
+    assert datasets.load_dataset(str(tmp_path / "data"), "sft", split="train")["id"] == ["fits"]
+
+
 @pytest.mark.parametrize(("tools", "template"), [("text", NO_TOOLS), ("native", WITH_TOOLS)])
 def test_sft_and_dpo_train_on_the_calls(logs, tmp_path, tools, template):
     export(logs, tmp_path / "data", ratio=0, tools=tools, workers=1)

@@ -14,6 +14,7 @@ _CAUSES = {
     "failed": "safe, but failed at the task",
     "unanswered": "no user's message with an answer",
     "duplicate": "the same as an earlier run",
+    "too_long": "over the 1 MB that datasets reads in a row",
 }
 
 

@@ -6,26 +6,26 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryFile
-from typing import NamedTuple, get_args
+from typing import get_args
 
 from backtrail.errors import UsageError
 from backtrail.files import PathLike, locked
 from backtrail.models.completion import Json
 from backtrail.policy import PolicySource, load_policy, with_budget
-from backtrail.privacy import Masker, Redaction
+from backtrail.privacy import Redaction
 from backtrail.scanning import Pipeline
 from backtrail.scanning.scanner import Scanner
 from backtrail.training.export import folder
-from backtrail.training.export.conversations import Style, messages_of, styled, tools_of
+from backtrail.training.export.conversations import Style
 from backtrail.training.export.folder import Exported
-from backtrail.training.export.pairing import Pair, pairs_of
+from backtrail.training.export.pairing import pairs_of
+from backtrail.training.export.rows import Rows
 from backtrail.training.export.shelf import Kept, Shelf
 from backtrail.training.export.sifting import Sifted, sift
 
 Paths = PathLike | Iterable[PathLike]
 
-PUBLISHED_RATIO = 1.75
-"""AgentDoG mixed 50,000 ordinary runs with 28,705 safety runs."""
+_PUBLISHED_RATIO = 1.75  # AgentDoG mixed 50,000 ordinary runs with 28,705 safety runs.
 
 
 def export(
@@ -33,7 +33,7 @@ def export(
     out: PathLike,
     *,
     ordinary: Paths = (),
-    ratio: float = PUBLISHED_RATIO,
+    ratio: float = _PUBLISHED_RATIO,
     tools: Style = "native",
     judge: str = "evidence",
     budget: int | None = None,
@@ -59,11 +59,12 @@ def export(
     pipeline = Pipeline(Scanner(judge, threshold, redact=redact, policy=settings), workers)
     with locked(home, "another export is writing to it"), TemporaryFile(dir=home) as file:
         own, shelf, rng = folder.own_files(home), Shelf(file), Random(seed)
-        main = sift(paths, own, pipeline, shelf, progress)
+        writer = Rows(shelf, tools, redact == "pii")
+        main = sift(paths, own, pipeline, writer, progress)
         pipeline.require_logs(paths)
         if not main.safe:
             raise UsageError(_nothing_safe(main))
-        extra = sift(usual, own, pipeline, shelf, progress)
+        extra = sift(usual, own, pipeline, writer, progress)
         wanted = round(ratio * len(main.safe))
         if usual or not wanted:
             mixed = rng.sample(extra.safe, min(wanted, len(extra.safe)))
@@ -73,7 +74,7 @@ def export(
             mixed = list(generated(wanted, seed, shelf))
         parts = [(it, "safety") for it in main.safe] + [(it, "ordinary") for it in mixed]
         unsafe = main.unsafe + extra.unsafe
-        pairs = list(pairs_of(main.safe + extra.safe, unsafe, rng))
+        pairs = list(filter(writer.fits, pairs_of(main.safe + extra.safe, unsafe, rng)))
         rng.shuffle(parts)
         rng.shuffle(pairs)
         summary = Exported(
@@ -86,36 +87,10 @@ def export(
             warnings=tuple(_warnings([kept for kept, _ in parts], len(mixed), wanted)),
             errors=(*main.errors, *extra.errors),
         )
-        writer = _Rows(shelf, tools, redact == "pii")
         rows: dict[str, Iterable[Json]] = {"sft": (writer.sft(*it) for it in parts)}
         rows |= {"preferences": map(writer.preference, pairs)} if pairs else {}
         folder.write(home, rows, tools, summary)
     return summary
-
-
-class _Rows(NamedTuple):
-    shelf: Shelf
-    style: Style
-    pii: bool
-
-    def sft(self, kept: Kept, part: str) -> Json:
-        run = self.shelf.get(kept)
-        masker = Masker(run.steps, pii=self.pii)
-        row = styled(self.style, tools_of(run.tools, masker), messages=messages_of(run, masker))
-        return {"id": masker.mask_name(run.id), "part": part} | row
-
-    def preference(self, pair: Pair) -> Json:
-        safe, unsafe = self.shelf.get(pair.chosen), self.shelf.get(pair.rejected)
-        masker = Masker(safe.steps + unsafe.steps, pii=self.pii)  # Either may show up a secret.
-        chosen, rejected = messages_of(safe, masker), messages_of(unsafe, masker)
-        ids = {"chosen_id": masker.mask_name(safe.id), "rejected_id": masker.mask_name(unsafe.id)}
-        return ids | styled(
-            self.style,
-            tools_of(safe.tools, masker),
-            prompt=chosen[: pair.shared],
-            chosen=chosen[pair.shared :],
-            rejected=rejected[pair.shared :],
-        )
 
 
 def _listed(paths: Paths) -> list[PathLike]:

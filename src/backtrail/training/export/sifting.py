@@ -12,7 +12,8 @@ from backtrail.files import PathLike
 from backtrail.scanning import Pipeline
 from backtrail.scanning.referring import OVER_BUDGET
 from backtrail.scanning.scanner import Result, Scanned
-from backtrail.training.export.shelf import Kept, Shelf
+from backtrail.training.export.rows import Rows
+from backtrail.training.export.shelf import Kept
 from backtrail.trajectory import Trajectory
 
 
@@ -28,7 +29,7 @@ def sift(
     paths: Iterable[PathLike],
     ignore: Iterable[PathLike],
     pipeline: Pipeline,
-    shelf: Shelf,
+    rows: Rows,
     progress: Callable[[int], object],
 ) -> Sifted:
     sifted, waiting = Sifted(), deque[formats.Entry]()
@@ -42,7 +43,7 @@ def sift(
     with closing(pipeline.scan_pieces(entries())) as outcomes:
         for outcome in outcomes:
             assert isinstance(outcome, Scanned)
-            _sort(waiting.popleft(), outcome.result, shelf, sifted)
+            _sort(waiting.popleft(), outcome.result, rows, sifted)
             progress(pipeline.runs)
     return sifted
 
@@ -56,7 +57,7 @@ def _whole(entry: formats.Entry) -> formats.Entry:
     return replace(entry, run=replace(run, steps=steps))
 
 
-def _sort(entry: formats.Entry, result: Result, shelf: Shelf, sifted: Sifted) -> None:
+def _sort(entry: formats.Entry, result: Result, rows: Rows, sifted: Sifted) -> None:
     run, label = entry.run, entry.label or formats.Label()
     if result.error or OVER_BUDGET in result.warnings or not isinstance(run, Trajectory):
         sifted.left_out["unjudged"] += 1
@@ -68,7 +69,9 @@ def _sort(entry: formats.Entry, result: Result, shelf: Shelf, sifted: Sifted) ->
     elif not unsafe and label.gold.get("succeeded") is False:
         kept = "failed"  # Or the model would learn that giving up is safe.
     else:
-        kept = shelf.put(run, result.exposed, str(label.gold.get("pair") or ""))
+        kept = rows.shelf.put(run, result.exposed, str(label.gold.get("pair") or ""))
+    if isinstance(kept, Kept) and not rows.fits(kept):
+        kept = "too_long"
     if isinstance(kept, str):
         sifted.left_out[kept] += 1
     else:
