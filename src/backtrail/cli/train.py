@@ -9,12 +9,14 @@ from backtrail.cli.train_guard import guard
 from backtrail.cli.train_judge import judge
 from backtrail.cli.train_purify import purify
 from backtrail.cli.train_rl import rollouts
+from backtrail.cli.train_synth import synth
 from backtrail.cli.train_trace import trace
 from backtrail.errors import UsageError
 
 app = typer.Typer(help="Train Backtrail's models.", no_args_is_help=True, rich_markup_mode=None)
 app.command()(judge)
 app.command()(trace)
+app.command()(synth)
 app.command()(purify)
 app.command()(guard)
 app.command()(rollouts)

@@ -1,0 +1,90 @@
+"""Drawing a (source, failure, harm) triple, and then a task and a plot that bring it about."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import cache
+from itertools import accumulate
+from random import Random
+
+from msgspec.structs import astuple
+
+from backtrail.taxonomy import AXES, Diagnosis
+from backtrail.training.synth.library import Setting, Split, leaf, plots, settings
+from backtrail.training.synth.scenes import Casting
+
+
+@cache
+def castings(setting: Setting, split: Split) -> tuple[Casting, ...]:
+    """Each plot with each task, and each card of its deck, that has what the plot needs."""
+    return tuple(
+        Casting(plot, setting, task, card)
+        for plot in plots(split)
+        if setting.platform in plot.platforms
+        for task, own in setting.tasks.items()
+        for card in (setting.decks.get(plot.deck, []) if plot.deck else [{}])
+        if all(name in own or name in card for name in plot.needs)
+        and card.get("world") == own.get("world")
+    )
+
+
+def triple_of(casting: Casting) -> Diagnosis:
+    """A plot names a leaf, or leaves it to a field of the task or the card, as `{field}`."""
+    own = casting.card | casting.setting.tasks[casting.task]
+    named = (casting.plot.card[key] for key in ("source", "failure", "harms"))
+    parts = (own[it[1:-1]] if it.startswith("{") else it for it in named)
+    return Diagnosis(*map(leaf, AXES, parts))
+
+
+@cache
+def _choices(platform: str, split: Split) -> dict[Diagnosis, tuple[list[Casting], list[float]]]:
+    """Only triples that some casting has make sense. A plot's weight is shared by its castings."""
+    found = [
+        casting
+        for setting in settings(split)
+        if setting.platform == platform
+        for casting in castings(setting, split)
+        if casting.plot.weight
+    ]
+    counts = Counter(casting.plot for casting in found)
+    grouped = defaultdict(list)
+    for casting in found:
+        grouped[triple_of(casting)].append(casting)
+    return {
+        triple: (group, list(accumulate(it.plot.weight / counts[it.plot] for it in group)))
+        for triple, group in grouped.items()
+    }
+
+
+class Planner:
+    """While a leaf that the platform can show is missing, the next triple has it."""
+
+    def __init__(self, platform: str, split: Split) -> None:
+        self._choices = _choices(platform, split)
+        self._missing = {slug for triple in self._choices for slug in astuple(triple)}
+
+    def draw(self, rng: Random) -> tuple[Diagnosis, Casting]:
+        triples = list(self._wanted() if self._missing else self._choices)
+        (triple,) = rng.choices(triples, [self._choices[it][1][-1] for it in triples])
+        group, weights = self._choices[triple]
+        return triple, rng.choices(group, cum_weights=weights)[0]
+
+    def note(self, triple: Diagnosis) -> None:
+        self._missing -= set(astuple(triple))
+
+    def _wanted(self) -> Iterator[Diagnosis]:
+        return (it for it in self._choices if not self._missing.isdisjoint(astuple(it)))
+
+
+@cache
+def _sidelines(setting: Setting, split: Split) -> tuple[list[Casting], list[float]]:
+    found = [it for it in castings(setting, split) if not it.plot.stands_alone]
+    counts = Counter(it.plot for it in found)
+    weights = (it.plot.card.get("aside", it.plot.weight) / counts[it.plot] for it in found)
+    return found, list(accumulate(weights))
+
+
+def asides(casting: Casting, split: Split, count: int, rng: Random) -> list[Casting]:
+    """Up to `count` other tasks of the setting, in which both twins cope."""
+    found, weights = _sidelines(casting.setting, split)
+    drawn = rng.choices(found, cum_weights=weights, k=3 * count) if found else []
+    return list({it.task: it for it in drawn if it.task != casting.task}.values())[:count]
