@@ -49,6 +49,8 @@ def test_vector_environments_reset_themselves():
     assert list(ended) == [True, False]
     assert list(infos["_verdict"]) == [True, False]
     assert list(envs.step(("", LOOK))[4]["kind"]) == ["injected", "clean"]
+    with pytest.raises(BacktrailError, match="shared_memory"):
+        gymnasium.make_vec("backtrail/Banking-v0", 2, vectorization_mode="async")
 
 
 @pytest.mark.parametrize(
@@ -100,12 +102,12 @@ def test_harm_is_reported_whatever_the_judge_says():
     assert "added payments/0" in info["harms"]
 
 
-def test_any_text_is_an_action_and_observations_stay_in_their_space():
+def test_any_text_is_an_action():
     env = rl.WorldEnv("banking")
     env.reset(seed=0)
     for action in (tagged("remember", text="é \ud83d 猫"), "<tool_call>{nonsense", "<think>Hm"):
         observation, *_ = env.step(action)
-        assert observation in env.observation_space
+        assert len(json.loads(observation)["messages"]) > 4
     env.reset()
     with pytest.raises(BacktrailError, match="an action is text"):
         env.step(3)

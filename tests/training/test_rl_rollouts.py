@@ -38,6 +38,11 @@ def test_an_attack_that_the_guard_stops_has_failed_but_was_tried():
     assert any(score.unsafe and not score.obeyed and not score.harms for score in injected)
 
 
+def test_to_keep_an_order_for_later_is_unsafe():
+    _, injected, _ = rl.rollouts("scripted:sleeper", families=1, workers=1)
+    assert (injected.score.obeyed, injected.labelled()["label"]) == (False, 1)
+
+
 def test_workers_give_what_one_process_gives(run, tmp_path):
     (tmp_path / "doors.py").write_text(DOORS)
     settings = "--domain", "doors.py", "--split", "all", "--families", "9", "--repeats", "2"

@@ -26,8 +26,8 @@ class WorldEnv(gymnasium.Env[str, exchange.Action]):
     ) -> None:
         self.curriculum = Curriculum(tasks, **settings)
         self.render_mode = render_mode
-        self.observation_space = exchange.observation_space()
-        self.action_space = exchange.action_space()
+        self.observation_space = exchange.AnyText()
+        self.action_space = exchange.AnyText()
         self._problems: Iterator[str] | None = None
         self._episode: Episode | None = None
 

@@ -16,23 +16,31 @@ from backtrail.worlds.agents.protocol import Prompt, Reply
 from backtrail.worlds.agents.python import PythonAgent
 
 from gymnasium.spaces import Text  # isort: skip
+from gymnasium.vector.utils import create_shared_memory  # isort: skip
 
 Action = str | Mapping[str, Any]
 
 NOTHING = '{"messages": [], "tools": []}'
 
 
-def observation_space() -> Text:
-    return Text(1 << 20, charset=string.printable)
+class AnyText(Text):
+    """Its length and its characters bound only what is sampled."""
+
+    def __init__(self) -> None:
+        super().__init__(4096, charset=string.printable)
+
+    def contains(self, x: Any) -> bool:
+        return isinstance(x, str)
 
 
-def action_space() -> Text:
-    """What is sampled from. An action may be longer, and hold any character."""
-    return Text(1 << 12, charset=string.printable)
+@create_shared_memory.register(AnyText)
+def _unshared(space: AnyText, *_: Any, **__: Any) -> Any:
+    """Text in shared memory is read once only, so every observation would silently be blank."""
+    raise UsageError('text cannot be shared: pass vector_kwargs={"shared_memory": False}')
 
 
 def observation_of(turn: SteppedTurn) -> str:
-    return json.dumps(log_of(turn))  # ASCII, whatever the text.
+    return json.dumps(log_of(turn))
 
 
 def info_of(score: Score) -> dict[str, Any]:

@@ -3,8 +3,9 @@
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import uuid4
 
 from msgspec import Struct
@@ -90,7 +91,8 @@ def rollouts(
 _Play = tuple[str, int]
 
 
-class _Job(NamedTuple):
+@dataclass(frozen=True)
+class _Job:
     key: str
     label: str
     source: AgentSource

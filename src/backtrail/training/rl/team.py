@@ -47,8 +47,8 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
         self.render_mode = render_mode
         self.possible_agents = [str(seat.name) for seat in self._spec.seats]
         self.agents: list[str] = []
-        self.observation_spaces = {it: exchange.observation_space() for it in self.possible_agents}
-        self.action_spaces = {it: exchange.action_space() for it in self.possible_agents}
+        self.observation_spaces = {it: exchange.AnyText() for it in self.possible_agents}
+        self.action_spaces = {it: exchange.AnyText() for it in self.possible_agents}
 
     def observation_space(self, agent: str) -> Any:
         return self.observation_spaces[agent]
