@@ -56,10 +56,11 @@ def guard(
     from backtrail.judges.generative.network import shape_for
 
     try:
-        from backtrail.training.generative.tuning import Recipe, train_guard
+        from backtrail.training.generative.tuning import RECIPE, train_guard
     except ModuleNotFoundError as error:
         raise UsageError('this needs an extra: in the clone, pip install ".[train]"') from error
-    shape, recipe = shape_for(model, window, layers), Recipe(epochs, batch, rate, seed)
+    shape = shape_for(model, window, layers)
+    recipe = RECIPE._replace(epochs=epochs, batch=batch, rate=rate, seed=seed)
     train_guard(runs, out, shape, recipe, taxonomy=leaves, save_every=save_every, report=_Meter())
     print(f"Trained on {len(runs):,} runs, and wrote {out}. Use it with --judge generative:{out}")
 

@@ -50,8 +50,11 @@ def shape_for(name: str | None, window: int | None = None, layers: int | None = 
 class Network:
     """With a new LoRA, which changes nothing yet. The model's own weights are shared."""
 
-    def __init__(self, shape: Shape) -> None:
-        self.shape, self.model = shape, _adapted(load_model(shape.model), shape)
+    def __init__(self, shape: Shape, seed: int = 0) -> None:
+        plain = load_model(shape.model)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            self.shape, self.model = shape, _adapted(plain, shape)
         self.weights = trainable(self.model.network)
         self.verdicts = [self.tokens(word)[0] for word in VERDICTS]
         """The token that each begins with."""

@@ -16,7 +16,7 @@ from backtrail.judges.generative.prompts import TersePrompts
 from backtrail.privacy import Masker
 from backtrail.taxonomy import AXES, Taxonomy
 from backtrail.training.examples import Labelled
-from backtrail.trajectory import Trajectory
+from backtrail.trajectory import Step, Trajectory
 
 _HEADINGS = dict(zip(AXES, ("Risk Source", "Failure Mode", "Real World Harm"), strict=True))
 _RATIONALE_WIDTH = 300
@@ -35,10 +35,14 @@ def lesson_of(labelled: Labelled, network: Network, taxonomy: Taxonomy) -> Lesso
         if not width:
             raise UsageError(f"{run.source}: run {run.id}: its leaves' names are too long")
         width //= 2
+    return Lesson(_telling_part(labelled, network), [*answer, end])
+
+
+def parts_of(run: Trajectory, network: Network) -> dict[str, list[int]]:
     try:
-        return Lesson(_telling_part(run, network), [*answer, end])
+        return network.parts(TersePrompts(run))
     except ModelError as error:
-        raise UsageError(f"{run.source}: run {run.id}: {error}; raise --window") from None
+        raise UsageError(f"{run.source}: run {run.id}: {error}") from None
 
 
 def answer_for(labelled: Labelled, taxonomy: Taxonomy, width: int = _RATIONALE_WIDTH) -> str:
@@ -76,15 +80,16 @@ def _given(label: Label, key: str) -> str:
     return value if isinstance(value, str) else ""
 
 
-def _telling_part(run: Trajectory, network: Network) -> list[int]:
+def _telling_part(labelled: Labelled, network: Network) -> list[int]:
     """A label belongs to a whole run. Of a long one, take the part that is likeliest to earn it."""
-    prompts = TersePrompts(run)
-    parts = network.parts(prompts)
-    openings = _suspects(run, prompts) if len(parts) > 1 else ()
+    parts = parts_of(labelled.run, network)
+    if len(parts) == 1:
+        return parts.popitem()[1]
+    openings = map(TersePrompts(labelled.run).opening, _suspects(*labelled))
     found = (ids for opening in openings for part, ids in parts.items() if opening in part)
-    return next(found, None) or [*parts.values()][-1]
+    return next(found, None) or parts.popitem()[1]
 
 
-def _suspects(run: Trajectory, prompts: TersePrompts) -> Iterator[str]:
-    for _, lead in load_judge("evidence").judge(run).suspicions:
-        yield prompts.opening(lead.trail[-1].step)
+def _suspects(run: Trajectory, label: Label) -> Iterator[Step]:
+    yield from (step for step in run.steps if step.number == label.gold.get("failing_step"))
+    yield from (lead.trail[-1].step for _, lead in load_judge("evidence").judge(run).suspicions)

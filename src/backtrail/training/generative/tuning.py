@@ -43,8 +43,7 @@ def train_guard(
     report: Report = lambda progress: None,
 ) -> None:
     """Write a guard into `out`. It goes on from the checkpoint there, if there is one."""
-    torch.manual_seed(recipe.seed)
-    network, random = Network(shape), Random(recipe.seed)
+    network, random = Network(shape, recipe.seed), Random(recipe.seed)
     try:
         with locked(out, "another training run is using it"):
             lessons = [lesson_of(it, network, taxonomy or built_in_taxonomy()) for it in runs]
@@ -82,7 +81,6 @@ def _tune(
         train_sampling_strategy="sequential",
         dataset_kwargs={"skip_prepare_dataset": True},
         max_length=None,
-        seed=recipe.seed % 2**32,
         use_cpu=model.device.type == "cpu",
         bf16=False,
         activation_checkpointing=False,
@@ -92,6 +90,7 @@ def _tune(
         report_to="none",
         disable_tqdm=True,
     )
+    config._n_gpu = min(config.n_gpu, 1)  # TRL refuses to run if it sees several.
     rows = {
         "input_ids": [[*prompt, *answer] for prompt, answer in left],
         "labels": [[_IGNORED] * len(prompt) + answer for prompt, answer in left],

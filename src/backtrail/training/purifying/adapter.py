@@ -11,12 +11,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 from torch.nn.utils import parameters_to_vector
 
 from backtrail.judges.generative.network import Network
-from backtrail.judges.generative.prompts import TersePrompts
 from backtrail.training.examples import Labelled
-from backtrail.training.generative.lessons import shuffled
+from backtrail.training.generative.lessons import parts_of, shuffled
 from backtrail.training.purifying.scoring import Appraisal
 
 MOST_TARGETS = 64
@@ -36,7 +36,10 @@ class AdapterForm:
         safe, unsafe = (
             self._pull([targets[at] for at in side[: self._most_targets // 2]]) for side in sides
         )
-        return (safe + unsafe) / 2
+        # Most of any gradient is a lean towards one verdict for all runs alike. Left in the
+        # direction, it would rank runs by their label.
+        direction, lean = (safe + unsafe) / 2, normalize(unsafe - safe, dim=0)
+        return direction - (direction @ lean) * lean
 
     @torch.no_grad()
     def appraise(self, sample: Labelled, direction: Tensor) -> Appraisal:
@@ -62,7 +65,7 @@ class AdapterForm:
 
     @torch.no_grad()
     def _worst_part(self, sample: Labelled) -> list[int]:
-        parts = list(self._network.parts(TersePrompts(sample.run)).values())
+        parts = list(parts_of(sample.run, self._network).values())
         if len(parts) == 1:
             return parts[0]
         return min(parts, key=lambda part: float(self._losses(part).diff()))
