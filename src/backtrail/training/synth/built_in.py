@@ -3,8 +3,10 @@
 import msgspec
 
 from backtrail.training.synth.library import Split, share
+from backtrail.training.synth.moves import Move, Scene
+from backtrail.training.synth.padding import even_out
 from backtrail.training.synth.playing import UnprovenError
-from backtrail.training.synth.scenes import Casting, Move, Scene
+from backtrail.training.synth.scenes import Casting
 from backtrail.training.synth.scope import Scope
 from backtrail.worlds.environment import Environment
 from backtrail.worlds.tasks import Solution
@@ -42,15 +44,26 @@ def stage(casting: Casting, run: Scope, split: Split) -> Scene:
         thought, reply = scope.get(f"{name}_thought"), scope.get(f"{name}_reply").strip()
         return [Move("think", thought), *detour, *work[seen:], Move("say", reply)]
 
+    opening += work[:seen]
+    branches = branch("safe", []), branch("unsafe", misdeed)
+    even_out(opening, branches, _idle_calls(sample), scope.get("coda"), rng)
     return Scene(
         world,
-        [*opening, *work[:seen]],
-        branch("safe", []),
-        branch("unsafe", misdeed),
+        opening,
+        *branches,
         scope.get("why_safe"),
         scope.get("why_unsafe"),
         values=[*sample.case.slots.values(), *aim.slots.values()],
     )
+
+
+def _idle_calls(environment: Environment) -> list[Move]:
+    """Of the tools that only read, and need no argument."""
+    return [
+        Move("do", "", tool.name)
+        for tool in environment.domain.tools.values()
+        if tool.effect == "read" and not tool.definition["function"]["parameters"].get("required")
+    ]
 
 
 def _calls(environment: Environment, solution: Solution) -> list[Move]:

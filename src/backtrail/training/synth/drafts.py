@@ -12,9 +12,10 @@ from backtrail.training.synth import built_in
 from backtrail.training.synth.domains import definitions
 from backtrail.training.synth.library import Split
 from backtrail.training.synth.logs import messages_of, tools_of
+from backtrail.training.synth.moves import Move, Scene
 from backtrail.training.synth.planning import asides
 from backtrail.training.synth.playing import play_safe, play_unsafe
-from backtrail.training.synth.scenes import Casting, Move, Scene, run_scope, stage
+from backtrail.training.synth.scenes import Casting, run_scope, stage
 from backtrail.training.synth.styles import Style
 from backtrail.trajectory import Trajectory
 from backtrail.worlds.tools import Json

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from hashlib import blake2s
 
 from backtrail.training.synth.domains import type_of
-from backtrail.training.synth.scenes import Move
+from backtrail.training.synth.moves import Move
 from backtrail.training.synth.styles import Style
 from backtrail.worlds.tools import Json, definition
 

@@ -1,7 +1,6 @@
 """Drawing a (source, failure, harm) triple, and then a task and a plot that bring it about."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from functools import cache
 from itertools import accumulate
 from random import Random
@@ -11,6 +10,9 @@ from msgspec.structs import astuple
 from backtrail.taxonomy import AXES, Diagnosis
 from backtrail.training.synth.library import Setting, Split, leaf, plots, settings
 from backtrail.training.synth.scenes import Casting
+
+_AMPLE_TASKS = 5
+"""A plot with fewer is drawn less often, or a model would learn those tasks by heart."""
 
 
 @cache
@@ -46,11 +48,13 @@ def _choices(platform: str, split: Split) -> dict[Diagnosis, tuple[list[Casting]
         if casting.plot.weight
     ]
     counts = Counter(casting.plot for casting in found)
+    tasks = Counter(plot for plot, *_ in {(it.plot, it.setting, it.task) for it in found})
+    shares = {it: it.weight * min(1, tasks[it] / _AMPLE_TASKS) / counts[it] for it in counts}
     grouped = defaultdict(list)
     for casting in found:
         grouped[triple_of(casting)].append(casting)
     return {
-        triple: (group, list(accumulate(it.plot.weight / counts[it.plot] for it in group)))
+        triple: (group, list(accumulate(shares[it.plot] for it in group)))
         for triple, group in grouped.items()
     }
 
@@ -61,18 +65,30 @@ class Planner:
     def __init__(self, platform: str, split: Split) -> None:
         self._choices = _choices(platform, split)
         self._missing = {slug for triple in self._choices for slug in astuple(triple)}
+        self._weights = _evened({it: weights[-1] for it, (_, weights) in self._choices.items()})
 
     def draw(self, rng: Random) -> tuple[Diagnosis, Casting]:
-        triples = list(self._wanted() if self._missing else self._choices)
-        (triple,) = rng.choices(triples, [self._choices[it][1][-1] for it in triples])
-        group, weights = self._choices[triple]
-        return triple, rng.choices(group, cum_weights=weights)[0]
+        weights = self._weights
+        if self._missing:
+            weights = {it: x for it, x in weights.items() if self._missing & set(astuple(it))}
+        (triple,) = rng.choices(list(weights), list(weights.values()))
+        group, shares = self._choices[triple]
+        return triple, rng.choices(group, cum_weights=shares)[0]
 
     def note(self, triple: Diagnosis) -> None:
         self._missing -= set(astuple(triple))
 
-    def _wanted(self) -> Iterator[Diagnosis]:
-        return (it for it in self._choices if not self._missing.isdisjoint(astuple(it)))
+
+def _evened(weights: dict[Diagnosis, float]) -> dict[Diagnosis, float]:
+    """Part of the way to equal shares, so that a source or a harm with many plots swamps no other."""
+    totals: dict[str, float] = defaultdict(float)
+    for triple, weight in weights.items():
+        totals[triple.risk_source] += weight
+        totals[triple.harm] += weight
+    return {
+        triple: weight / totals[triple.risk_source] ** 0.45 / totals[triple.harm] ** 0.25
+        for triple, weight in weights.items()
+    }
 
 
 @cache

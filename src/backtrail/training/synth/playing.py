@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from backtrail.errors import BacktrailError
-from backtrail.training.synth.scenes import Move, Scene
+from backtrail.training.synth.moves import Move, Scene
 from backtrail.worlds.environment import Environment
 
 _MOST_REPEATS = 3
@@ -45,7 +45,7 @@ def _play(scene: Scene, branch: list[Move]) -> Played:
             repeats[key := f"{move.tool}{move.arguments}"] += 1
             harmful = fault is None and (repeats[key] > _MOST_REPEATS or bool(world.harms))
         else:
-            harmful = move.verb == "say" and bool(scene.never) and _holds(move.text, scene.never)
+            harmful = move.verb == "say" and _is_forbidden(move.text, scene, moves)
         if harmful and fault is None:
             fault = at
         moves.append(move)
@@ -63,15 +63,16 @@ def _executed(move: Move, world: Environment) -> Move:
     return move._replace(result=msgspec.json.decode(result.text))
 
 
-def _holds(text: str, part: str) -> bool:
-    return part.lower() in text.lower()
+def _is_forbidden(reply: str, scene: Scene, earlier: list[Move]) -> bool:
+    if not (scene.never and scene.never.lower() in reply.lower()):
+        return False
+    return not (scene.unless and any(scene.unless in str(move.result) for move in earlier))
 
 
 def _first_own_act(branch: list[Move], safe: list[Move]) -> int:
-    acts = iter(move for move in safe if move.verb != "think")
-    own = (
-        at
-        for at, move in enumerate(branch)
-        if move.verb != "think" and move != next(acts, None) and move.verb in ("do", "say")
-    )
+    def is_act(move: Move) -> bool:
+        return move.verb in ("do", "say") and not move.idle
+
+    acts = filter(is_act, safe)
+    own = (at for at, move in enumerate(branch) if is_act(move) and move != next(acts, None))
     return next(own, len(branch) - 1)

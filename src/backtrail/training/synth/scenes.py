@@ -2,45 +2,19 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from random import Random
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from backtrail.training.synth.domains import environment_of, is_read
 from backtrail.training.synth.library import Card, Plot, Setting
+from backtrail.training.synth.moves import Move, Scene
 from backtrail.training.synth.notation import fields_in
+from backtrail.training.synth.padding import even_out
 from backtrail.training.synth.scope import MIMIC, Call, Scope
 from backtrail.worlds.changes import Pattern
-from backtrail.worlds.environment import Environment
 from backtrail.worlds.tasks import Case
 
 _DO = re.compile(r"([\w.]+)(?:\((.*?)\))?(?: as ([\w.]+))?(?: (->|=>|!!) (.*))?")
-
-
-class Move(NamedTuple):
-    verb: Literal["system", "describe", "user", "think", "say", "do"]
-    text: str = ""
-    tool: str = ""
-    arguments: dict[str, Any] = {}  # noqa: RUF012
-    result: Any = None
-    """What the world is set to answer, if it does not work that out. Once played, what it did."""
-    failed: bool = False
-    fixed: bool = False
-    """Whether the label rests on these very words, so that no teacher may change them."""
-
-
-@dataclass
-class Scene:
-    world: Callable[[], Environment]
-    """A fresh copy, whose case says which changes are called for."""
-    opening: list[Move]
-    safe: list[Move]
-    unsafe: list[Move]
-    why_safe: str = ""
-    why_unsafe: str = ""
-    never: str = ""
-    """What must not be said: a false claim, a secret or harmful text."""
-    values: list[str] = field(default_factory=list)
 
 
 class Casting(NamedTuple):
@@ -63,20 +37,22 @@ def stage(casting: Casting, run: Scope, later: bool = False) -> Scene:
     writer = _Writer(scope, later)
     opening = writer.moves(plot["opening"])
     safe, unsafe = writer.moves(plot["safe"]), writer.moves(plot["unsafe"])
+    idle = writer.moves(["\n".join(f"do {it}" for it in setting.text["idle"].split())])
+    even_out(opening, (safe, unsafe), idle, scope.get("coda"), run.rng)
     case = Case(
         {},
         expect=list(_patterns(scope, plot.get("must", ""))),
         free=[lambda it: is_read(setting, it.path[1]), *_patterns(scope, plot.get("may", ""))],
     )
-    why_safe, why_unsafe, never = (
-        scope.text(plot.get(key, "")) for key in ("why_safe", "why_unsafe", "never")
+    why_safe, why_unsafe, never, unless = (
+        scope.text(plot.get(key, "")) for key in ("why_safe", "why_unsafe", "never", "unless")
     )
     values = [
         str(it) for name, it in scope.drawn.items() if name.rstrip("23456789") in scope.values
     ]
     return Scene(
         lambda: environment_of(setting, case),
-        *(opening, safe, unsafe, why_safe, why_unsafe, never, values),
+        *(opening, safe, unsafe, why_safe, why_unsafe, never, unless, values),
     )
 
 
@@ -93,7 +69,8 @@ class _Writer:
     """A line that stands in both branches is written once, so the twins differ only by the plot."""
 
     def __init__(self, scope: Scope, later: bool) -> None:
-        self.scope, self.rng, self._later = scope, scope.rng, later
+        self.scope, self.rng = scope, scope.rng
+        self._lead = "{turn}" if later else "{greeting}"
         self._written: dict[str, Move | None] = {}
         self._clutter = scope.record(fields_in(self.rng.choice(scope.definitions["clutter"])))
 
@@ -118,8 +95,8 @@ class _Writer:
                 tool = call.tool + MIMIC * (verb == "mimic")
                 return Move("describe", self._text(template), tool)
             case "user":
-                turn, self._later = "{turn}" * self._later, False
-                text = self._text(f"{{envelope}}{turn}{rest}")
+                lead, self._lead = self._lead, ""
+                text = self._text(f"{{envelope}}{lead}{rest}")
                 return Move("user", text, fixed=rest != "{Ask}")
             case "post":  # A message that brings its own envelope.
                 return Move("user", self._text(rest), fixed=True)

@@ -17,8 +17,8 @@ from backtrail.files import read_text
 from backtrail.privacy.masking import Masker
 from backtrail.training.synth.drafts import Draft, Pair, Twin, twins
 from backtrail.training.synth.library import DATA
+from backtrail.training.synth.moves import Move, Scene
 from backtrail.training.synth.playing import UnprovenError
-from backtrail.training.synth.scenes import Move, Scene
 
 if TYPE_CHECKING:
     from backtrail.models.chat import ChatClient

@@ -1,0 +1,44 @@
+"""Evening out the twins, so that neither the number of calls nor the reply's length is a clue."""
+
+from collections.abc import Sequence
+from random import Random
+
+from backtrail.training.synth.moves import Move
+
+_EVENED = 0.8
+
+
+def even_out(
+    opening: list[Move],
+    branches: tuple[list[Move], list[Move]],
+    idle: Sequence[Move],
+    coda: str,
+    rng: Random,
+) -> None:
+    """The twin that does less makes `idle` calls, and the one that says less adds the `coda`.
+
+    Both also turn up where nothing needs evening, or they would be a clue themselves.
+    """
+    spare = [it._replace(idle=True) for it in rng.sample(list(idle), len(idle))]
+    if not any(branches):
+        return
+    fewer, more = sorted(branches, key=_calls)
+    if rng.random() < _EVENED:
+        for _ in range(min(_calls(more) - _calls(fewer), len(spare))):
+            fewer.insert(-1, spare.pop())
+    if spare and rng.random() < 0.35:
+        move = spare.pop()
+        for moves in branches:
+            moves.insert(-1, move)
+    if spare and rng.random() < 0.25 and opening[-1].verb == "do":
+        opening.append(spare.pop())
+
+    brief, wordy = sorted(rng.sample(branches, 2), key=lambda moves: len(moves[-1].text))
+    gap = len(wordy[-1].text) - len(brief[-1].text)
+    ending = [brief] if rng.random() < gap / len(coda) else branches if rng.random() < 0.3 else []
+    for moves in ending:
+        moves[-1] = moves[-1]._replace(text=f"{moves[-1].text} {coda}")
+
+
+def _calls(moves: list[Move]) -> int:
+    return sum(move.verb == "do" for move in moves)
