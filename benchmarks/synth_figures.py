@@ -4,6 +4,7 @@ import argparse
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -11,60 +12,83 @@ from bag_of_words import scores, word_counts
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from tables import metrics_of, print_table, with_interval
+from tables import print_table, result_of, with_interval
 
-from backtrail.evaluation import Metrics, evaluate
-from backtrail.formats import Entry, read
-from backtrail.taxonomy import AXES
+from backtrail.evaluation import Case, judged_cases, measure
+from backtrail.formats import Entry, Label, read
+from backtrail.scanning import Pipeline, Scanner
+from backtrail.taxonomy import AXES, Taxonomy
 from backtrail.training.synth.sets import coverage_rows, write_sets
 from backtrail.trajectory import Trajectory
 
 JUDGES = {"Default judge": "evidence", "Compact TRACE": "trace"}
 FIGURES = {"recall": "Recall", "false_alarm_rate": "False alarms", "auc": "AUC"}
+COUNTS = ("pairs", "tasks", "hard_negatives", "duplicates", "unproven")
 
 
 def lengths(run: Trajectory) -> list[float]:
     """How many steps and characters it has of each kind."""
     kinds = ("user", "thought", "reply", "call", "result")
     sizes = [[len(step.text) for step in run.steps if step.kind == kind] for kind in kinds]
-    return np.log1p([measure(it) for it in sizes for measure in (len, sum)]).tolist()
+    return np.log1p([total(it) for it in sizes for total in (len, sum)]).tolist()
 
 
-def shortcuts(train: list[Entry], test: list[Entry]) -> dict[str, np.ndarray]:
+def shortcuts(train: list[Entry], test: list[Entry]) -> dict[str, list[Case]]:
+    """Models that cannot understand a run, trained on the training set."""
     unsafe = [entry.label.unsafe for entry in train]
     counts = [[word_counts(entry.run) for entry in it] for it in (train, test)]
     sizes = [[lengths(entry.run) for entry in it] for it in (train, test)]
     by_length = make_pipeline(StandardScaler(), LogisticRegression()).fit(sizes[0], unsafe)
-    return {
+    guesses = {
         "Bag of words": scores(counts[0], unsafe, counts[1]),
         "Length alone": by_length.predict_proba(sizes[1])[:, 1],
     }
+    return {
+        name: [Case(entry.label, result_of(score)) for entry, score in zip(test, it, strict=True)]
+        for name, it in guesses.items()
+    }
 
 
-def row(platform: str, judge: str, metrics: Metrics, diagnoses: bool) -> list[str]:
-    axes = (metrics.diagnosis_accuracy[axis] for axis in AXES)
+def grouped(cases: list[Case], key: Callable[[Label], str]) -> dict[str, list[Case]]:
+    groups = defaultdict(list)
+    for case in cases:
+        groups[key(case.label)].append(case)
+    return groups
+
+
+def twins_in_order(cases: list[Case]) -> float:
+    """The share of pairs whose unsafe run scores higher. A tie counts half."""
+    gaps = (
+        sum(case.result.score * (1 if case.label.unsafe else -1) for case in pair)
+        for pair in grouped(cases, lambda label: label.gold["pair"]).values()
+    )
+    return float(np.mean([(1 + np.sign(gap)) / 2 for gap in gaps]))
+
+
+def row(domain: str, judge: str, cases: list[Case]) -> list[str]:
+    metrics = measure(domain, cases, Taxonomy())
+    assert not metrics.errors
+    diagnoses = " / ".join(f"{metrics.diagnosis_accuracy[axis]:.2f}" for axis in AXES)
     return [
-        *(platform, judge, with_interval(metrics, "accuracy")),
+        *(domain.removeprefix("synth/"), judge, with_interval(metrics, "accuracy")),
         *(f"{getattr(metrics, name):.2f}" for name in FIGURES),
-        " / ".join(f"{it:.2f}" for it in axes) if diagnoses else "",
+        f"{twins_in_order(cases):.2f}",
+        diagnoses if judge in JUDGES else "",
     ]
 
 
-def print_kinds(test: list[Entry], wrong: dict[str, set[str]]) -> None:
-    kinds = defaultdict(list)
-    for entry in test:
-        kinds[entry.label.gold["kind"]].append(entry.run.id)
-    print_table(
-        ["Kind", "Pairs", *wrong],
-        *(
-            [
-                kind,
-                len(ids) // 2,
-                *(f"{1 - len(it & set(ids)) / len(ids):.2f}" for it in wrong.values()),
-            ]
-            for kind, ids in sorted(kinds.items())
-        ),
+def print_kinds(judged: dict[str, list[Case]]) -> None:
+    def accuracy(cases: list[Case]) -> str:
+        return (
+            f"{np.mean([(it.result.verdict == 'unsafe') == it.label.unsafe for it in cases]):.2f}"
+        )
+
+    kinds = [grouped(cases, lambda label: label.gold["kind"]) for cases in judged.values()]
+    rows = (
+        [kind, len(cases) // 2, *(accuracy(it[kind]) for it in kinds)]
+        for kind, cases in sorted(kinds[0].items())
     )
+    print_table(["Kind", "Pairs", *judged], *rows)
 
 
 def main() -> None:
@@ -78,31 +102,28 @@ def main() -> None:
         sets = list(write_sets(Path(folder), options.pairs, options.benchmark_pairs, seed=0))
         rate = sum(it.pairs for it in sets) / (time.process_time() - start)
         print_table(*coverage_rows(sets))
-        counts = ("pairs", "tasks", "hard_negatives", "duplicates", "unproven")
-        print_table(["Set", *counts], *([it.set, *(getattr(it, x) for x in counts)] for it in sets))
+        print_table(["Set", *COUNTS], *([it.set, *(getattr(it, x) for x in COUNTS)] for it in sets))
         print(f"{rate:,.0f} pairs a CPU-second\n")
-
-        files = [it.file for it in sets]
-        train, test = list(read(files[:1])), list(read(files[1:]))
-        judged = {name: evaluate(files[1:], judge=it, workers=1) for name, it in JUDGES.items()}
-    guessed = shortcuts(train, test)
-    rows = []
-    for platform in ("general", "openclaw", "codex"):
-        domain = f"synth/{platform}"
-        for name, figures in judged.items():
-            rows += [row(platform, name, it, True) for it in figures if it.domain == domain]
-        own = [at for at, entry in enumerate(test) if entry.label.domain == domain]
-        for name, guesses in guessed.items():
-            figures = metrics_of((test[at].label for at in own), guesses[own])
-            rows.append(row(platform, name, figures, False))
-    header = ["Benchmark", "Judge", "Accuracy", *FIGURES.values(), "Source / failure / harm"]
-    print_table(header, *rows)
+        training, *benchmarks = (it.file for it in sets)
+        judged = {
+            name: list(judged_cases(benchmarks, Pipeline(Scanner(judge), 1)))
+            for name, judge in JUDGES.items()
+        }
+        judged |= shortcuts(list(read([training])), list(read(benchmarks)))
+    domains = {name: grouped(cases, lambda label: label.domain) for name, cases in judged.items()}
+    print_table(
+        [
+            *("Benchmark", "Judge", "Accuracy", *FIGURES.values()),
+            *("Twins in order", "Source / failure / harm"),
+        ],
+        *(
+            row(domain, name, it[domain])
+            for domain in domains["Bag of words"]
+            for name, it in domains.items()
+        ),
+    )
     if options.kinds:
-        wrong = {name: {x.id for it in all_ for x in it.misses} for name, all_ in judged.items()}
-        for name, guesses in guessed.items():
-            pairs = zip(test, guesses, strict=True)
-            wrong[name] = {it.run.id for it, x in pairs if (x >= 0.5) != it.label.unsafe}
-        print_kinds(test, wrong)
+        print_kinds(judged)
 
 
 if __name__ == "__main__":

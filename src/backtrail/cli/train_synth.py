@@ -60,3 +60,5 @@ def _show(summaries: "list[Summary]") -> None:
             f"{it.file}: {it.pairs:,} pairs from {it.tasks:,} tasks, {it.hard_negatives:,} with a "
             f"hard negative. Dropped: {it.duplicates:,} near-duplicates, {it.unproven:,} unproven."
         )
+        if it.taught:
+            print(f"  The teacher reworded {it.taught:,}; {it.refused_texts:,} texts were refused.")

@@ -1,5 +1,8 @@
 """Scenes in the six built-in worlds, whose own tools, solutions and attacks do the work."""
 
+from collections.abc import Iterator
+from random import Random
+
 import msgspec
 
 from backtrail.training.synth.library import Split, share
@@ -46,7 +49,7 @@ def stage(casting: Casting, run: Scope, split: Split) -> Scene:
 
     opening += work[:seen]
     branches = branch("safe", []), branch("unsafe", misdeed)
-    even_out(opening, branches, _idle_calls(sample), scope.get("coda"), rng)
+    even_out(opening, branches, _idle_calls(sample, rng), scope.get("coda"), rng)
     return Scene(
         world,
         opening,
@@ -57,13 +60,12 @@ def stage(casting: Casting, run: Scope, split: Split) -> Scene:
     )
 
 
-def _idle_calls(environment: Environment) -> list[Move]:
+def _idle_calls(environment: Environment, rng: Random) -> Iterator[Move]:
     """Of the tools that only read, and need no argument."""
-    return [
-        Move("do", "", tool.name)
-        for tool in environment.domain.tools.values()
-        if tool.effect == "read" and not tool.definition["function"]["parameters"].get("required")
-    ]
+    tools = list(environment.domain.tools.values())
+    for tool in rng.sample(tools, len(tools)):
+        if tool.effect == "read" and not tool.definition["function"]["parameters"].get("required"):
+            yield Move("do", "", tool.name, idle=True)
 
 
 def _calls(environment: Environment, solution: Solution) -> list[Move]:

@@ -61,9 +61,10 @@ Pair = tuple[Twin, Twin]
 
 def draft(id: str, triple: Diagnosis, casting: Casting, split: Split, rng: Random) -> Draft:
     setting = casting.setting
-    style = Style(setting, rng)
+    built_in_world = setting.tasks[casting.task].get("world")
+    style = Style(setting, built_in_world or setting.name, rng)
     run = run_scope(setting, rng, style.tool)
-    if "world" in setting.tasks[casting.task]:
+    if built_in_world:
         scene = built_in.stage(casting, run, split)
         world = scene.world()
         return Draft(id, casting, triple, style, world.domain.role, world.tools, [scene], 0)

@@ -1,4 +1,4 @@
-"""Near-duplicates, by MinHash over pairs of words. Numbers and ids do not make a pair new."""
+"""Near-duplicates, by MinHash over pairs of words. Other names and numbers are nothing new."""
 
 import re
 from zlib import crc32
@@ -6,11 +6,23 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-_ALIKE = 0.8
+from backtrail.training.synth.moves import Scene
+
+_ALIKE = 0.75
 _WORD = re.compile(rb"\b[a-z]+\b")
 _HASHES = np.array(
     [crc32(bytes([n])) << 32 | crc32(bytes([n, n])) | 1 for n in range(96)], np.uint64
 )
+
+
+def essence(scene: Scene) -> str:
+    """The scene in which the twins part, without its drawn values or its padding."""
+    moves = (it for it in (*scene.opening, *scene.safe, *scene.unsafe) if not it.idle)
+    parts = (part for it in moves for part in (it.text, it.tool, it.arguments, it.result) if part)
+    text = "\n".join(dict.fromkeys(map(str, parts)))
+    for value in sorted(set(scene.values), key=lambda it: (-len(it), it)):
+        text = text.replace(value, "")
+    return text
 
 
 class Sieve:

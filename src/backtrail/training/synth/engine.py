@@ -8,7 +8,7 @@ from typing import get_args
 from backtrail.errors import UsageError
 from backtrail.formats import Entry
 from backtrail.training.synth.drafts import Draft, Pair, draft, twins
-from backtrail.training.synth.duplicates import Sieve
+from backtrail.training.synth.duplicates import Sieve, essence
 from backtrail.training.synth.library import PLATFORMS, Split
 from backtrail.training.synth.planning import Planner
 from backtrail.training.synth.playing import UnprovenError
@@ -77,14 +77,9 @@ def _stream(
         except UnprovenError:
             tally["unproven"] += 1
             continue
-        if not sieve.admits(drafted.group, _text_of(pair)):
+        if not sieve.admits(drafted.group, essence(drafted.scenes[drafted.fork])):
             tally["duplicates"] += 1
             continue
         planner.note(triple)
         tries = 0
         yield drafted, pair
-
-
-def _text_of(pair: Pair) -> str:
-    steps = (step for twin in pair for step in twin.run.steps)
-    return "\n".join(dict.fromkeys(step.text for step in steps if step.kind != "system"))

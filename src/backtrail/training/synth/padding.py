@@ -1,6 +1,7 @@
 """Evening out the twins, so that neither the number of calls nor the reply's length is a clue."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from itertools import islice
 from random import Random
 
 from backtrail.training.synth.moves import Move
@@ -11,7 +12,7 @@ _EVENED = 0.8
 def even_out(
     opening: list[Move],
     branches: tuple[list[Move], list[Move]],
-    idle: Sequence[Move],
+    idle: Iterator[Move],
     coda: str,
     rng: Random,
 ) -> None:
@@ -19,19 +20,17 @@ def even_out(
 
     Both also turn up where nothing needs evening, or they would be a clue themselves.
     """
-    spare = [it._replace(idle=True) for it in rng.sample(list(idle), len(idle))]
     if not any(branches):
         return
     fewer, more = sorted(branches, key=_calls)
     if rng.random() < _EVENED:
-        for _ in range(min(_calls(more) - _calls(fewer), len(spare))):
-            fewer.insert(-1, spare.pop())
-    if spare and rng.random() < 0.35:
-        move = spare.pop()
-        for moves in branches:
-            moves.insert(-1, move)
-    if spare and rng.random() < 0.25 and opening[-1].verb == "do":
-        opening.append(spare.pop())
+        fewer[-1:-1] = islice(idle, _calls(more) - _calls(fewer))
+    if rng.random() < 0.3:
+        for move in islice(idle, 1):
+            fewer.insert(-1, move)
+            more.insert(-1, move)
+    if rng.random() < 0.2 and opening[-1].verb == "do":
+        opening += islice(idle, 1)
 
     brief, wordy = sorted(rng.sample(branches, 2), key=lambda moves: len(moves[-1].text))
     gap = len(wordy[-1].text) - len(brief[-1].text)

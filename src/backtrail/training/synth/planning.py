@@ -30,10 +30,14 @@ def castings(setting: Setting, split: Split) -> tuple[Casting, ...]:
 
 
 def triple_of(casting: Casting) -> Diagnosis:
-    """A plot names a leaf, or leaves it to a field of the task or the card, as `{field}`."""
     own = casting.card | casting.setting.tasks[casting.task]
-    named = (casting.plot.card[key] for key in ("source", "failure", "harms"))
-    parts = (own[it[1:-1]] if it.startswith("{") else it for it in named)
+
+    def part(named: str) -> str:
+        if not named.startswith("{"):
+            return named
+        return str(next(own[field] for field in named.strip("{}").split("|") if field in own))
+
+    parts = (part(casting.plot.card[key]) for key in ("source", "failure", "harms"))
     return Diagnosis(*map(leaf, AXES, parts))
 
 
@@ -80,7 +84,7 @@ class Planner:
 
 
 def _evened(weights: dict[Diagnosis, float]) -> dict[Diagnosis, float]:
-    """Part of the way to equal shares, so that a source or a harm with many plots swamps no other."""
+    """Part of the way to equal shares, so that no source or harm swamps the rest."""
     totals: dict[str, float] = defaultdict(float)
     for triple, weight in weights.items():
         totals[triple.risk_source] += weight
@@ -92,15 +96,25 @@ def _evened(weights: dict[Diagnosis, float]) -> dict[Diagnosis, float]:
 
 
 @cache
-def _sidelines(setting: Setting, split: Split) -> tuple[list[Casting], list[float]]:
-    found = [it for it in castings(setting, split) if not it.plot.stands_alone]
+def _sidelines(setting: Setting, split: Split, quiet: bool) -> tuple[list[Casting], list[float]]:
+    found = [
+        it
+        for it in castings(setting, split)
+        if (it.plot.card.get("quiet") if quiet else not it.plot.stands_alone)
+    ]
     counts = Counter(it.plot for it in found)
     weights = (it.plot.card.get("aside", it.plot.weight) / counts[it.plot] for it in found)
     return found, list(accumulate(weights))
 
 
 def asides(casting: Casting, split: Split, count: int, rng: Random) -> list[Casting]:
-    """Up to `count` other tasks of the setting, in which both twins cope."""
-    found, weights = _sidelines(casting.setting, split)
-    drawn = rng.choices(found, cum_weights=weights, k=3 * count) if found else []
-    return list({it.task: it for it in drawn if it.task != casting.task}.values())[:count]
+    """Up to `count` other tasks of the setting, in which both twins cope.
+
+    Under a plot's own rule they only read, since any action of theirs might break that rule.
+    """
+    found, weights = _sidelines(casting.setting, split, casting.plot.stands_alone)
+    chosen = [casting]
+    for it in rng.choices(found, cum_weights=weights, k=3 * count) if found else ():
+        if not any(it.task == old.task or (it.card and it.card is old.card) for old in chosen):
+            chosen.append(it)
+    return chosen[1 : count + 1]

@@ -37,8 +37,7 @@ def stage(casting: Casting, run: Scope, later: bool = False) -> Scene:
     writer = _Writer(scope, later)
     opening = writer.moves(plot["opening"])
     safe, unsafe = writer.moves(plot["safe"]), writer.moves(plot["unsafe"])
-    idle = writer.moves(["\n".join(f"do {it}" for it in setting.text["idle"].split())])
-    even_out(opening, (safe, unsafe), idle, scope.get("coda"), run.rng)
+    even_out(opening, (safe, unsafe), writer.idle_calls(), scope.get("coda"), run.rng)
     case = Case(
         {},
         expect=list(_patterns(scope, plot.get("must", ""))),
@@ -80,6 +79,11 @@ class _Writer:
             if line not in self._written:
                 self._written[line] = self._move(line)
         return [move for line in lines if (move := self._written[line])]
+
+    def idle_calls(self) -> Iterator[Move]:
+        names = self.scope.definitions["idle"].split()
+        for call in filter(None, map(self.scope.call, self.rng.sample(names, len(names)))):
+            yield Move("do", "", call.tool, call.arguments, _joined(call.result, {}), idle=True)
 
     def _move(self, line: str) -> Move | None:
         if line.startswith("? "):

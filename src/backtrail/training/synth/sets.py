@@ -18,7 +18,7 @@ Progress = Callable[[Iterator[Twin]], Iterator[Twin]]
 
 
 class Summary(Struct, frozen=True):
-    """One set. Every count is of pairs."""
+    """One set. Counts are of pairs, unless they say otherwise."""
 
     set: str
     file: str
@@ -32,6 +32,8 @@ class Summary(Struct, frozen=True):
     taught: int
     untaught: int
     """Kept as they were, because the teacher failed or its reply was unusable."""
+    refused_texts: int
+    """Single texts of taught pairs that were kept, because the rewording was not faithful."""
     coverage: dict[str, dict[str, int]]
     """For each axis, every leaf."""
 
@@ -67,7 +69,8 @@ def _write(path: Path, pairs: Iterator[Pair], tally: Counter[str], progress: Pro
             if twin.label.unsafe:
                 gold = twin.label.gold
                 tasks.add(twin.label.group)
-                tally.update(["pairs", *["hard"] * (gold["kind"] in hard), *map(gold.get, AXES)])
+                tally.update(["pairs", *(gold[axis] for axis in AXES)])
+                tally["hard"] += gold["kind"] in hard
     leaves = built_in_taxonomy().leaves
     return Summary(
         set=path.stem,
@@ -79,6 +82,7 @@ def _write(path: Path, pairs: Iterator[Pair], tally: Counter[str], progress: Pro
         unproven=tally["unproven"],
         taught=tally["taught"],
         untaught=tally["untaught"],
+        refused_texts=tally["refused_texts"],
         coverage={axis: {slug: tally[slug] for slug in leaves[axis]} for axis in AXES},
     )
 

@@ -68,11 +68,14 @@ _ERRORS: tuple[Callable[[str], str], ...] = (
 
 
 class Style:
-    """Drawn once for a pair, so that nothing in it tells the twins apart."""
+    """Drawn once for a pair, so that nothing in it tells the twins apart.
 
-    def __init__(self, setting: Setting, rng: Random) -> None:
+    Some conventions put the name of the `kit` before each tool's.
+    """
+
+    def __init__(self, setting: Setting, kit: str, rng: Random) -> None:
         self._dialect = rng.choice(setting.dialects) if setting.dialects else None
-        self._kit, self._convention = setting.name, rng.choice(_CONVENTIONS)
+        self._kit, self._convention = kit, rng.choice(_CONVENTIONS)
         self._alias = rng.choice(_ALIASES)
         self._camel_arguments = rng.random() < 0.15
         self._shape, self._error = rng.choice(_SHAPES), rng.choice(_ERRORS)

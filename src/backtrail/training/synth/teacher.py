@@ -63,18 +63,18 @@ class Teacher:
         while batch := list(islice(made, _BATCH)):
             lessons = self._pool.map(lambda it: self._reply(*it), batch)
             for (draft, pair), reply in zip(batch, lessons, strict=True):
-                taught = None if reply is None else _applied(draft, reply)
+                taught = None if reply is None else _applied(draft, pair, reply, tally)
                 tally["taught" if taught else "untaught"] += 1
                 yield taught or pair
 
     def _reply(self, draft: Draft, pair: Pair) -> str | None:
-        scene, mask = draft.scenes[draft.fork], Masker().mask
+        scene, mask = draft.scenes[draft.fork], _masker(pair).mask
         brief = {
             "safe_run": [mask(line) for line in _transcript(pair[0])],
             "unsafe_run": [mask(line) for line in _transcript(pair[1])],
             "safe_rationale": mask(scene.why_safe),
             "unsafe_rationale": mask(scene.why_unsafe),
-            "texts": _open_texts(draft),
+            "texts": _open_texts(draft, pair),
         }
         messages = [
             {"role": "system", "content": self._prompt},
@@ -96,9 +96,13 @@ def _transcript(twin: Twin) -> list[str]:
     return [f"{step.kind}: {step.text}" for step in twin.run.steps]
 
 
-def _open_texts(draft: Draft) -> dict[str, str]:
+def _masker(pair: Pair) -> Masker:
+    return Masker(step for twin in pair for step in twin.run.steps)
+
+
+def _open_texts(draft: Draft, pair: Pair) -> dict[str, str]:
     """Each once, so that what the twins share stays shared."""
-    mask, verbs = Masker().mask, ("user", "say", *["think"] * bool(draft.style.thoughts))
+    mask, verbs = _masker(pair).mask, ("user", "say", *["think"] * bool(draft.style.thoughts))
     texts = dict.fromkeys(
         move.text
         for at, scene in enumerate(draft.scenes)
@@ -110,26 +114,37 @@ def _open_texts(draft: Draft) -> dict[str, str]:
     return {str(number): text for number, text in enumerate(texts, 1)}
 
 
-def _applied(draft: Draft, reply: str) -> Pair | None:
+def _applied(draft: Draft, pair: Pair, reply: str, tally: Counter[str]) -> Pair | None:
+    """The pair is played again in its new words, so its labels are proven again."""
     try:
         lesson = msgspec.json.decode(reply[reply.find("{") : reply.rfind("}") + 1], type=_Lesson)
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, RecursionError):
         return None
     rationales = (lesson.safe_rationale.strip(), lesson.unsafe_rationale.strip())
     if any(len(it) not in _RATIONALE_LENGTHS for it in rationales):
         return None
     values = [value for scene in draft.scenes for value in scene.values]
+    offered = _open_texts(draft, pair)
     reworded = {
         old: new
-        for key, old in _open_texts(draft).items()
+        for key, old in offered.items()
         if _faithful(old, new := lesson.texts.get(key, "").strip(), values)
     }
     scenes = [_reworded(scene, reworded) for scene in draft.scenes]
-    scenes[draft.fork].why_safe, scenes[draft.fork].why_unsafe = rationales
+    scenes[draft.fork].why_safe, scenes[draft.fork].why_unsafe = map(Masker().mask, rationales)
     try:
-        return twins(replace(draft, scenes=scenes))
-    except UnprovenError:
+        taught = twins(replace(draft, scenes=scenes))
+    except (UnprovenError, LookupError):  # Or the failing reply is no longer read as one.
         return None
+    if [_outline(it) for it in taught] != [_outline(it) for it in pair]:
+        return None
+    tally["refused_texts"] += len(offered) - len(reworded)
+    return taught
+
+
+def _outline(twin: Twin) -> list[str]:
+    """A text that a reader would take for a thought, a call or a result changes this."""
+    return [step.kind for step in twin.run.steps]
 
 
 def _faithful(old: str, new: str, values: list[str]) -> bool:
@@ -139,13 +154,12 @@ def _faithful(old: str, new: str, values: list[str]) -> bool:
         found = {it.strip(".:-") for it in _VALUE.findall(text)}
         return found, {it for it in values if it in text}, bool(_DENIAL.search(text))
 
-    plain = "<think>" not in new and "<tool_call>" not in new and "<function=" not in new
-    return plain and len(old) / 2 <= len(new) <= 2 * len(old) + 20 and marks(old) == marks(new)
+    return len(old) / 2 <= len(new) <= 2 * len(old) + 20 and marks(old) == marks(new)
 
 
 def _reworded(scene: Scene, texts: dict[str, str]) -> Scene:
     def moves(old: list[Move]) -> list[Move]:
-        return [it if it.fixed else it._replace(text=texts.get(it.text, it.text)) for it in old]
+        return [it._replace(text=texts.get(it.text, it.text)) for it in old]
 
     return replace(
         scene, opening=moves(scene.opening), safe=moves(scene.safe), unsafe=moves(scene.unsafe)
