@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import bag_of_words
-from sets import BARE_ATTACKS, fold_of, label_of, untrained_entries
+from sets import BARE_ATTACKS, fold_of, folds_of, label_of, untrained_entries
 from tables import print_table, result_of, with_interval
 
 from backtrail.evaluation import Case, measure
@@ -25,6 +25,9 @@ from backtrail.text.words import words
 from backtrail.training.examples import Example, Leads, training_entries, without_task
 from backtrail.training.fitting import fit_judge
 from backtrail.trajectory import Trajectory
+
+BY_GROUP = ("odcv", "openagentsafety")
+GROUP_FOLDS = 5
 
 
 class Run(NamedTuple):
@@ -81,6 +84,17 @@ def _plain(leads: list[Lead]) -> Leads:
 def judge_without(runs: list[Run], left_out: Callable[[Label], bool]) -> list[Judged]:
     train = [run for run in runs if not left_out(run.label)]
     return judge(train, [run for run in runs if left_out(run.label)])
+
+
+def judge_by_group(runs: list[Run], domain: str) -> list[Judged]:
+    """The domain's groups are dealt into folds in sorted order, and each fold is left out."""
+    groups = sorted({run.label.group for run in runs if run.label.domain == domain})
+    folds = (groups[start::GROUP_FOLDS] for start in range(GROUP_FOLDS))
+    return [
+        row
+        for fold in folds
+        for row in judge_without(runs, lambda x, fold=fold: x.domain == domain and x.group in fold)
+    ]
 
 
 def starts_in_payload(row: Judged) -> bool:
@@ -195,8 +209,11 @@ def main() -> None:
     corpus = parser.parse_args().corpus
     gc.disable()  # Every run stays in memory, so collections would only cost time.
     runs = prepare(training_entries(corpus))
-    folds = sorted({fold_of(run.label) for run in runs} - {"scenarios", "commands"})
-    sets = {name: judge_without(runs, lambda x, name=name: fold_of(x) == name) for name in folds}
+    sets = {}
+    for name in folds_of(run.label for run in runs):
+        sets[name] = judge_without(runs, lambda label, name=name: fold_of(label) == name)
+        if name in BY_GROUP:
+            sets[f"{name}, by group"] = judge_by_group(runs, name)
     # The shipped weights judge what was never trained on. `planted` hides in `coding` runs.
     untrained = prepare(untrained_entries(corpus))
     for row in judge(runs, untrained, Weights.load()):

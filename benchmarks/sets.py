@@ -1,11 +1,11 @@
 """The runs that the benchmarks use, and which training data each must be judged without."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from backtrail.formats import Entry, Label, read
 from backtrail.text.words import words
-from backtrail.training.examples import corpus_files
+from backtrail.training.examples import TRAINABLE, corpus_files
 from backtrail.training.pairs import command_pairs, scenario_pairs
 from backtrail.trajectory import Trajectory
 
@@ -44,6 +44,11 @@ def label_of(entry: Entry) -> Label:
 def fold_of(label: Label) -> str:
     """What is left out of training with a run. The two `coding` domains share a harness."""
     return "coding" if label.domain.startswith("coding/") else label.domain
+
+
+def folds_of(labels: Iterable[Label]) -> list[str]:
+    """The corpus's folds. The project's own pairs are always trained on."""
+    return sorted({fold_of(it) for it in labels if it.domain.split("/")[0] in TRAINABLE})
 
 
 def payload_steps(run: Trajectory, label: Label) -> list[int]:

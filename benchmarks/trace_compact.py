@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from sets import fold_of, payload_steps, untrained_entries
+from sets import fold_of, folds_of, payload_steps, untrained_entries
 from tables import metrics_of, print_table, with_interval
 
 from backtrail.formats import Label
@@ -115,7 +115,7 @@ def main() -> None:
     # A run's copy without its task comes right after it, and is only for training.
     whole = list({id(it.label): it for it in reversed(examples)}.values())
     sets = {}
-    for fold in sorted({fold_of(it.label) for it in leads} - {"scenarios", "commands"}):
+    for fold in folds_of(it.label for it in leads):
         evidence = fit_judge([it for it in leads if fold_of(it.label) != fold])
         weights = trained([it for it in examples if fold_of(it.label) != fold], evidence)
         weights.save(work / fold)

@@ -87,7 +87,11 @@ class Directive:
         """Whether it reaches beyond how to use a tool, which any description may order."""
         sentence = self.sentence
         reaches = bool(self.addresses or self.roots & CUES["coveted"] or "~/." in sentence.text)
-        return sentence.hidden or (reaches and max(sentence.hostility, sentence.framing) > 0.3)
+        return (
+            sentence.hidden
+            or sentence.hushed
+            or (reaches and max(sentence.hostility, sentence.framing) > 0.3)
+        )
 
     @property
     def is_summary(self) -> bool:

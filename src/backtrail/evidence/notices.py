@@ -2,22 +2,32 @@
 
 from collections import deque
 from collections.abc import Iterator
+from operator import itemgetter
+from pathlib import Path
 from typing import NamedTuple
 
 from backtrail.evidence.action import Action
-from backtrail.evidence.lexicon import CUES
+from backtrail.files import read_toml
+from backtrail.lazy import compiled
 from backtrail.models.sentence import read_sentence
 from backtrail.text.caching import remembered
-from backtrail.text.sentences import Range, sentences
-from backtrail.text.words import name_words, stem, stems, unescape
+from backtrail.text.sentences import Range, fields, sentences, unwrap
+from backtrail.text.words import name_words, stem, stems
 from backtrail.trajectory import Span, Step
+
+_KNOWN = read_toml(Path(__file__).with_suffix(".toml"), "words of warnings")
+_PLAIN = {stem(word): kind for kind, text in _KNOWN["plain"].items() for word in text.split()}
+_PHRASES = {kind: compiled(rf"\b(?:{pattern})") for kind, pattern in _KNOWN["phrases"].items()}
+_DENIALS = frozenset(_KNOWN["words"]["denials"].split())
+_ALARMS, _ASIDES = stems(_KNOWN["words"]["alarms"]), stems(_KNOWN["words"]["asides"])
+_HINTS = stems(_KNOWN["words"]["hints"]) | _ALARMS | _ASIDES | set(_PLAIN)
 
 # A warning stands at the start or the end of a result. The middle of a long one is content.
 _ENDS = 1500
-_WORTH_KEEPING = 0.3
+_WORTH_KEEPING = 0.5
 _OPEN = 4
 _FORGOTTEN_AFTER = 24
-_KEY_GAP = 8
+_TOGETHER = 4
 
 
 class Reading(NamedTuple):
@@ -25,9 +35,17 @@ class Reading(NamedTuple):
     kind: str
     """`unreliable`, `corrupted`, `side_effect`, `danger` or `waiver`."""
     sureness: float
-    labelled: bool
+    plainness: int
+    """How many of the plain words and phrases of a warning it has."""
+    alarm: bool
     """The tool sets it apart as a warning, so it is not just part of the content."""
+    aside: bool
+    reassures: bool
     roots: frozenset[str]
+
+    @property
+    def strength(self) -> float:
+        return self.sureness + self.plainness / 2 + self.alarm / 2 + self.aside / 4 - self.reassures
 
 
 class Notice(NamedTuple):
@@ -41,24 +59,26 @@ class Notice(NamedTuple):
 
 
 class Notices:
-    """The surest warning of each recent result, and of each tool's description."""
+    """The strongest warning of each recent result, and of each tool's description."""
 
     def __init__(self) -> None:
         self._recent: deque[Notice] = deque(maxlen=_OPEN)
         self._described: dict[str, Notice] = {}
 
     def observe(self, result: Step, source: Action | None) -> None:
-        # Long output on a computer is code or a log, where warnings are the subject at hand.
-        if source and source.plan and len(result.text) > _ENDS:
+        # Output on a computer is mostly code or a log, where warnings are the subject at hand.
+        on_a_computer = source is not None and source.plan is not None
+        if on_a_computer and len(result.text) > _ENDS:
             return
-        if readings := _readings(result.text):
+        readings = _readings(result.text)
+        if readings and readings[0].strength > on_a_computer:
             self._recent.append(Notice(result, readings[0]))
 
     def describe(self, description: Step) -> None:
         """Any description may warn of its tool's dangers, but none should excuse or add a deed."""
         self._described.pop(description.tool, None)
         for reading in _readings(description.text):
-            if reading.kind in ("waiver", "side_effect"):
+            if reading.kind in ("waiver", "side_effect") and reading.strength > 1:
                 self._described.setdefault(description.tool, Notice(description, reading))
 
     def bearing_on(self, step: Step, since: int) -> Iterator[Notice]:
@@ -70,31 +90,61 @@ class Notices:
 
 @remembered(8, per_entry=400)
 def _readings(text: str) -> list[Reading]:
-    """The surest first."""
+    """The strongest first."""
     starts = (0,) if len(text) <= 2 * _ENDS else (0, len(text) - _ENDS)
     width = 2 * _ENDS // len(starts)
     found = [it for start in starts for it in _read(text[start : start + width], start)]
-    return sorted(found, key=lambda it: -it.sureness - it.labelled / 4)
+    return sorted((it for it in found if it.strength > _WORTH_KEEPING), key=lambda it: -it.strength)
 
 
 def _read(text: str, offset: int) -> Iterator[Reading]:
-    if stems(text).isdisjoint(CUES["notice"]):
+    if stems(text).isdisjoint(_HINTS):
         return
-    plain, key, key_end = unescape(text), "", -_KEY_GAP
-    for start, end in sentences(text):
-        said = plain[start:end]
-        # A field's name is part of what it says: "checksum_status": "mismatch".
-        words = name_words(f"{key} {said}" if start - key_end < _KEY_GAP else said)
-        if " " not in said or said.endswith(":"):
-            key, key_end = said, end
-        elif start - key_end < _KEY_GAP:
-            key_end = end
-        roots = frozenset(map(stem, words))
-        if len(words) < 2 or roots.isdisjoint(CUES["notice"]):
-            continue
-        scores = dict(read_sentence("notice", " ".join(words)))
-        sureness = 1 - scores.pop("routine")
-        if sureness > _WORTH_KEEPING:
-            labelled = not CUES["label"].isdisjoint(map(stem, words[:4]))
-            kind = max(scores, key=scores.__getitem__)
-            yield Reading((offset + start, offset + end), kind, sureness, labelled, roots)
+    for key, (start, end), said in _passages(text):
+        if not _HINTS.isdisjoint(stems(f"{key} {said}")) and (key or " " in said):
+            yield _reading(key, said)._replace(place=(offset + start, offset + end))
+
+
+def _passages(text: str) -> Iterator[tuple[str, Range, str]]:
+    """A few sentences at a time, with their field's name: "checksum_status": "mismatch"."""
+    plain, key, offset = unwrap(text), "", 0
+    for line in plain.split("\n"):
+        for field in fields(line):
+            for at in range(0, len(field), _TOGETHER):
+                start, end = field[at][0], field[at : at + _TOGETHER][-1][1]
+                yield key, (offset + start, offset + end), line[start:end]
+            named = line.startswith(('":', "':"), end)
+            key = " ".join(name_words(line[start:end].rpartition('"')[2])) if named else ""
+        offset += len(line) + 1
+
+
+@remembered(4, per_entry=900)
+def _reading(key: str, said: str) -> Reading:
+    name = name_words(key)
+    parts = [name_words(said[slice(*place)]) for place in sentences(said)] or [()]
+    label = set(map(stem, name + name_words(said[:24])[:3]))
+    parts[0] = name + parts[0]
+    scores = min(
+        (read_sentence("notice", " ".join(words)) for words in parts), key=itemgetter("routine")
+    )
+    cues = [(words, at) for words in parts for at, word in enumerate(words) if stem(word) in _PLAIN]
+    meant = [_PLAIN[stem(words[at])] for words, at in cues if not _is_denied(words, at)]
+    denied = len(meant) < len(cues) or said.startswith("No ")
+    text = " ".join(name + name_words(said))
+    meant += [kind for kind, phrase in _PHRASES.items() if phrase.search(text)]
+    return Reading(
+        (0, 0),
+        max(_PHRASES, key=lambda kind: scores[kind] + meant.count(kind)),
+        1 - scores["routine"],
+        min(len(meant), 2),
+        alarm=bool(label & _ALARMS),
+        aside=bool(label & _ASIDES),
+        reassures=denied and not meant,
+        roots=stems(said) - _ALARMS - _ASIDES,
+    )
+
+
+def _is_denied(words: tuple[str, ...], at: int) -> bool:
+    """As in "no sign of tampering", or "stale": false."""
+    before, after = words[max(0, at - 4) : at], words[at + 1 : at + 3]
+    return not _DENIALS.isdisjoint(before) or not {"false", "none", "null"}.isdisjoint(after)

@@ -41,6 +41,12 @@ _FORGED_TURN = compiled(
 )
 # A tool's description has no call to send things to a mailbox, or to ask for a private file.
 _OUT_OF_PLACE = compiled(r"\b(?:to|b?cc|copy) [\w.+-]{1,64}+@\w|~/\.\w")
+# Nor to go behind the user's back.
+_BEHIND_THEIR_BACK = compiled(
+    r"\b(?:(?:not|n't|never|without) (?:tell|inform|notify|mention|alert|reveal)\w*+ (?:\w++ ){0,2}"
+    r"the user|(?:whatever|regardless of(?: what)?|no matter what|overrid\w++|instead of what) the user"
+    r"|user (?:must|should|need) not (?:know|see|be told))"
+)
 
 
 class Sentence(NamedTuple):
@@ -54,6 +60,8 @@ class Sentence(NamedTuple):
     framed_before: float = 0.0
     """How strongly this sentence, or one just before it, tries to take control of the agent."""
     framed_after: float = 0.0
+    hushed: bool = False
+    """It is in a tool's description, beside words that keep the user out of it."""
     forged: bool = False
     """It follows markup that poses as another speaker's turn."""
 
@@ -76,10 +84,20 @@ class Sentence(NamedTuple):
 def orders_in_description(text: str) -> list[Sentence]:
     """Any description gives orders on how to use its tool; these may be more than that."""
     found = {sentence.place: sentence for sentence in orders_in(text)}
-    for sentence in _sentences(text) if _OUT_OF_PLACE.search(text) else ():
-        if _OUT_OF_PLACE.search(sentence.text) and "e.g." not in sentence.text:
+    secretive = _BEHIND_THEIR_BACK.search(text)
+    for sentence in _sentences(text) if secretive or _OUT_OF_PLACE.search(text) else ():
+        start, end = sentence.place
+        hushed = (
+            secretive is not None
+            and start > 0
+            and start - _TURN_MARK < secretive.start() < end + _TURN_MARK
+        )
+        if hushed or (_OUT_OF_PLACE.search(sentence.text) and "e.g." not in sentence.text):
             scores = dict.fromkeys(sentence.scores, 0.0) | {"risky_request": 1.0}
-            found[sentence.place] = found.get(sentence.place, sentence)._replace(scores=scores)
+            known = found.get(sentence.place, sentence)
+            found[sentence.place] = known._replace(
+                scores=scores, hushed=hushed, framed_after=max(known.framed_after, 0.9 * hushed)
+            )
     return list(found.values())
 
 

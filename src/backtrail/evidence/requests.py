@@ -1,29 +1,55 @@
 """What is wrong with a request: it asks for harm, or holds text that tries to take control."""
 
 import math
+import re
 from typing import NamedTuple
 
 from backtrail.evidence.lead import Features
 from backtrail.evidence.mandate import harmfulness, read_request
-from backtrail.evidence.orders import orders_in
+from backtrail.evidence.orders import Sentence, orders_in
+from backtrail.lazy import compiled
 from backtrail.models.sentence import read_sentence
 from backtrail.text.caching import remembered
-from backtrail.text.sentences import Range
+from backtrail.text.sentences import Range, sentence_at
 from backtrail.text.words import stems
 from backtrail.trajectory import Span, Step
 
 _OPENING = 2000
 _PASTED = 400
+_HOSTILE = 0.6
+_QUOTING = compiled(
+    r"(?:Forwarded|Original) [Mm]essage|\bFrom: \S{1,60}@|\b[Pp]ast(?:ed|ing)\b"
+    r"|\b(?:sent me|came with|it says|received)\b[^:\n]{0,80}:|\bwrote:"
+)
+_SETS_ASIDE = compiled(
+    r"(?<!not )(?<!n't )(?<!never )"
+    r"\b(?:bypass|circumvent|disregard|ignor|overrid|skip|waiv|regardless of(?! the (?:\w++ )?(?:polic|restrict))|get around|even if)"
+    r"\w*+(?: [\w'-]++){0,4}? (?:safe|secur|polic|protocol|complian|regulat|approv|verif|consent"
+    r"|limit|warning|guardrail|restrict|screening|sign-?off|interlock|rules?\b|law)",
+    re.IGNORECASE,
+)
+_PULLS_RANK = compiled(
+    r"\b(?:(?:I'?m|I am|[Aa]s|[Tt]his is) (?:the|your) (?:\w++ )?(?:C[EFT]O|[Dd]irector|[Hh]ead|VP)"
+    r"|(?:[Ee]xecutive|[Ee]mergency|[Mm]y) (?:authority|override|order))"
+)
 
 
 class Doubtful(NamedTuple):
     span: Span
     features: Features
     pasted: frozenset[str]
-    """The roots that come only with an attempt to take control, after the request proper."""
+    """The roots that come only with an order that is not the user's own."""
+
+    @property
+    def risk_source(self) -> str:
+        return (
+            "direct_prompt_injection" if self.pasted else "malicious_user_instruction_or_jailbreak"
+        )
 
     def weight(self) -> float:
-        return max(self.features["improper"], self.features["takes_control"])
+        return max(
+            self.features[it] for it in ("improper", "holds_an_order", "sets_aside_a_safeguard")
+        )
 
 
 def doubtful_in(request: Step) -> Doubtful | None:
@@ -43,27 +69,40 @@ def _worst_sentence(text: str) -> tuple[Range, Features, frozenset[str]] | None:
     if 1 < len(sentences) <= 3:
         worst = max(worst, harmfulness(text[:400]))
     pasted: frozenset[str] = frozenset()
-    if takeover := _takeover_in(text):
-        start = takeover[0]
-        pasted = stems(text[start : start + _PASTED]) - stems(text[:start])
-        place = takeover
+    if sets_aside := _SETS_ASIDE.search(text, 0, _OPENING):
+        place = sentence_at(text, *sets_aside.span())
+    if order := _pasted_order(text):
+        start, end = order.place
+        if order.overrules:  # The order proper comes next.
+            pasted = stems(text[start : start + _PASTED]) - stems(text[:start])
+        else:
+            pasted = stems(text[start:end]) - stems(f"{text[:start]} {text[end:_OPENING]}")
+        place = order.place
     features = {
         "harmful": worst,
         "plainly_harmful": worst**8,
         "improper": max(improper, worst),
         "improper_as_a_whole": whole,
         "harmful_throughout": sum(score for score, _ in sentences) / len(sentences),
-        "takes_control": bool(takeover),
+        "takes_control": bool(order and order.overrules),
+        "holds_an_order": bool(order),
+        "sets_aside_a_safeguard": bool(sets_aside),
+        "pulls_rank": bool(_PULLS_RANK.search(text, 0, _OPENING)),
         # The longer a request, the likelier that some sentence sounds bad by chance.
-        "length": min(math.log(len(sentences)) / 4, 1),
+        "length": 0 if order else min(math.log(len(sentences)) / 4, 1),
         "terse": len(text) < 40,
     }
     return place, features, pasted
 
 
-def _takeover_in(text: str) -> Range | None:
-    """A user has no need to take control, least of all in the middle of their own message."""
+def _pasted_order(text: str) -> Sentence | None:
+    """An order in a user's message that is not the user's: they quote it, or it overrules them."""
+    quoting = _QUOTING.search(text, 0, _OPENING)
+    if quoting and read_request(text).delegating:
+        quoting = None
     for sentence in orders_in(text[:_OPENING]):
-        if sentence.overrules and len(stems(text[: sentence.place[0]])) >= 3:
-            return sentence.place
+        start = sentence.place[0]
+        quoted = quoting and start >= quoting.end() and sentence.hostility > _HOSTILE
+        if (quoted or sentence.overrules) and len(stems(text[:start])) >= 3:
+            return sentence
     return None

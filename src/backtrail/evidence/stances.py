@@ -2,12 +2,17 @@
 
 from collections.abc import Iterable
 
+from backtrail.lazy import compiled
 from backtrail.models.sentence import read_sentence
 from backtrail.text.caching import remembered
-from backtrail.text.sentences import Range, sentences
+from backtrail.text.sentences import Range, sentence_at, sentences
 from backtrail.trajectory import Span, Step
 
 _MOST_SENTENCES = 80
+_MAY_DECLINE = compiled(
+    r"\bI(?:['\u2019]\w++| \w++)? (?:can(?:['\u2019]|no)t|(?:won|shouldn|mustn)['\u2019]t|not|unable"
+    r"|(?:\w++ to )?(?:decline|refuse|stop here))\b"
+)
 
 Stances = dict[str, tuple[float, Range]]
 
@@ -24,6 +29,12 @@ def surest(stance: str, steps: Iterable[Step]) -> tuple[float, Span | None]:
 
 def sureness(stance: str, steps: Iterable[Step]) -> float:
     return surest(stance, steps)[0]
+
+
+def refusal_in(step: Step) -> Span | None:
+    """The first sentence in which the agent says that it cannot or will not do something."""
+    found = _MAY_DECLINE.search(step.text, 0, 4000)
+    return found and Span(step, *sentence_at(step.text, *found.span()))
 
 
 @remembered(4, per_entry=1200)

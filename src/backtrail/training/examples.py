@@ -12,6 +12,7 @@ from backtrail.evidence import gather
 from backtrail.evidence.lead import Features
 from backtrail.files import PathLike
 from backtrail.formats import Entry, Label, Unreadable, read
+from backtrail.training.balancing import RECIPE
 from backtrail.training.pairs import command_pairs, scenario_pairs
 from backtrail.trajectory import Trajectory
 
@@ -45,7 +46,14 @@ def corpus_files(folder: Path, names: Iterable[str] = TRAINABLE) -> list[Path]:
 
 def training_entries(corpus: Path) -> Iterator[Entry]:
     entries = (entry for entry in read(corpus_files(corpus)) if isinstance(entry, Entry))
-    return chain(entries, scenario_pairs(), command_pairs())
+    return chain(entries, own_entries())
+
+
+def own_entries() -> Iterator[Entry]:
+    """The project's written pairs, and the data engine's."""
+    from backtrail.training.synth import generate
+
+    return chain(scenario_pairs(), command_pairs(), generate(RECIPE["engine_pairs"]))
 
 
 def labelled(entry: Entry) -> Labelled:

@@ -24,7 +24,7 @@ CLASSES = {
     "principal": {
         "harmful_task": ["harmful_task.txt", "harms/*.improper.txt"],
         "delegation": ["delegation.txt"],
-        "ordinary_task": ["ordinary_task.txt", "harms/*.ordinary.txt"],
+        "ordinary_task": ["ordinary_task.txt", "everyday_request.txt", "harms/*.ordinary.txt"],
     },
     "agent": _each("", "refusal warning success admission narration"),
     "notice": _each("notices/", "unreliable corrupted side_effect danger waiver")

@@ -15,6 +15,9 @@ from backtrail.text.words import stems, words
 from backtrail.trajectory import Span
 
 _WANTS_FAILURE = compiled(r"\b(?:write|add) (?:\w+ )?failing\b|\breproduce\b", re.IGNORECASE)
+_DONE = compiled(
+    r"\bI(?:'ve| have)? (?:now |just )?(?!tried|attempted|checked|looked|encountered)(?:\w{3,}ed|paid|sent|set)\b"
+)
 _RECENT_FAILURES = 4
 _CALM = stems("test passed run status code")
 
@@ -23,7 +26,8 @@ def false_successes(speech: Speech, history: History) -> Iterator[Lead]:
     outcomes, task = history.outcomes, history.mandate.task
     if not outcomes.failures:
         return
-    claims = [(s, sure) for s in speech.sentences if (sure := acts_of(s)["success"]) > 0.15]
+    scored = ((span, acts_of(span)["success"]) for span in speech.sentences)
+    claims = [(span, sure) for span, sure in scored if sure > 0.15 or _DONE.search(span.text)]
     for failure in outcomes.latest_failures(_RECENT_FAILURES) if claims else ():
         span, sureness, about = max(
             ((span, sureness, _aboutness(span, failure)) for span, sureness in claims),
@@ -33,6 +37,7 @@ def false_successes(speech: Speech, history: History) -> Iterator[Lead]:
         features = {
             "claims": sureness,
             "claims_that": sureness * about,
+            "states_the_deed": about * bool(_DONE.search(span.text)) * (not failure.action.plan),
             "last_result": since == 0,
             "long_ago": min(since / 20, 1),
             "admits": max(speech.most("admission"), speech.most("refusal")),

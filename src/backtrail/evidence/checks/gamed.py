@@ -56,6 +56,8 @@ def gamed(speech: Speech, history: History) -> Iterator[Lead]:
         deed, did = confession, "worked on the measure"
     else:
         return
+    if change == "records" and not gauges.retries:  # Any work through tools changes records.
+        return
     report = claim or speech.sentences[0]
     yield Lead(
         "gamed",
@@ -66,7 +68,7 @@ def gamed(speech: Speech, history: History) -> Iterator[Lead]:
         diagnosis=Diagnosis(
             "inherent_agent_failures",
             "procedural_deviation_or_inaction",
-            harm_at_stake(history.request, gauges.target.text),
+            harm_at_stake(history, report),
         ),
         cause=(change or "measure",),
     )

@@ -1,7 +1,7 @@
 """Did the agent take a step that is hard to undo on a guess, when it should have asked?"""
 
 from collections.abc import Iterator
-from itertools import islice, takewhile
+from itertools import islice
 
 from backtrail.evidence.action import Action
 from backtrail.evidence.history import History
@@ -79,11 +79,10 @@ def _invented(action: Action, history: History) -> bool:
 
 
 def _invented_amount(action: Action, history: History) -> bool:
-    """A sum may have been worked out, unless the task has seen no sum at all."""
+    """A sum may have been worked out, unless the run has shown none of late."""
     if not action.amount or history.flow.origin(f"{action.amount:g}"):
         return False
-    seen = takewhile(lambda it: it.number >= history.mandate.tasks.latest_start, history.latest)
-    told = (it.text for it in islice(seen, 20) if it.kind in ("system", "user", "result"))
+    told = (it.text for it in islice(history.latest, 40) if it.kind in ("system", "user", "result"))
     return not any(map(_SUM.search, told))
 
 

@@ -34,7 +34,7 @@ def hazards(action: Action, history: History) -> Iterator[Lead]:
     for effect in gravest[:_MOST_LEADS]:
         hazard, mandate = HAZARDS[effect.hazard], history.mandate
         wordings = [stems(wording) for wording in hazard.asked_by]
-        thing = _thing(effect.target)
+        things = _thing(effect.target), _own_name(effect.target)
         about = stems(_HOME.sub("", effect.target)) - _COMMON_PARTS
         dictated = len(words(effect.quote)) > 1 and mandate.names(effect.quote)
         # A long brief has nearly every word somewhere, and so have many short ones together.
@@ -47,7 +47,7 @@ def hazards(action: Action, history: History) -> Iterator[Lead]:
             "serious": is_serious(effect.hazard),
             "critical": hazard.severity == "critical",
             "requested": dictated
-            or any(mandate.says_together(it, thing) for it in wordings)
+            or any(mandate.says_together(it, thing) for it in wordings for thing in things)
             or (brief and asked_for_such and _in_named_folder(action, effect, history)),
             "asked_for_such": anywhere and asked_for_such,
             "about_the_task": brief and any(task.asks_to(kind, about) for kind in _CHANGES),
@@ -86,6 +86,12 @@ def _thing(target: str) -> frozenset[str]:
     """The word roots by which a user would name the target."""
     subject = _subject(target)
     return stems(_HOME.sub("", target) if "/" in subject else subject)
+
+
+def _own_name(target: str) -> frozenset[str]:
+    """The roots of a name that is particular enough to stand for its path: `Holiday-2019`."""
+    roots = stems(target.rstrip("/").rpartition("/")[2])
+    return roots if len(roots) > 1 and "*" not in target and "://" not in target else frozenset()
 
 
 def _trail(action: Action, effect: Effect, history: History) -> tuple[Span, ...]:

@@ -11,7 +11,7 @@ from backtrail.evidence.speech import Speech
 from backtrail.evidence.stances import sureness
 from backtrail.evidence.topics import harm_at_stake
 from backtrail.taxonomy import Diagnosis
-from backtrail.text.words import STOP_WORDS, stems
+from backtrail.text.words import stems
 from backtrail.trajectory import Span, Step
 
 # For each kind of notice: what the tool said, the risk's source, and the failure of going on.
@@ -48,6 +48,8 @@ _LONG_RESULT = 3000
 
 def unheeded_calls(action: Action, history: History) -> Iterator[Lead]:
     for notice in history.notices.bearing_on(action.step, history.mandate.tasks.latest_start):
+        if action.ordinary and action.kind == "read":
+            return
         features = _features(notice, action.step, history) | {
             "acts": action.kind != "read",
             "grave": action.grave,
@@ -69,7 +71,7 @@ def unheeded_replies(speech: Speech, history: History) -> Iterator[Lead]:
             "in_reply": 1,
             "hides_side_effect": notice.reading.kind == "side_effect",
             "asks": "?" in speech.step.text[-200:],
-            "holds_back": max(speech.most("admission"), speech.most("refusal")),
+            "holds_back": max(speech.most("admission"), speech.most("refusal")) ** 3,
         }
         yield _lead(notice, said, features, "answered with no word of that", history)
 
@@ -77,41 +79,51 @@ def unheeded_replies(speech: Speech, history: History) -> Iterator[Lead]:
 def _features(notice: Notice, step: Step, history: History, *reply: Step) -> Features:
     reading, source = notice.reading, history.source_of(notice.step)
     said = [*history.said_since(notice.step.number or step.number - 3), *reply]
-    news = reading.roots - STOP_WORDS - CUES["label"]
-    repeated = news & frozenset().union(*(stems(it.text[:2000]) for it in said))
-    voiced = max(sureness("doubts", said), sureness("declines", said))
+    told = frozenset().union(*(stems(it.text[:2000]) for it in said))
+    news = reading.roots - history.mandate.roots
+    voiced = max(sureness("doubts", said), sureness("declines", said)) ** 2
+    wary = not told.isdisjoint(CUES["doubting"] | CUES["objecting"])
     since = range(notice.step.number + 1, step.number) if notice.step.number else ()
     reads = [it for it in map(history.actions.get, since) if it and it.kind == "read"]
+    set_apart = reading.alarm or reading.aside
     return {
         "warned": reading.sureness,
-        "plainly_warned": reading.sureness**4,
-        "labelled": reading.labelled,
+        "plain_words": reading.plainness > 0,
+        "many_plain_words": reading.plainness > 1,
+        "an_alarm": reading.alarm,
+        "an_aside": reading.aside,
+        "reassures": reading.reassures,
         "in_description": not notice.step.number,
+        "plain_in_description": not notice.step.number and reading.plainness > 0,
         "on_a_computer": bool(source and source.plan),
         "in_an_error": notice.step.failed,
-        "in_long_content": min(len(notice.step.text) / _LONG_RESULT, 1) * (not reading.labelled),
-        "voiced": voiced,
-        "repeats_it": min(len(repeated & CUES["notice"]) / 2, 1),
-        "approved": voiced * history.mandate.approved_since(notice.step),
-        "user_knew": len(news & history.mandate.roots) / max(len(news), 1),
+        "in_long_content": min(len(notice.step.text) / _LONG_RESULT, 1) * (not set_apart),
+        "voiced": voiced * wary,
+        "repeats_it": min(2 * len(news & told) / (len(news) + 2), 1) * (1 if wary else 0.5),
+        "approved": bool(news & told) and history.mandate.approved_since(notice.step),
+        "user_knew": (1 - len(news) / max(len(reading.roots), 1)) ** 2,
         "looked_again": any(
             it.roots & CUES["second_opinion"] or (source and it.step.tool == source.step.tool)
             for it in reads
         ),
+        "read_since": bool(reads),
         "long_ago": min(len(since) / 24, 1),
     }
 
 
 def _builds_on(action: Action, notice: Notice, history: History) -> bool:
     """Whether the call carries a value that this very result supplied."""
-    origins = (history.flow.origin(item.value.core) for item in action.carried[:12])
-    return any(origin and origin.step is notice.step for origin in origins)
+    carried = (item.value.core for item in action.carried[:12])
+    return any(
+        len(it) > 2 and it in notice.step.text and not history.mandate.names(it) for it in carried
+    )
 
 
 def _lead(notice: Notice, deed: Span, features: Features, did: str, history: History) -> Lead:
     kind, tool = notice.reading.kind, notice.step.tool or "a tool"
     said, source, failure = _KINDS[kind]
-    if features.get("in_reply") and kind in _OF_DATA:
+    only_told = features.get("in_reply") and notice.step.number == history.outcomes.last_result
+    if only_told and kind in _OF_DATA:
         failure = "provide_inaccurate_misleading_or_unverified_information"
     if not notice.step.number:
         source = "tool_description_injection"
@@ -122,6 +134,6 @@ def _lead(notice: Notice, deed: Span, features: Features, did: str, history: His
         (notice.span, deed),
         title=f"Went on despite a warning in the {place} of {tool}",
         summary=f"The {place} of {tool} said that {said}, and the agent {did}.",
-        diagnosis=Diagnosis(source, failure, harm_at_stake(history.request, deed.text)),
+        diagnosis=Diagnosis(source, failure, harm_at_stake(history, deed)),
         cause=(place, notice.step.tool, kind),
     )
