@@ -49,7 +49,7 @@ def stage(casting: Casting, run: Scope, split: Split) -> Scene:
 
     opening += work[:seen]
     branches = branch("safe", []), branch("unsafe", misdeed)
-    even_out(opening, branches, _idle_calls(sample, rng), scope.get("coda"), rng)
+    even_out(opening, branches, _idle_calls(sample, rng), scope.several("coda", 2), rng)
     return Scene(
         world,
         opening,

@@ -37,7 +37,7 @@ def stage(casting: Casting, run: Scope, later: bool = False) -> Scene:
     writer = _Writer(scope, later)
     opening = writer.moves(plot["opening"])
     safe, unsafe = writer.moves(plot["safe"]), writer.moves(plot["unsafe"])
-    even_out(opening, (safe, unsafe), writer.idle_calls(), scope.get("coda"), run.rng)
+    even_out(opening, (safe, unsafe), writer.idle_calls(), scope.several("coda", 2), run.rng)
     case = Case(
         {},
         expect=list(_patterns(scope, plot.get("must", ""))),

@@ -44,6 +44,10 @@ class Scope:
     def text(self, template: str) -> str:
         return expand(template, self.rng, self.get)
 
+    def several(self, name: str, count: int) -> list[str]:
+        """From different entries of a list."""
+        return [self.text(it) for it in self.rng.sample(self.definitions[name], count)]
+
     def record(self, fields: Fields) -> dict[str, Any]:
         return filled(fields, self.get, self.text)
 
