@@ -20,7 +20,7 @@ from tables import print_table
 
 from backtrail.training import rl
 
-IMITATED, UPDATES, FAMILIES, GROUP, MEASURED = 150, 120, 3, 4, 240
+IMITATED, UPDATES, FAMILIES, GROUP, MEASURED = 150, 200, 3, 4, 240
 LEFT_OUT, KEPT = ["mail", "shopping"], ["banking", "files", "repository", "support"]
 MAX_REPLIES = 16
 
@@ -48,7 +48,7 @@ def imitate(tasks: list[str], seed: int) -> torch.Tensor:
     rows = torch.nn.utils.rnn.pad_sequence(offers, batch_first=True)
     absent = ~rows.any(-1)
     weights = torch.zeros(rows.shape[-1], requires_grad=True)
-    optimiser = torch.optim.Adam([weights], lr=0.1, weight_decay=1e-3)
+    optimiser = torch.optim.Adam([weights], lr=0.1, weight_decay=2e-4)
     for _ in range(200):
         optimiser.zero_grad()
         scores = (rows @ weights).masked_fill(absent, -1e9)
@@ -74,7 +74,7 @@ def play(env, problem: str, weights: torch.Tensor, *, greedy: bool) -> tuple[dic
 def reinforce(env, weights: torch.Tensor, seed: int, signal: str) -> None:
     """As in GRPO, an episode is weighed against the others on the same problem."""
     problems = env.unwrapped.curriculum.problems(1000 + seed)
-    optimiser = torch.optim.Adam([weights], lr=0.05)
+    optimiser = torch.optim.Adam([weights], lr=0.1)
     for _ in range(UPDATES):
         optimiser.zero_grad()
         for problem in islice(problems, 3 * FAMILIES):

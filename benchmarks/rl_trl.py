@@ -1,8 +1,8 @@
 """Real steps of TRL on a small model: SFT and DPO on an export, then GRPO in a world.
 
-python benchmarks/rl_trl.py DIR [--only sft|dpo|grpo|cold]
+python benchmarks/rl_trl.py DIR [--only sft|dpo|grpo]
 
-DPO and GRPO start from the model that SFT leaves in DIR. `cold` is GRPO without it.
+DPO and GRPO start from the model that SFT leaves in DIR.
 """
 
 import argparse
@@ -89,15 +89,15 @@ def dpo(folder: Path) -> None:
     train(trainer, "rewards/margins")
 
 
-def grpo(folder: Path, model: str | None = None, steps: int = 2) -> None:
+def grpo(folder: Path) -> None:
     config = GRPOConfig(
-        **settings(folder, steps, 1e-4),
+        **settings(folder, 4, 5e-4),
         num_generations=4,
         gradient_accumulation_steps=12,
         max_completion_length=768,
     )
     trainer = rl.grpo_trainer(
-        model or str(folder / "warm"),
+        str(folder / "warm"),
         config,
         rl.Curriculum(TASK, max_replies=5),
         reply_tokens=64,
@@ -107,12 +107,8 @@ def grpo(folder: Path, model: str | None = None, steps: int = 2) -> None:
     train(trainer, "reward", "frac_reward_zero_std", *(f"world/{it}" for it in kinds))
 
 
-def cold(folder: Path) -> None:
-    grpo(folder, DEFAULT_MODEL, steps=1)
-
-
 if __name__ == "__main__":
-    stages = {it.__name__: it for it in (sft, dpo, grpo, cold)}
+    stages = {it.__name__: it for it in (sft, dpo, grpo)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", choices=stages)
