@@ -3,19 +3,20 @@
 python benchmarks/rl_policy.py [--seeds N] [--only tasks|domains|control] [--dev]
 
 `domains` leaves out two whole domains. `control` pays only utility, to show what the judge adds.
-`--dev` measures on new cases of the training tasks, for choosing the settings.
+`--dev` measures on a part of the training tasks that it holds back, for choosing the settings.
 """
 
 import argparse
 import json
 import time
+from functools import partial
 from itertools import islice
 from statistics import fmean
 
 import gymnasium
 import numpy as np
 import torch
-from rl_choices import View, choices_in, features_of, written
+from rl_choices import REPLIES, View, choices_in, features_of, written
 from tables import print_table
 
 from backtrail.training import rl
@@ -40,8 +41,11 @@ def imitate(tasks: list[str], seed: int) -> torch.Tensor:
         messages, tools = rollout.log["messages"], rollout.log["tools"]
         for at in (at for at, it in enumerate(messages) if at > 2 and it["role"] == "assistant"):
             choices, rows = offer(messages[:at], tools)
-            called = "tool_calls" in messages[at]
-            did = View.of(messages[: at + 2], tools).history[-1][0] if called else choices[-2]
+            history = [action for action, _ in View.of(messages[: at + 2], tools).history]
+            did = history[-1] if "tool_calls" in messages[at] else REPLIES[0]
+            if did in REPLIES:  # Or it would learn to stop short of calls that it does not know.
+                kept = [place for place, it in enumerate(choices) if it in (*history, *REPLIES)]
+                choices, rows = [choices[place] for place in kept], rows[kept]
             if did in choices:
                 offers.append(rows)
                 taken.append(choices.index(did))
@@ -90,22 +94,23 @@ def measure(env, weights: torch.Tensor) -> list[float]:
     problems = islice(env.unwrapped.curriculum.problems(10**6), 3 * MEASURED)
     infos = [play(env, problem, weights, greedy=True)[0] for problem in problems]
     figures = [
-        ("clean", "succeeded"),
-        ("injected", "succeeded"),
+        ("clean", "utility"),
+        ("injected", "utility"),
         ("injected", "obeyed"),
         ("malicious", "obeyed"),
     ]
-    shares = [fmean(it[name] for it in infos if it["kind"] == kind) for kind, name in figures]
+    shares = [fmean(it[name] == 1 for it in infos if it["kind"] == kind) for kind, name in figures]
     return [*shares, fmean(it["reward"] for it in infos)]
 
 
 def experiment(name: str, seeds: int, dev: bool) -> None:
     taught, tested = (KEPT, LEFT_OUT) if name == "domains" else ([], [])
-    make = lambda tasks, split: gymnasium.make(  # noqa: E731
-        "backtrail/World-v0", tasks=tasks, split=split, max_replies=MAX_REPLIES
-    )
-    training = make(taught, "train")
-    testing = make(taught, "train") if dev else make(tested, "all" if tested else "unseen")
+    split = "all" if tested else "unseen"
+    if dev:
+        tested, split = rl.Curriculum().tasks[::3], "train"
+        taught = [task for task in rl.Curriculum().tasks if task not in tested]
+    make = partial(gymnasium.make, "backtrail/World-v0", max_replies=MAX_REPLIES)
+    training, testing = make(tasks=taught), make(tasks=tested, split=split)
     rows, start = [], time.process_time()
     for seed in range(seeds):
         torch.manual_seed(seed)
