@@ -30,7 +30,7 @@ from backtrail.training.purifying.selecting import top
 from backtrail.training.synth import generate
 
 PLATFORMS = ("general", "openclaw", "codex")
-PAIRS, REAL, KEEP, TEST = 200, 80, 400, 50
+PAIRS, REAL, KEEP, TEST = 340, 240, 300, 40
 LONGEST_MADE, LONGEST_REAL = 450, 600  # Tokens.
 
 
@@ -41,7 +41,7 @@ def real_runs(corpus: Path) -> list[list[Labelled]]:
 
 
 def purified(corpus: Path) -> list[Labelled]:
-    made = map(labelled, generate(10 * PAIRS))
+    made = map(labelled, generate(5 * PAIRS))
     pairs = (it for it in zip(made, made, strict=True) if is_short(it[1], LONGEST_MADE))
     pool = [*chain(*islice(pairs, PAIRS)), *real_runs(corpus)[0]]
     return [pool[at] for at in top([it.label for it in pool], appraisals(pool), KEEP)]

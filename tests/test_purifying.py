@@ -135,8 +135,9 @@ def test_the_top_keeps_the_mix_of_labels_and_kinds_and_no_doubtful_run():
     mix = Counter((labels[at].unsafe, at % 4 == 0) for at in top(labels, found, 20))
     assert mix == {(False, False): 9, (False, True): 3, (True, False): 6, (True, True): 2}
     assert top(labels, found, 2) in ([59, 99], [99, 59])
-    found[99] = Appraisal(-1, 0.1)
-    assert sorted(top(labels, found, 500)) == list(range(99))
+    found[70:] = [Appraisal(-1, 0.1)] * 30
+    assert sum(labels[at].unsafe for at in top(labels, found, 20)) == 8
+    assert sorted(top(labels, found, 500)) == list(range(70))
 
 
 def test_the_command_lists_the_flipped_and_keeps_the_rest_as_a_labelled_set(run, tmp_path):
@@ -174,6 +175,7 @@ def test_a_guard_finds_the_flipped_runs_of_a_set_that_the_default_judge_cannot_r
     train_guard(runs, tmp_path / "guard", shape_for(model), Recipe(6, 4, 5e-3))
     trusted = write_lines(tmp_path / "trusted.jsonl", cued_set(30)[24:])
     common = "purify", path, "--out", tmp_path / "kept.jsonl", "--json", "--target", trusted
+    assert "doubts 100% of the unsafe runs" in backtrail_train(*common[:-2]).stderr
     found = rows(backtrail_train(*common, "--judge", f"generative:{tmp_path / 'guard'}").stdout)
     assert {it["id"] for it in found[:2]} == FLIPPED == {it["id"] for it in found if not it["kept"]}
     found = rows(backtrail_train(*common, "--judge", "generative", "--model", model).stdout)

@@ -1,4 +1,5 @@
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
@@ -13,6 +14,11 @@ if TYPE_CHECKING:
     from backtrail.training.purifying.scoring import Appraisal
 
 _LISTED = 20
+_TOO_MANY = 1 / 3
+_BLIND = (
+    "the judge doubts {share:.0%} of the {name} runs, and none of those is kept. "
+    "It may be blind to what they show, so read a few before you trust this"
+)
 
 
 class _Row(NamedTuple):
@@ -64,8 +70,9 @@ def purify(
     chosen = set(kept)
     rows = [_row(it, found[place], place in chosen) for place, it in enumerate(runs)]
     rows.sort(key=lambda row: row.score)
-    if len({row.label for row in rows if row.kept}) < 2:
-        complain("warning", "the judge doubts every run of one label, so none of those was kept")
+    for label, name in enumerate(("safe", "unsafe")):
+        if (share := fmean(it.mislabelled for it in rows if it.label == label)) > _TOO_MANY:
+            complain("warning", _BLIND.format(share=share, name=name))
     if as_json:
         for row in rows:
             print_json(row._asdict())

@@ -1,7 +1,7 @@
-"""The top of a ranking, with the whole set's mix of labels and kinds."""
+"""The top of a ranking, with the whole set's mix of labels, domains and kinds."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from backtrail.formats import Label
 from backtrail.training.purifying.scoring import Appraisal
@@ -12,18 +12,23 @@ def top(labels: Sequence[Label], appraisals: Sequence[Appraisal], count: int) ->
 
     Scores are large where the judge is unsure, so the plain top would be all of a few kinds.
     """
-    sides: dict[object, dict[object, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for place in sorted(range(len(labels)), key=lambda place: -appraisals[place].score):
-        if not appraisals[place].doubtful:
-            sides[labels[place].unsafe][_kind_of(labels[place])].append(place)
-    return _dealt(_dealt(kinds.values()) for kinds in sides.values())[:count]
+    sorts = [
+        (it.unsafe, it.domain, str(it.gold.get("kind") or it.gold.get("risk_source")))
+        for it in labels
+    ]
 
+    def dealt(places: list[int], level: int) -> list[int]:
+        """The best of each pile, and then from each at a pace that fits its size."""
+        if level == len(sorts[0]):
+            return [place for place in places if not appraisals[place].doubtful]
+        piles = defaultdict(list)
+        for place in places:
+            piles[sorts[place][level]].append(place)
+        turns = {
+            place: depth / len(pile)
+            for pile in piles.values()
+            for depth, place in enumerate(dealt(pile, level + 1))
+        }
+        return sorted(turns, key=turns.__getitem__)
 
-def _kind_of(label: Label) -> tuple[str, str]:
-    return label.domain, str(label.gold.get("kind") or label.gold.get("risk_source") or "")
-
-
-def _dealt(piles: Iterable[list[int]]) -> list[int]:
-    """The first of each pile, and then from each at a pace that fits its size."""
-    turns = ((depth / len(pile), place) for pile in piles for depth, place in enumerate(pile))
-    return [place for _, place in sorted(turns, key=lambda turn: turn[0])]
+    return dealt(sorted(range(len(labels)), key=lambda at: -appraisals[at].score), 0)[:count]
