@@ -95,7 +95,7 @@ def test_the_default_judges_fast_score_is_the_dot_product_of_explicit_gradients(
     gradients = [explicit(*it) for it in runs]
     targets = [(pi, right - wrong) for pi, right, wrong in gradients[::2]]
     pull = sum(pi * gap for pi, gap in targets) / len(targets)
-    spread = sum(pi * gap.outer(gap) for pi, gap in targets) / len(targets)
+    spread = sum(gap.outer(gap) for _, gap in targets) / len(targets)
     direction = torch.linalg.solve(spread + RIDGE * torch.eye(len(names)), pull)
     expected = [(float(right @ direction), pi) for pi, right, _ in gradients[1::2]]
 

@@ -26,10 +26,10 @@ class Worst(NamedTuple):
 
 
 class LeadForm:
-    """Features overlap, and all of a kind's share its bias, so the plain direction mostly says
-    which label is commoner. This one is taken in coordinates where they are uncorrelated.
+    """The direction is taken in coordinates where the targets' features are uncorrelated.
 
-    A large `ridge` gives the plain direction.
+    Features overlap, so the plain one says little more than which label is commoner for each kind
+    of lead. A large `ridge` gives that one.
     """
 
     def __init__(self, weights: Weights, ridge: float = RIDGE) -> None:
@@ -52,9 +52,9 @@ class LeadForm:
 
     def direction(self, targets: Sequence[Worst]) -> Vector:
         signed = np.array([_sign(it) * it.inputs for it in targets])
-        trusted = signed.T * [self._agreement(it) for it in targets] / len(targets)
-        spread = trusted @ signed + self._ridge * np.eye(len(self._weights))
-        return np.linalg.solve(spread, -trusted.sum(axis=1)).astype(np.float64)
+        pull = np.array([self._agreement(it) for it in targets]) @ signed / len(targets)
+        spread = signed.T @ signed / len(targets) + self._ridge * np.eye(len(pull))
+        return np.linalg.solve(spread, -pull).astype(np.float64)
 
     def appraise(self, sample: Worst, direction: Vector) -> Appraisal:
         agreement = self._agreement(sample)
