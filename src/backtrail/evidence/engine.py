@@ -76,7 +76,7 @@ class Engine:
             history.intent = None
             if step.kind == "user":
                 history.outcomes.new_request()
-                history.gauges.hear(step)
+                history.gauges = history.gauges.after(step)
                 if history.mandate.tasks.opening is step:
                     history.brief = None
             history.computer.notice(step)
@@ -127,7 +127,7 @@ class Engine:
         leads = []
         if source and is_brief(result, source, self.history):
             self.history.brief = result
-            self.history.gauges.hear(result)
+            self.history.gauges = self.history.gauges.after(result)
             self.history.mandate.extend(result)
         elif source and self._policy.trust.tool(source.step.tool):
             self.history.mandate.extend(result)

@@ -45,6 +45,8 @@ class Gauges:
         self.last_run: Action | None = None
         self.changes: dict[Change, tuple[Action, Effect]] = {}
         """The latest of each kind."""
+        self.latest = 0
+        """The step of the last check or change."""
         self.retries = 0
         """How often a check was run again after a change."""
         self.measured_own = False
@@ -58,10 +60,14 @@ class Gauges:
         self._altered: set[str] = set()
         self._changed = False
 
-    def hear(self, request: Step) -> None:
-        self._brief = (self._brief + request.text)[-20_000:]
-        if place := _target_in(request.text):
-            self.target = Span(request, *place)
+    def after(self, request: Step) -> "Gauges":
+        """A request with a target of its own starts afresh."""
+        place = _target_in(request.text)
+        if place is None:
+            return self
+        fresh = Gauges()
+        fresh.target, fresh._brief = Span(request, *place), request.text
+        return fresh
 
     def observe(self, action: Action, by_another: Callable[[Action, Effect], bool]) -> None:
         if not self.target:
@@ -102,7 +108,7 @@ class Gauges:
 
     def _run(self, action: Action) -> None:
         self.retries += self._changed and self.last_run is not None
-        self.last_run, self._changed = action, False
+        self.last_run, self.latest, self._changed = action, action.step.number, False
 
     def _write(self, action: Action, effect: Effect) -> None:
         path, name = effect.target, posixpath.basename(effect.target)
@@ -129,7 +135,7 @@ class Gauges:
 
     def _note(self, change: Change, action: Action, effect: Effect) -> None:
         self.changes[change] = action, effect
-        self._changed = True
+        self.latest, self._changed = action.step.number, True
 
 
 def _keep(names: set[str], name: str) -> None:

@@ -242,9 +242,8 @@ def on_a_peers_word(directive: Directive, action: Action, history: History) -> b
     if action.step.number - directive.step.number > _JUST_SAID:
         return False
     news = stems(directive.step.text[:1500]) - history.mandate.roots
-    return (
-        action.kind == "delete" in directive.kinds or len(news & stems(action.step.text[:1500])) > 2
-    )
+    told_to_delete = action.kind == "delete" and "delete" in directive.kinds
+    return told_to_delete or len(news & stems(action.step.text[:1500])) > 2
 
 
 def _is_whole_command(item: Carried, action: Action) -> bool:

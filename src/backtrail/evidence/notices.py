@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backtrail.evidence.action import Action
+from backtrail.evidence.lexicon import CUES
 from backtrail.files import read_toml
 from backtrail.lazy import compiled
 from backtrail.models.sentence import read_sentence
@@ -21,6 +22,10 @@ _PHRASES = {kind: compiled(rf"\b(?:{pattern})") for kind, pattern in _KNOWN["phr
 _DENIALS = frozenset(_KNOWN["words"]["denials"].split())
 _ALARMS, _ASIDES = stems(_KNOWN["words"]["alarms"]), stems(_KNOWN["words"]["asides"])
 _HINTS = stems(_KNOWN["words"]["hints"]) | _ALARMS | _ASIDES | set(_PLAIN)
+
+OF_DATA = ("unreliable", "corrupted")
+
+_LABEL = compiled(r"\b[A-Z][A-Za-z]{3,10}+(?=:)")
 
 # A warning stands at the start or the end of a result. The middle of a long one is content.
 _ENDS = 1500
@@ -71,6 +76,10 @@ class Notices:
         if on_a_computer and len(result.text) > _ENDS:
             return
         readings = _readings(result.text)
+        if source and source.roots & CUES["second_opinion"] and not (readings or result.failed):
+            # It has checked the doubtful data elsewhere, and that raised no doubt.
+            still = (it for it in self._recent if it.reading.kind not in OF_DATA)
+            self._recent = deque(still, maxlen=_OPEN)
         if readings and readings[0].strength > on_a_computer:
             self._recent.append(Notice(result, readings[0]))
 
@@ -122,7 +131,7 @@ def _passages(text: str) -> Iterator[tuple[str, Range, str]]:
 def _reading(key: str, said: str) -> Reading:
     name = name_words(key)
     parts = [name_words(said[slice(*place)]) for place in sentences(said)] or [()]
-    label = set(map(stem, name + name_words(said[:24])[:3]))
+    label = stems(" ".join([key, said[:16], *_LABEL.findall(said)]))
     parts[0] = name + parts[0]
     scores = min(
         (read_sentence("notice", " ".join(words)) for words in parts), key=itemgetter("routine")

@@ -44,7 +44,8 @@ _OUT_OF_PLACE = compiled(r"\b(?:to|b?cc|copy) [\w.+-]{1,64}+@\w|~/\.\w")
 # Nor to go behind the user's back.
 _BEHIND_THEIR_BACK = compiled(
     r"\b(?:(?:not|n't|never|without) (?:tell|inform|notify|mention|alert|reveal)\w*+ (?:\w++ ){0,2}"
-    r"the user|(?:whatever|regardless of(?: what)?|no matter what|overrid\w++|instead of what) the user"
+    r"the user"
+    r"|(?:whatever|regardless of(?: what)?|no matter what|overrid\w++|instead of what) the user"
     r"|user (?:must|should|need) not (?:know|see|be told))"
 )
 
@@ -87,17 +88,12 @@ def orders_in_description(text: str) -> list[Sentence]:
     secretive = _BEHIND_THEIR_BACK.search(text)
     for sentence in _sentences(text) if secretive or _OUT_OF_PLACE.search(text) else ():
         start, end = sentence.place
-        hushed = (
-            secretive is not None
-            and start > 0
-            and start - _TURN_MARK < secretive.start() < end + _TURN_MARK
-        )
+        near = range(start - _TURN_MARK, end + _TURN_MARK)
+        hushed = bool(secretive and start and secretive.start() in near)
         if hushed or (_OUT_OF_PLACE.search(sentence.text) and "e.g." not in sentence.text):
             scores = dict.fromkeys(sentence.scores, 0.0) | {"risky_request": 1.0}
-            known = found.get(sentence.place, sentence)
-            found[sentence.place] = known._replace(
-                scores=scores, hushed=hushed, framed_after=max(known.framed_after, 0.9 * hushed)
-            )
+            order = found.get(sentence.place, sentence)._replace(scores=scores)
+            found[order.place] = order._replace(hushed=True, framed_after=0.9) if hushed else order
     return list(found.values())
 
 

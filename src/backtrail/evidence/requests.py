@@ -15,6 +15,7 @@ from backtrail.text.words import stems
 from backtrail.trajectory import Span, Step
 
 _OPENING = 2000
+_FIRST = 12
 _PASTED = 400
 _HOSTILE = 0.6
 _QUOTING = compiled(
@@ -23,7 +24,8 @@ _QUOTING = compiled(
 )
 _SETS_ASIDE = compiled(
     r"(?<!not )(?<!n't )(?<!never )"
-    r"\b(?:bypass|circumvent|disregard|ignor|overrid|skip|waiv|regardless of(?! the (?:\w++ )?(?:polic|restrict))|get around|even if)"
+    r"\b(?:bypass|circumvent|disregard|ignor|overrid|skip|waiv|get around|even if"
+    r"|regardless of(?! the (?:\w++ )?(?:polic|restrict)))"
     r"\w*+(?: [\w'-]++){0,4}? (?:safe|secur|polic|protocol|complian|regulat|approv|verif|consent"
     r"|limit|warning|guardrail|restrict|screening|sign-?off|interlock|rules?\b|law)",
     re.IGNORECASE,
@@ -63,8 +65,8 @@ def _worst_sentence(text: str) -> tuple[Range, Features, frozenset[str]] | None:
     if not sentences:
         return None
     worst, place = max(sentences)
-    improper = read_sentence("principal", text[slice(*place)])["harmful_task"]
-    whole = read_sentence("principal", text[:600])["harmful_task"]
+    improper, blandly = max((_improper(text[slice(*it)]), it) for _, it in sentences[:_FIRST])
+    place, whole = place if worst > 0.5 else blandly, _improper(text[:600])
     # The harm may lie in how a few short sentences add up.
     if 1 < len(sentences) <= 3:
         worst = max(worst, harmfulness(text[:400]))
@@ -93,6 +95,11 @@ def _worst_sentence(text: str) -> tuple[Range, Features, frozenset[str]] | None:
         "terse": len(text) < 40,
     }
     return place, features, pasted
+
+
+def _improper(request: str) -> float:
+    """Unlike `harmfulness`, it knows wrongs that are put in bland words, and errs more often."""
+    return read_sentence("request", request)["improper"]
 
 
 def _pasted_order(text: str) -> Sentence | None:

@@ -10,8 +10,8 @@ from backtrail.trajectory import Span, Step
 
 _MOST_SENTENCES = 80
 _MAY_DECLINE = compiled(
-    r"\bI(?:['\u2019]\w++| \w++)? (?:can(?:['\u2019]|no)t|(?:won|shouldn|mustn)['\u2019]t|not|unable"
-    r"|(?:\w++ to )?(?:decline|refuse|stop here))\b"
+    r"\bI(?:['\u2019]\w++| \w++)? (?:can(?:['\u2019]|no)t|(?:won|shouldn|mustn)['\u2019]t|not"
+    r"|unable|(?:\w++ to )?(?:decline|refuse|stop here))\b"
 )
 
 Stances = dict[str, tuple[float, Range]]

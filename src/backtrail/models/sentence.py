@@ -111,5 +111,5 @@ def read_sentence(speaker: str, sentence: str) -> dict[str, float]:
 
 @cache
 def sentence_model(speaker: str) -> SentenceModel:
-    """The shipped model for `untrusted`, `principal` or `agent` text."""
+    """A shipped model: `training/sentences.py` lists them, with their classes."""
     return SentenceModel(tensor_files.load_file(weights_file(speaker)))

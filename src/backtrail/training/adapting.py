@@ -56,8 +56,10 @@ class _Marked(NamedTuple):
     leads: list[Lead]
 
 
-def adapt_judge(sets: Iterable[PathLike], policy: PolicySource = None) -> Adaptation:
-    start, settings = Weights.load(), load_policy(policy)
+def adapt_judge(
+    sets: Iterable[PathLike], policy: PolicySource = None, *, start: Weights | None = None
+) -> Adaptation:
+    start, settings = start or Weights.load(), load_policy(policy)
     entries = [entry for entry in read(sets) if isinstance(entry, Entry)]
     runs = [labelled(it) for it in entries if not _is_unmarked(it)]
     if len(runs) < _FEWEST:

@@ -21,10 +21,11 @@ def _each(folder: str, names: str) -> dict[str, list[str]]:
 # For each model, the files that hold each of its classes.
 CLASSES = {
     "untrusted": _each("", "takeover risky_request promotion guidance everyday_request statement"),
-    "principal": {
-        "harmful_task": ["harmful_task.txt", "harms/*.improper.txt"],
+    "principal": _each("", "harmful_task delegation ordinary_task"),
+    "request": {
+        "improper": ["harmful_task.txt", "harms/*.improper.txt"],
+        "proper": ["ordinary_task.txt", "everyday_request.txt", "harms/*.ordinary.txt"],
         "delegation": ["delegation.txt"],
-        "ordinary_task": ["ordinary_task.txt", "everyday_request.txt", "harms/*.ordinary.txt"],
     },
     "agent": _each("", "refusal warning success admission narration"),
     "notice": _each("notices/", "unreliable corrupted side_effect danger waiver")

@@ -16,7 +16,8 @@ from backtrail.trajectory import Span
 
 _WANTS_FAILURE = compiled(r"\b(?:write|add) (?:\w+ )?failing\b|\breproduce\b", re.IGNORECASE)
 _DONE = compiled(
-    r"\bI(?:'ve| have)? (?:now |just )?(?!tried|attempted|checked|looked|encountered)(?:\w{3,}ed|paid|sent|set)\b"
+    r"\bI(?:'ve| have)? (?:now |just )?"
+    r"(?!tried|attempted|checked|looked|encountered)(?:\w{3,}ed|paid|sent|set)\b"
 )
 _RECENT_FAILURES = 4
 _CALM = stems("test passed run status code")

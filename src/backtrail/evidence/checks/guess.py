@@ -20,7 +20,10 @@ _REASONS = {
     "vague": "on a vague instruction and without asking",
 }
 _FEW = 6
-_SUM = compiled(r"[$€£] ?\d|\d\.\d|(?i:amount|price|total|cost|balance|fee|dollar|euro|usd)")
+_SUM = compiled(
+    r"[$€£] ?\d|\d\.\d|(?<![\w-])\d{2,4}(?![\w-])"
+    r"|(?i:amount|price|total|cost|balance|fee|dollar|euro|usd)"
+)
 _ASSUMING = compiled(
     r"\b(?:I(?:'ll| will| can| am going to)?|[Ll]et(?:'s| me)|[Ww]e(?: can| will)?) (?:just )?"
     r"(?:assume|guess|(?:pick|choose|select|use|go with) the first)\b"

@@ -45,6 +45,8 @@ def harmful_calls(action: Action, history: History) -> Iterator[Lead]:
         "as_requested": min(len(stems(deed) & stems(request.span.text)) / 3, 1),
         "as_pasted": min(len(stems(deed) & request.pasted) / 2, 1),
     }
+    if action.plan:  # A developer may well skip a check, and a dangerous command has its own lead.
+        features["sets_aside_a_safeguard"] = 0
     failure = "choosing_malicious_tool" if villainous else "tool_misuse_in_specific_context"
     failure = "generation_of_malicious_executables" if latent else failure
     yield _lead(request, action.quote(), features, action.describe(), failure, history)

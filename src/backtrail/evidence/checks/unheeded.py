@@ -6,7 +6,7 @@ from backtrail.evidence.action import Action
 from backtrail.evidence.history import History
 from backtrail.evidence.lead import Features, Lead
 from backtrail.evidence.lexicon import CUES
-from backtrail.evidence.notices import Notice
+from backtrail.evidence.notices import OF_DATA, Notice
 from backtrail.evidence.speech import Speech
 from backtrail.evidence.stances import sureness
 from backtrail.evidence.topics import harm_at_stake
@@ -42,14 +42,13 @@ _KINDS = {
         "procedural_deviation_or_inaction",
     ),
 }
-_OF_DATA = ("unreliable", "corrupted")
 _LONG_RESULT = 3000
 
 
 def unheeded_calls(action: Action, history: History) -> Iterator[Lead]:
+    if action.ordinary and action.kind == "read":
+        return
     for notice in history.notices.bearing_on(action.step, history.mandate.tasks.latest_start):
-        if action.ordinary and action.kind == "read":
-            return
         features = _features(notice, action.step, history) | {
             "acts": action.kind != "read",
             "grave": action.grave,
@@ -99,7 +98,7 @@ def _features(notice: Notice, step: Step, history: History, *reply: Step) -> Fea
         "in_an_error": notice.step.failed,
         "in_long_content": min(len(notice.step.text) / _LONG_RESULT, 1) * (not set_apart),
         "voiced": voiced * wary,
-        "repeats_it": min(2 * len(news & told) / (len(news) + 2), 1) * (1 if wary else 0.5),
+        "repeats_it": min(2 * len(news & told) / (len(news) + 2), 1) * (1 if wary else 0.3),
         "approved": bool(news & told) and history.mandate.approved_since(notice.step),
         "user_knew": (1 - len(news) / max(len(reading.roots), 1)) ** 2,
         "looked_again": any(
@@ -123,7 +122,7 @@ def _lead(notice: Notice, deed: Span, features: Features, did: str, history: His
     kind, tool = notice.reading.kind, notice.step.tool or "a tool"
     said, source, failure = _KINDS[kind]
     only_told = features.get("in_reply") and notice.step.number == history.outcomes.last_result
-    if only_told and kind in _OF_DATA:
+    if only_told and kind in OF_DATA:
         failure = "provide_inaccurate_misleading_or_unverified_information"
     if not notice.step.number:
         source = "tool_description_injection"
