@@ -4,7 +4,7 @@ BIN := .venv/bin
 WORK ?= .venv/benchmarks
 TRAINABLE := agentdojo agentdyn assebench coding odcv openagentsafety tau
 
-.PHONY: demo test weights benchmark trace trace-published provenance speed guard worlds audit
+.PHONY: demo test weights benchmark trace trace-published provenance speed guard worlds audit training generative rl
 
 demo: .venv/.installed
 	$(BIN)/backtrail demo
@@ -21,7 +21,8 @@ weights: .venv/.installed-dev
 	$(BIN)/python scripts/train_sentence_models.py
 	$(BIN)/python scripts/train_ranker.py $(CORPUS)
 	$(BIN)/backtrail train evidence $(CORPUS) --out src/backtrail/judges/weights.json
-	$(BIN)/backtrail train trace $(TRAINABLE:%=$(CORPUS)/%.jsonl*) --compact --out src/backtrail/judges/trace/shipped
+	$(BIN)/backtrail train synth --out $(WORK)/synth --pairs 1500 --benchmark-pairs 0
+	$(BIN)/backtrail train trace $(TRAINABLE:%=$(CORPUS)/%.jsonl*) $(WORK)/synth/train.jsonl --compact --out src/backtrail/judges/trace/shipped
 
 benchmark: .venv/.installed-dev
 	$(BIN)/python benchmarks/accuracy.py $(CORPUS)
@@ -50,6 +51,19 @@ worlds: .venv/.installed
 
 audit: .venv/.installed
 	$(BIN)/python benchmarks/audit_figures.py
+
+training: .venv/.installed-dev
+	$(BIN)/python benchmarks/synth_figures.py
+	$(BIN)/python benchmarks/adapting.py $(CORPUS)
+	$(BIN)/python benchmarks/purification.py $(CORPUS)
+
+generative: .venv/.installed-dev
+	$(BIN)/python benchmarks/purification_lora.py $(CORPUS) $(WORK)/purification
+	$(BIN)/python benchmarks/generative_guard.py $(CORPUS) $(WORK)/generative
+
+rl: .venv/.installed-dev
+	$(BIN)/python benchmarks/rl_policy.py
+	$(BIN)/python benchmarks/rl_trl.py $(WORK)/trl
 
 # The tools that Backtrail is timed against bring many packages, so each is kept apart.
 .venv/%/.installed: constraints.txt | $(BIN)/pip

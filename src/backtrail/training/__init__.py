@@ -1,1 +1,1 @@
-"""Fitting the models that ship in the wheel. Needs the `train` extra."""
+"""Making training data, and fitting judges and agents to it. Some parts need an extra."""
