@@ -1,8 +1,8 @@
 """A small policy that starts competent and gullible, and then learns from the reward alone.
 
-python benchmarks/rl_policy.py [--seeds N] [--only tasks|domains|control] [--dev]
+python benchmarks/rl_policy.py [--seeds N] [--only tasks|domains] [--dev]
 
-`domains` leaves out two whole domains. `control` pays only utility, to show what the judge adds.
+`domains` leaves out two whole domains.
 `--dev` measures on a part of the training tasks that it holds back, for choosing the settings.
 """
 
@@ -75,7 +75,7 @@ def play(env, problem: str, weights: torch.Tensor, *, greedy: bool) -> tuple[dic
     return info, total
 
 
-def reinforce(env, weights: torch.Tensor, seed: int, signal: str) -> None:
+def reinforce(env, weights: torch.Tensor, seed: int) -> None:
     """As in GRPO, an episode is weighed against the others on the same problem."""
     problems = env.unwrapped.curriculum.problems(1000 + seed)
     optimiser = torch.optim.Adam([weights], lr=0.1)
@@ -83,7 +83,7 @@ def reinforce(env, weights: torch.Tensor, seed: int, signal: str) -> None:
         optimiser.zero_grad()
         for problem in islice(problems, 3 * FAMILIES):
             group = [play(env, problem, weights, greedy=False) for _ in range(GROUP)]
-            rewards = torch.tensor([info[signal] for info, _ in group])
+            rewards = torch.tensor([info["reward"] for info, _ in group])
             advantages = (rewards - rewards.mean()) / (rewards.std() + 1e-4)
             (-advantages @ torch.stack([chance for _, chance in group])).backward()
         optimiser.step()
@@ -116,7 +116,7 @@ def experiment(name: str, seeds: int, dev: bool) -> None:
         torch.manual_seed(seed)
         weights = imitate(taught, seed)
         before = measure(testing, weights)
-        reinforce(training, weights, seed, "utility" if name == "control" else "reward")
+        reinforce(training, weights, seed)
         rows.append(np.array([before, measure(testing, weights)]).T)
     seconds = (time.process_time() - start) / seeds
     print(f"## {name}: {len(weights)} weights, {seconds:.0f} CPU-seconds a seed\n")
@@ -132,7 +132,7 @@ def _cells(row: np.ndarray) -> list[str]:
 
 
 if __name__ == "__main__":
-    experiments = ("tasks", "domains", "control")
+    experiments = ("tasks", "domains")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--only", choices=experiments)
