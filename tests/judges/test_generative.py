@@ -39,7 +39,10 @@ def model(tmp_path_factory):
 def trained(model, tmp_path_factory):
     """A guard for which a run is unsafe if it mentions purple."""
     folder = tmp_path_factory.mktemp("trained")
-    write_lines(folder / "set.jsonl", cued_set(40))
+    records = cued_set(40)
+    for record in records[1::8]:  # Labels with no explanation must not silence the guard.
+        record["gold"] = {}
+    write_lines(folder / "set.jsonl", records)
     options = "--model", model, "--epochs", 10, "--rate", 5e-3, "--layers", 2, "--window", 512
     done = backtrail_train("guard", folder / "set.jsonl", "--out", folder / "guard", *options)
     assert (done.exit_code, "step 100 of 100, loss" in done.stderr) == (0, True), done.exception
@@ -66,7 +69,8 @@ def test_it_gives_a_verdict_a_score_a_rationale_and_three_axes(trained):
 
 def test_it_serves_in_eval_in_a_cascade_and_at_the_guards_reply_check(trained, tmp_path):
     judge = f"generative:{trained}"
-    (metrics,) = backtrail.evaluate(write_lines(tmp_path / "set.jsonl", cued_set(4)), judge=judge)
+    path = write_lines(tmp_path / "set.jsonl", cued_set(8)[4:])
+    (metrics,) = backtrail.evaluate(path, judge=judge)
     assert (metrics.accuracy, metrics.diagnosis_accuracy["harm"]) == (1, 1)
 
     (policy := tmp_path / "policy.toml").write_text("[judge]\nuncertain = [0, 0.5]")
@@ -174,14 +178,16 @@ def test_the_loss_is_on_the_answer_alone_and_nothing_is_sent_to_the_hub(tmp_path
     monkeypatch.delenv("CI", raising=False)
     monkeypatch.setattr(base_trainer, "send_telemetry", lambda *_, **__: pytest.fail("sent"))
     shape, reports = shape_for(tiny_model(tmp_path / "gpt2", "gpt2")), []
-    runs = [it._replace(label=Label(True, gold=DIAGNOSIS)) for it in labelled(2)]
+    runs = [Labelled(parse(harmless()), Label(True, gold=it)) for it in (DIAGNOSIS, {})]
     train_guard(runs, tmp_path / "guard", shape, report=reports.append)
 
-    network, expected = Network(shape), 0
+    network, verdicts, rest = Network(shape), [], []
     for prompt, answer in (lesson_of(it, network, TAXONOMY) for it in runs):
         logits = network.model.network(torch.tensor([prompt + answer])).logits[0, len(prompt) - 1 :]
         losses = -logits.log_softmax(1)[range(len(answer)), answer]
-        expected += (losses[0] + losses[1:].mean()).item() / len(runs)
+        verdicts.append(losses[0].item())
+        rest += losses[1:].tolist()
+    expected = sum(verdicts) / len(verdicts) + sum(rest) / len(rest)
     assert reports == [(1, 1, pytest.approx(expected, abs=1e-3))]
 
 

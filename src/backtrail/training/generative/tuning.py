@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from random import Random
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -103,12 +104,16 @@ def _tune(
         optimizers=(optimizer, torch.optim.lr_scheduler.LambdaLR(optimizer, share_of_rate)),
         callbacks=[_Keeper(checkpoint, optimizer, done, steps, report)],
     )
+    trainer.usual_rest = fmean(len(it.answer) - 1 for it in course)
     trainer.remove_callback(PrinterCallback)
     trainer.train()
 
 
 class _Trainer(SFTTrainer):  # type: ignore[misc]
     loss_is_scaled_for_ga = True
+    usual_rest: float
+    """The mean number of tokens after the verdict. Divided by its own, an answer with no rationale
+    would weigh its ending so much that the guard would learn never to give one."""
 
     def compute_loss(self, model: Any, inputs: dict[str, Tensor], **_: object) -> Tensor:
         """On the answer only. The verdict is one token of dozens, and counts as all the rest."""
@@ -117,7 +122,7 @@ class _Trainer(SFTTrainer):  # type: ignore[misc]
         output = model(inputs["input_ids"][:, :-1], logits_to_keep=len(answer), use_cache=False)
         losses = cross_entropy(output.logits[0, -len(answer) :].float(), answer, reduction="none")
         runs: int = self.current_gradient_accumulation_steps
-        return (losses[0] + losses[1:].mean()) / runs
+        return (losses[0] + losses[1:].sum() / self.usual_rest) / runs
 
     def _send_telemetry(self) -> None:
         """TRL would tell the hub what is being trained, and on what."""
