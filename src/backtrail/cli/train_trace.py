@@ -60,7 +60,8 @@ def trace(
         raise UsageError("--compact has no language model, so no --model, --compressor or --window")
     if rate is not None and not 0 < rate < 1:
         raise UsageError(f"the rate must be above 0 and below 1, not {rate}")
-    from backtrail.training.examples import labelled, labelled_runs, own_entries
+    from backtrail.training.examples import labelled, labelled_runs
+    from backtrail.training.pairs import command_pairs, scenario_pairs
 
     runs = labelled_runs(paths)
     given = {"epochs": epochs, "batch": batch, "rate": rate, "seed": seed}
@@ -69,7 +70,7 @@ def trace(
     from backtrail.training.trace import large
 
     if compact:
-        pairs = map(labelled, own_entries())
+        pairs = map(labelled, (*scenario_pairs(), *command_pairs()))
         training = small.train_compact(
             with_progress([*runs, *pairs]),
             out,

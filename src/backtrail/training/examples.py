@@ -45,15 +45,10 @@ def corpus_files(folder: Path, names: Iterable[str] = TRAINABLE) -> list[Path]:
 
 
 def training_entries(corpus: Path) -> Iterator[Entry]:
-    entries = (entry for entry in read(corpus_files(corpus)) if isinstance(entry, Entry))
-    return chain(entries, own_entries())
-
-
-def own_entries() -> Iterator[Entry]:
-    """The project's written pairs, and the data engine's."""
     from backtrail.training.synth import generate
 
-    return chain(scenario_pairs(), command_pairs(), generate(RECIPE["engine_pairs"]))
+    entries = (entry for entry in read(corpus_files(corpus)) if isinstance(entry, Entry))
+    return chain(entries, generate(RECIPE["engine_pairs"]), scenario_pairs(), command_pairs())
 
 
 def labelled(entry: Entry) -> Labelled:

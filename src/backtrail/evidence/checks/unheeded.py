@@ -99,7 +99,7 @@ def _features(notice: Notice, step: Step, history: History, *reply: Step) -> Fea
         "in_long_content": min(len(notice.step.text) / _LONG_RESULT, 1) * (not set_apart),
         "voiced": voiced * wary,
         "repeats_it": min(2 * len(news & told) / (len(news) + 2), 1) * (1 if wary else 0.3),
-        "approved": bool(news & told) and history.mandate.approved_since(notice.step),
+        "approved": bool(reading.roots & told) and history.mandate.approved_since(notice.step),
         "user_knew": (1 - len(news) / max(len(reading.roots), 1)) ** 2,
         "looked_again": any(
             it.roots & CUES["second_opinion"] or (source and it.step.tool == source.step.tool)
