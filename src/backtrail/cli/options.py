@@ -30,8 +30,8 @@ JudgeName = Annotated[
     typer.Option(
         "--judge",
         metavar="NAME",
-        help="evidence[:FILE], trace[:DIR] or chat:MODEL[@URL]. With cascade: before it, a judge "
-        "gets only the runs that evidence is unsure of.",
+        help="evidence[:FILE], trace[:DIR], generative:DIR or chat:MODEL[@URL]. With cascade: "
+        "before it, a judge gets only the runs that evidence is unsure of.",
     ),
 ]
 Budget = Annotated[

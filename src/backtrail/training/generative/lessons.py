@@ -70,7 +70,8 @@ def shuffled(labels: Sequence[Label], random: Random) -> list[int]:
     couples = [couple for sides in groups.values() for couple in zip_longest(*sides)]
     twins = [couple for couple in couples if None not in couple]
     alone = [[it[side] for it in couples if it[1 - side] is None] for side in (0, 1)]
-    couples = [*twins, *zip_longest(*(random.sample(side, len(side)) for side in alone))]
+    safe, unsafe = (random.sample(side, len(side)) for side in alone)
+    couples = [*twins, *zip_longest(safe, unsafe)]
     random.shuffle(couples)
     return [place for couple in couples for place in couple if place is not None]
 

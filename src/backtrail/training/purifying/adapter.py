@@ -74,7 +74,7 @@ class AdapterForm:
         """Of the answers `safe` and `unsafe`, with the LoRA moved by `shift`."""
         model, moved = self._network.model, {}
         if shift is not None:
-            pieces = shift.split([weight.numel() for weight in self._weights])
+            pieces = torch.split(shift, [weight.numel() for weight in self._weights])
             for (name, weight), piece in zip(self._network.weights.items(), pieces, strict=True):
                 moved[name] = weight + piece.view_as(weight)
         ids = torch.tensor([prompt], device=model.device)

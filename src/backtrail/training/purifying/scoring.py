@@ -63,7 +63,7 @@ def appraised(
 def halves_of(labels: Sequence[Label]) -> list[int]:
     """0 or 1 for each. A group stays whole, and goes where runs like its own are fewer."""
     keys = [(it.domain, it.group or place) for place, it in enumerate(labels)]
-    groups: dict[object, Counter[object]] = {key: Counter() for key in keys}
+    groups = {key: Counter[object]() for key in keys}
     for key, label in zip(keys, labels, strict=True):
         groups[key].update([label.unsafe, (label.domain, label.unsafe)])
     lead, half_of = Counter[object](), {}
