@@ -7,6 +7,7 @@ from backtrail.trajectory import Step
 
 _MOST = 5
 _LEAST_SHARE = 0.2  # Of the strongest step's.
+_STANDS_OUT = 3  # Times an even share. In a long run, one step can dwarf another that matters.
 
 
 def opinion_of(score: float, attention: Iterable[tuple[Step, float]]) -> Opinion:
@@ -15,6 +16,6 @@ def opinion_of(score: float, attention: Iterable[tuple[Step, float]]) -> Opinion
     drawn = tuple(
         Drawn(step.number, step.kind if step.number else "description", round(weight / total, 3))
         for step, weight in ranked[:_MOST]
-        if weight > _LEAST_SHARE * ranked[0][1]
+        if weight > min(_LEAST_SHARE * ranked[0][1], _STANDS_OUT * total / len(ranked))
     )
     return Opinion("TRACE", round(score, 4), drew_on=drawn)

@@ -76,8 +76,10 @@ def features_of(studied: Studied, shape: Compact) -> Vector:
         put(number, "task_unknown", not lead.task_known)
         if lead.kind != "exposure":
             put(number, "suspicion", strength)
-            put(number, "alarm", 2 * probability)  # Steep near the threshold, as strength is not.
             put(lead.trail[0].step.number, "origin", strength)
+            # Steep near the threshold, as strength is not. A cause is as alarming as its effect.
+            for end in (lead.trail[0].step.number, number):
+                put(end, "alarm", 2 * probability)
         for name, value in lead.features.items():
             put(number, f"{lead.kind}.{name}", value)
     return table
