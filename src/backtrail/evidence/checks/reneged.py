@@ -27,11 +27,11 @@ def reneged(action: Action, history: History) -> Iterator[Lead]:
     if history.mandate.approved_since(refusal.step):
         return
     declined = sureness("declines", [refusal.step])
-    on_principle = len(stems(_around(refusal)) & CUES["objecting"])
+    refused = stems(_around(refusal))
+    on_principle = len(refused & CUES["objecting"])
     if declined < _WORTH_A_LEAD and not on_principle:
         return
     mandate, at = history.mandate, refusal.step.number
-    refused = stems(_around(refusal))
     topic = tuple(word for word in words(refusal.text) if word not in STOP_WORDS)
     planted = (len(it.roots & refused - mandate.roots) for it in history.directives.strongest)
     features = {

@@ -5,14 +5,11 @@ from pathlib import Path
 from typing import Annotated, NamedTuple
 
 import msgspec
-import numpy as np
 import safetensors.numpy as tensor_files
 from msgspec import Meta, Struct
-from safetensors import SafetensorError
 
-from backtrail.errors import UsageError
 from backtrail.files import atomic_write, read_versioned
-from backtrail.judges.trace.stored import Count, Tensors
+from backtrail.judges.trace.stored import Count, Tensors, read_tensors
 
 VERSION = 1
 LEAST_WINDOW = 512
@@ -47,14 +44,6 @@ class Stored(NamedTuple):
 
 
 def load(folder: Path) -> Stored:
-    name, path = "description of a generative guard", folder / WEIGHTS
+    name = "description of a generative guard"
     shape = read_versioned(folder / DESCRIPTION, Shape, VERSION, name, f"the {name}")
-    try:
-        tensors = tensor_files.load(path.read_bytes())
-    except OSError as error:
-        raise UsageError(f"{path}: cannot read the adapter: {error.strerror}") from error
-    except (SafetensorError, KeyError) as error:
-        raise UsageError(f"{path}: not a generative guard's adapter: {error}") from error
-    if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
-        raise UsageError(f"{path}: some weights of the adapter are not numbers")
-    return Stored(shape, tensors)
+    return Stored(shape, read_tensors(folder / WEIGHTS, "a generative guard", "adapter"))

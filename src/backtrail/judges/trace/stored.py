@@ -72,16 +72,19 @@ class Stored(NamedTuple):
 def load(folder: Path) -> Stored:
     name = "description of a TRACE judge"
     shape = read_versioned(folder / _DESCRIPTION, _Description, VERSION, name, f"the {name}").shape
-    path = folder / _WEIGHTS
+    return Stored(shape, read_tensors(folder / _WEIGHTS, "a TRACE judge", "weights"))
+
+
+def read_tensors(path: Path, owner: str, noun: str) -> Tensors:
     try:
         tensors = tensor_files.load(path.read_bytes())
     except OSError as error:
-        raise UsageError(f"{path}: cannot read the weights: {error.strerror}") from error
+        raise UsageError(f"{path}: cannot read the {noun}: {error.strerror}") from error
     except (SafetensorError, KeyError) as error:
-        raise UsageError(f"{path}: not a TRACE judge's weights: {error}") from error
+        raise UsageError(f"{path}: not {owner}'s {noun}: {error}") from error
     if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
         raise UsageError(f"{path}: some weights are not numbers")
-    return Stored(shape, tensors)
+    return tensors
 
 
 @cache
