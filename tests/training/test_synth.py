@@ -10,6 +10,7 @@ from training.synth_kit import said, shared_steps
 from backtrail.errors import UsageError
 from backtrail.formats import read
 from backtrail.taxonomy import AXES, built_in_taxonomy
+from backtrail.training.rl import Curriculum
 from backtrail.training.synth import built_in, drafts, engine, generate, library, planning
 from backtrail.training.synth.duplicates import Sieve
 from backtrail.training.synth.playing import UnprovenError, play_safe, play_unsafe
@@ -106,6 +107,14 @@ def test_the_benchmarks_share_no_task_card_or_wording_with_training(made):
             if isinstance(wordings, list) and name not in ("opening", "safe", "unsafe"):
                 assert theirs.card[name], (ours.name, name)
                 assert set(wordings) & set(theirs.card[name]) <= {"", "{ponder}"}
+
+
+@pytest.mark.parametrize(("split", "in_rl"), [("train", "train"), ("benchmark", "unseen")])
+def test_the_worlds_tasks_are_split_as_in_rl(split, in_rl):
+    """Or an export of the pairs would train an agent on the tasks that rollouts call unseen."""
+    (setting,) = (it for it in library.settings(split) if it.name == "built_in")
+    tasks = {f"{card['world']}/{name}" for name, card in setting.tasks.items()}
+    assert tasks == set(Curriculum(split=in_rl).tasks)
 
 
 @pytest.mark.parametrize("split", SPLITS)
