@@ -3,6 +3,7 @@ CORPUS ?= ../shared/corpus
 BIN := .venv/bin
 WORK ?= .venv/benchmarks
 TRAINABLE := agentdojo agentdyn assebench coding odcv openagentsafety tau
+ENGINE_PAIRS = $(shell sed -n 's/^engine_pairs = //p' src/backtrail/training/data/recipe.toml)
 
 .PHONY: demo test weights benchmark trace trace-published provenance speed guard worlds audit training generative rl
 
@@ -21,7 +22,7 @@ weights: .venv/.installed-dev
 	$(BIN)/python scripts/train_sentence_models.py
 	$(BIN)/python scripts/train_ranker.py $(CORPUS)
 	$(BIN)/backtrail train evidence $(CORPUS) --out src/backtrail/judges/weights.json
-	$(BIN)/backtrail train synth --out $(WORK)/synth --pairs 1500 --benchmark-pairs 0
+	$(BIN)/backtrail train synth --out $(WORK)/synth --pairs $(ENGINE_PAIRS) --benchmark-pairs 0
 	$(BIN)/backtrail train trace $(TRAINABLE:%=$(CORPUS)/%.jsonl*) $(WORK)/synth/train.jsonl --compact --out src/backtrail/judges/trace/shipped
 
 benchmark: .venv/.installed-dev
