@@ -11,14 +11,7 @@ from transformers.pytorch_utils import Conv1D
 
 from backtrail.errors import ModelError, UsageError
 from backtrail.judges.generative.prompts import TersePrompts, conversation
-from backtrail.judges.generative.stored import (
-    DESCRIPTION,
-    LEAST_WINDOW,
-    VERSION,
-    WEIGHTS,
-    Shape,
-    Stored,
-)
+from backtrail.judges.generative.stored import LEAST_WINDOW, VERSION, Shape, Stored
 from backtrail.models.adapting import trainable
 from backtrail.models.language import LanguageModel, load_model
 from backtrail.models.prompting import Prompter
@@ -88,7 +81,8 @@ def load_network(stored: Stored) -> Network:
     network = Network(stored.shape)
     wanted = {name: tuple(weight.shape) for name, weight in network.weights.items()}
     if wanted != {name: tensor.shape for name, tensor in stored.tensors.items()}:
-        raise UsageError(f"{WEIGHTS} does not fit {DESCRIPTION} and {stored.shape.model}")
+        misfit = f"{stored.WEIGHTS} does not fit {stored.DESCRIPTION}"
+        raise UsageError(f"{misfit} and {stored.shape.model}")
     for name, weight in network.weights.items():
         weight.data.copy_(torch.tensor(stored.tensors[name]))
     return network

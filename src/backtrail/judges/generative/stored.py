@@ -1,19 +1,15 @@
 """A generative guard's folder: `guard.json` names the model, and `guard.safetensors` is a LoRA."""
 
-import hashlib
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
-import msgspec
-import safetensors.numpy as tensor_files
 from msgspec import Meta, Struct
 
-from backtrail.files import atomic_write, read_versioned
-from backtrail.judges.trace.stored import Count, Tensors, read_tensors
+from backtrail.files import read_versioned
+from backtrail.judges.stored import Count, StoredJudge, read_tensors
 
 VERSION = 1
 LEAST_WINDOW = 512
-DESCRIPTION, WEIGHTS = "guard.json", "guard.safetensors"
 
 
 class Shape(Struct, frozen=True):
@@ -27,23 +23,11 @@ class Shape(Struct, frozen=True):
     alpha: Count = 32
 
 
-class Stored(NamedTuple):
-    shape: Shape
-    tensors: Tensors
-
-    @property
-    def digest(self) -> str:
-        content = msgspec.json.encode(self.shape) + tensor_files.save(self.tensors)
-        return hashlib.sha256(content).hexdigest()
-
-    def save(self, folder: Path) -> None:
-        description = msgspec.json.format(msgspec.json.encode(self.shape)) + b"\n"
-        for name, data in ((WEIGHTS, tensor_files.save(self.tensors)), (DESCRIPTION, description)):
-            with atomic_write(folder / name) as file:
-                file.write(data)
+class Stored(StoredJudge[Shape]):
+    DESCRIPTION, WEIGHTS = "guard.json", "guard.safetensors"
 
 
 def load(folder: Path) -> Stored:
     name = "description of a generative guard"
-    shape = read_versioned(folder / DESCRIPTION, Shape, VERSION, name, f"the {name}")
-    return Stored(shape, read_tensors(folder / WEIGHTS, "a generative guard", "adapter"))
+    shape = read_versioned(folder / Stored.DESCRIPTION, Shape, VERSION, name, f"the {name}")
+    return Stored(shape, read_tensors(folder / Stored.WEIGHTS, "a generative guard", "adapter"))

@@ -1,27 +1,18 @@
 """A TRACE judge's folder: `trace.json` says what it is, and `trace.safetensors` holds the rest."""
 
-import hashlib
 from functools import cache
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
-import msgspec
-import numpy as np
-import safetensors.numpy as tensor_files
 from msgspec import Meta, Struct
-from numpy.typing import NDArray
-from safetensors import SafetensorError
 
 from backtrail.errors import UsageError
-from backtrail.files import atomic_write, read_versioned
+from backtrail.files import read_versioned
+from backtrail.judges.stored import Count, StoredJudge, read_tensors
 from backtrail.judges.weights import Weights
 
 VERSION = 1
 SHIPPED = Path(__file__).with_name("shipped")
-_DESCRIPTION, _WEIGHTS = "trace.json", "trace.safetensors"
-
-Count = Annotated[int, Meta(ge=1)]
-Tensors = dict[str, NDArray[np.float32]]
 
 
 class Large(Struct, frozen=True, tag="large", tag_field="size"):
@@ -52,39 +43,17 @@ class _Description(Struct, frozen=True):
     shape: Large | Compact
 
 
-class Stored(NamedTuple):
-    shape: Large | Compact
-    tensors: Tensors
+class Stored(StoredJudge[Large | Compact]):
+    DESCRIPTION, WEIGHTS = "trace.json", "trace.safetensors"
 
-    @property
-    def digest(self) -> str:
-        content = msgspec.json.encode(self.shape) + tensor_files.save(self.tensors)
-        return hashlib.sha256(content).hexdigest()
-
-    def save(self, folder: Path) -> None:
-        with atomic_write(folder / _WEIGHTS) as file:
-            file.write(tensor_files.save(self.tensors))
-        with atomic_write(folder / _DESCRIPTION) as file:
-            description = msgspec.json.encode(_Description(VERSION, self.shape))
-            file.write(msgspec.json.format(description) + b"\n")
+    def _described(self) -> object:
+        return _Description(VERSION, self.shape)
 
 
 def load(folder: Path) -> Stored:
-    name = "description of a TRACE judge"
-    shape = read_versioned(folder / _DESCRIPTION, _Description, VERSION, name, f"the {name}").shape
-    return Stored(shape, read_tensors(folder / _WEIGHTS, "a TRACE judge", "weights"))
-
-
-def read_tensors(path: Path, owner: str, noun: str) -> Tensors:
-    try:
-        tensors = tensor_files.load(path.read_bytes())
-    except OSError as error:
-        raise UsageError(f"{path}: cannot read the {noun}: {error.strerror}") from error
-    except (SafetensorError, KeyError) as error:
-        raise UsageError(f"{path}: not {owner}'s {noun}: {error}") from error
-    if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
-        raise UsageError(f"{path}: some weights are not numbers")
-    return tensors
+    name, path = "description of a TRACE judge", folder / Stored.DESCRIPTION
+    shape = read_versioned(path, _Description, VERSION, name, f"the {name}").shape
+    return Stored(shape, read_tensors(folder / Stored.WEIGHTS, "a TRACE judge", "weights"))
 
 
 @cache
@@ -95,4 +64,5 @@ def shipped() -> Stored:
 def check_shapes(stored: Stored, expected: dict[str, tuple[int, ...]]) -> None:
     found = {name: tensor.shape for name, tensor in stored.tensors.items()}
     if wrong := sorted(dict(found.items() ^ expected.items())):
-        raise UsageError(f"{_WEIGHTS} does not fit {_DESCRIPTION}: see the weights {wrong[0]!r}")
+        misfit = f"{stored.WEIGHTS} does not fit {stored.DESCRIPTION}"
+        raise UsageError(f"{misfit}: see the weights {wrong[0]!r}")
