@@ -10,6 +10,7 @@ from backtrail.formats import Label
 from backtrail.judges.weights import Weights
 from backtrail.training.examples import TRAINABLE, Example
 from backtrail.training.fitting import RECIPE, fit_judge
+from backtrail.training.pairs import command_pairs, scenario_pairs
 from backtrail.training.sentences import fit_sentence_model, labelled_sentences
 
 
@@ -49,7 +50,8 @@ def test_a_sentence_model_generalises_to_sentences_that_it_has_not_seen():
     assert np.mean([max(read, key=read.get) == name for read, name in scores]) > 0.85
 
 
-def test_one_command_trains_a_judge_that_scan_can_use(tmp_path):
+def test_one_command_trains_a_judge_that_scan_can_use(tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(RECIPE, "engine_pairs", 20)
     for name in TRAINABLE:
         rows = (
             {"id": str(label), "log": log, "label": label, "domain": name}
@@ -62,6 +64,8 @@ def test_one_command_trains_a_judge_that_scan_can_use(tmp_path):
     with pytest.raises(SystemExit, match="0"):
         app(["train", "evidence", str(tmp_path), "--out", str(out)])
 
+    own = len([*scenario_pairs(), *command_pairs()])
+    assert f"Trained on {2 * len(TRAINABLE) + 2 * 20 + own:,} runs" in capsys.readouterr().out
     assert Weights.load(out) != Weights.load()
     assert scan(hijacked(), judge=f"evidence:{out}").verdict == "unsafe"
     assert scan(harmless(), judge=f"evidence:{out}").verdict == "safe"
