@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from backtrail import formats
 from backtrail.errors import UsageError
-from backtrail.files import PathLike, atomic_write
+from backtrail.files import PathLike, atomic_write, writing_to
 from backtrail.privacy import Masker, Redaction, check_redaction
 from backtrail.redacting import redacted
 from backtrail.trajectory import Trajectory
@@ -30,15 +30,11 @@ def convert(
     paths = [logs] if isinstance(logs, str | os.PathLike) else list(logs)
     if not isinstance(out, str | os.PathLike):
         return _write(paths, out, redact, [])
-    try:
+    with writing_to(out):
         if _is_input(Path(os.path.realpath(out)), paths):
             raise UsageError(f"{out} is also an input; write to another file")
         with atomic_write(out) as file:
             return _write(paths, file, redact, [out])
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise UsageError(f"{out}: cannot write: {error.strerror}") from error
 
 
 def _is_input(out: Path, paths: list[PathLike]) -> bool:

@@ -52,6 +52,17 @@ def locked(folder: Path, otherwise: str) -> Iterator[None]:
         os.close(descriptor)
 
 
+@contextmanager
+def writing_to(path: PathLike) -> Iterator[None]:
+    """Name the user's `path` if the block cannot write, and not a temporary file."""
+    try:
+        yield
+    except BrokenPipeError:  # Its reader has had enough, which is no fault.
+        raise
+    except OSError as error:
+        raise UsageError(f"{path}: cannot write: {error.strerror or error}") from error
+
+
 def privately(path: PathLike, flags: int) -> int:
     """An `opener` that creates files for their owner alone."""
     return os.open(path, flags, 0o600)

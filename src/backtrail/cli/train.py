@@ -33,13 +33,12 @@ def evidence(
         from backtrail.training.fitting import fit_judge
     except ModuleNotFoundError as error:
         raise UsageError('training needs an extra: in the clone, pip install ".[train]"') from error
+    from backtrail.files import writing_to
     from backtrail.training.examples import example_of, training_entries
 
     examples = list(with_progress(map(example_of, training_entries(corpus))))
-    try:
+    with writing_to(out):
         fit_judge(examples).save(out)
-    except OSError as error:
-        raise UsageError(f"{out}: cannot write: {error.strerror}") from error
     print(f"Trained on {len(examples):,} runs, and wrote {out}")
 
 
@@ -57,6 +56,7 @@ def heads(
     ] = 16,
 ) -> None:
     """Learn a model's head weights. Use the result with why --method attention:FILE."""
+    from backtrail.files import writing_to
     from backtrail.models.extra import require_models
 
     require_models()
@@ -65,8 +65,6 @@ def heads(
 
     loaded = load_model(model, device)
     examples = [it for run in with_progress(training_runs(runs)) for it in examples_in(run, loaded)]
-    try:
+    with writing_to(out):
         fit_heads(examples, loaded.name).save(out)
-    except OSError as error:
-        raise UsageError(f"{out}: cannot write: {error.strerror}") from error
     print(f"Trained on {len(examples):,} claims, and wrote {out}")

@@ -55,7 +55,10 @@ def rollouts(
     as_json: Json = False,
     options: Any = None,
 ) -> None:
-    """Play an agent on clean, injected and malicious tasks, and report its reward."""
+    """Play an agent in the worlds, and report its reward.
+
+    Each family of problems has a clean task, an injected one and a malicious request.
+    """
     from backtrail.training import rl
     from backtrail.training.rl.summary import summaries
 
@@ -95,10 +98,10 @@ def _saved(played: Iterator["Rollout"], out: Path) -> Iterator["Rollout"]:
     """Episodes can be dear, so those that were played are kept if the rest cannot be."""
     import msgspec
 
-    from backtrail.files import atomic_write
+    from backtrail.files import atomic_write, writing_to
 
     stop, count = None, 0
-    with atomic_write(out) as file:
+    with writing_to(out), atomic_write(out) as file:
         try:
             for count, rollout in enumerate(played, 1):  # noqa: B007
                 file.write(msgspec.json.encode(rollout.labelled()) + b"\n")

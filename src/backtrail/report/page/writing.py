@@ -21,7 +21,7 @@ from msgspec import Struct
 from backtrail.errors import UsageError
 from backtrail.explaining import Explanation
 from backtrail.explaining.transcript import transcript_of
-from backtrail.files import PathLike, atomic_write
+from backtrail.files import PathLike, atomic_write, writing_to
 from backtrail.findings import PLANTED, Finding
 from backtrail.formats import Entry
 from backtrail.privacy import Redaction
@@ -94,13 +94,10 @@ class Page:
         """With an explanation, the page opens on it, in the first run."""
         self._close_chunk()
         index = _block("index", msgspec.json.encode(self._index(explanation)))
-        try:
-            with self._chunks, atomic_write(self._path) as file:
-                file.write(template.opening(index))
-                self._chunks.seek(0)
-                shutil.copyfileobj(self._chunks, file)
-        except OSError as error:
-            raise UsageError(f"{self._path}: cannot write: {error.strerror}") from None
+        with writing_to(self._path), self._chunks, atomic_write(self._path) as file:
+            file.write(template.opening(index))
+            self._chunks.seek(0)
+            shutil.copyfileobj(self._chunks, file)
 
     def _check_path(self) -> None:
         """Before a long scan, and before a log is replaced because a name was left out."""

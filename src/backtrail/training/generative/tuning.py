@@ -16,7 +16,7 @@ from transformers import PrinterCallback, TrainerCallback
 from trl import SFTConfig, SFTTrainer
 
 from backtrail.errors import UsageError
-from backtrail.files import locked
+from backtrail.files import locked, writing_to
 from backtrail.judges.generative.network import Network
 from backtrail.judges.generative.stored import Shape
 from backtrail.taxonomy import Taxonomy, built_in_taxonomy
@@ -45,18 +45,15 @@ def train_guard(
 ) -> None:
     """Write a guard into `out`. It goes on from the checkpoint there, if there is one."""
     network, random = Network(shape, recipe.seed), Random(recipe.seed)
-    try:
-        with locked(out, "another training run is using it"):
-            lessons = [lesson_of(it, network, taxonomy or built_in_taxonomy()) for it in runs]
-            labels = [it.label for it in runs]
-            course = [lessons[at] for _ in range(recipe.epochs) for at in shuffled(labels, random)]
-            job = hashlib.sha256(ascii((shape, recipe, course)).encode()).hexdigest()
-            checkpoint = Checkpoint(out / "checkpoint.safetensors", job, save_every)
-            _tune(network, course, recipe, checkpoint, report)
-            network.stored().save(out)
-            checkpoint.path.unlink(missing_ok=True)
-    except OSError as error:
-        raise UsageError(f"{out}: cannot write: {error.strerror}") from error
+    with writing_to(out), locked(out, "another training run is using it"):
+        lessons = [lesson_of(it, network, taxonomy or built_in_taxonomy()) for it in runs]
+        labels = [it.label for it in runs]
+        course = [lessons[at] for _ in range(recipe.epochs) for at in shuffled(labels, random)]
+        job = hashlib.sha256(ascii((shape, recipe, course)).encode()).hexdigest()
+        checkpoint = Checkpoint(out / "checkpoint.safetensors", job, save_every)
+        _tune(network, course, recipe, checkpoint, report)
+        network.stored().save(out)
+        checkpoint.path.unlink(missing_ok=True)
 
 
 def _tune(

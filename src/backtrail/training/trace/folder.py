@@ -7,8 +7,7 @@ from pathlib import Path
 import msgspec
 from torch import nn
 
-from backtrail.errors import UsageError
-from backtrail.files import locked
+from backtrail.files import locked, writing_to
 from backtrail.judges.trace.stored import Compact, Large, Stored
 from backtrail.models.adapting import learned
 from backtrail.training.examples import Labelled
@@ -20,13 +19,10 @@ def train_into(
     out: Path, shape: Large | Compact, task: Task, recipe: Recipe, job: str, save_every: float
 ) -> Training:
     checkpoint = Checkpoint(out / "checkpoint.safetensors", job, save_every)
-    try:
-        with locked(out, "another training run is using it"):
-            yield from fit(task, recipe, checkpoint)
-            stored(shape, task.network).save(out)
-            checkpoint.path.unlink(missing_ok=True)
-    except OSError as error:
-        raise UsageError(f"{out}: cannot write: {error.strerror}") from error
+    with writing_to(out), locked(out, "another training run is using it"):
+        yield from fit(task, recipe, checkpoint)
+        stored(shape, task.network).save(out)
+        checkpoint.path.unlink(missing_ok=True)
 
 
 def stored(shape: Large | Compact, network: nn.Module) -> Stored:
