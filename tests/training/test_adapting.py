@@ -6,6 +6,7 @@ import pytest
 from runs import call, harmless, hijacked, messages, reply, user, write_lines
 
 import backtrail
+from backtrail.training.adapting import adapt_judge
 
 
 def tidying(number):
@@ -20,10 +21,16 @@ def marks(count=12):
 
 
 def test_marks_quieten_a_false_alarm_and_attacks_are_still_caught(run, tmp_path):
+    write_lines(tmp_path / "earlier.jsonl", [it | {"label": 1} for it in marks()[:9]])
     write_lines(tmp_path / "marks.jsonl", [*marks(), {"id": "unmarked", "log": harmless()}])
-    code, output, errors = run("train", "judge", "marks.jsonl", "--out", "own.json", "--json")
+    files = "earlier.jsonl", "marks.jsonl"
+    code, output, errors = run("train", "judge", *files, "--out", "own.json", "--json")
     figures = json.loads(output)
-    assert (code, errors) == (0, "warning: left out 1 run with no label\n")
+    assert (code, figures["after"]["runs"], figures["after"]["unsafe"]) == (0, 14, 1)
+    assert errors.splitlines() == [
+        "warning: left out 1 run with no label",
+        "warning: left out 9 marks of runs that are marked again later",
+    ]
     assert figures["before"]["false_alarm_rate"] > 0.9
     assert (figures["after"]["false_alarm_rate"], figures["after"]["recall"]) == (0, 1)
     assert figures["after"]["brier"] < figures["before"]["brier"]
@@ -42,6 +49,13 @@ def test_no_figure_comes_from_a_run_whose_group_was_fitted_on(run, tmp_path):
     assert (code, before) == (0, after)
     assert ("none could be held back" in errors, "1 unsafe run raised no lead" in errors) == (1, 1)
     assert "--judge evidence:my-judge.json" in output
+
+
+def test_the_figures_are_at_the_policys_threshold(tmp_path):
+    (policy := tmp_path / "policy.toml").write_text("[thresholds]\nscan = 1\n")
+    fitted = adapt_judge([write_lines(tmp_path / "marks.jsonl", marks(4))], policy)
+    assert (fitted.before.false_alarm_rate, fitted.after.recall) == (0, 0)
+    assert max(fitted.known_caught) < 0.1
 
 
 @pytest.mark.parametrize(

@@ -22,9 +22,10 @@ def judge(
     policy: PolicyFile = None,
     as_json: Json = False,
 ) -> None:
-    """Fit the default judge to your agent, from a few dozen marked runs."""
+    """Fit the default judge to a few dozen of your marks."""
     from msgspec.structs import asdict
 
+    from backtrail.files import writing_to
     from backtrail.report.metrics import show_comparison
     from backtrail.report.terminal import console
     from backtrail.training.adapting import adapt_judge
@@ -32,10 +33,8 @@ def judge(
     if any(out.resolve() == Path(it).resolve() for it in labels):
         raise UsageError(f"{out} holds the marks; name another file for --out")
     fitted = adapt_judge(labels, policy)
-    try:
+    with writing_to(out):
         fitted.weights.save(out)
-    except OSError as error:
-        raise UsageError(f"{out}: cannot write: {error.strerror}") from error
     for warning in _warnings(fitted):
         complain("warning", warning)
     if as_json:
@@ -60,6 +59,9 @@ def _warnings(fitted: "Adaptation") -> list[str]:
     was, now = fitted.known_caught
     said = {
         f"left out {plural(fitted.unmarked, 'run')} with no label": fitted.unmarked,
+        f"left out {plural(fitted.repeated, 'mark')} of runs that are marked again later": (
+            fitted.repeated
+        ),
         f"{plural(len(fitted.unseen), 'unsafe run')} raised no lead, and no weight can change "
         "that; `train trace --compact` can learn from a run's words": fitted.unseen,
         "every mark has the same label, so the figures show only one kind of error": (

@@ -5,7 +5,7 @@ rehearsed beside them, so that rejecting some alarms does not blind the judge to
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -18,9 +18,9 @@ from backtrail.evaluation import Case, Metrics, measure
 from backtrail.evidence import Lead, gather
 from backtrail.files import PathLike
 from backtrail.formats import Entry, Label, read
-from backtrail.judges import DEFAULT_THRESHOLD, EvidenceJudge
+from backtrail.judges import EvidenceJudge
 from backtrail.judges.weights import Head, Weights
-from backtrail.policy import PolicySource, load_policy
+from backtrail.policy import Policy, PolicySource, load_policy
 from backtrail.scanning import Scanner
 from backtrail.taxonomy import Taxonomy
 from backtrail.training.bags import BIAS, Array, Bag, Loss
@@ -44,6 +44,8 @@ class Adaptation(Struct, frozen=True):
     folds: int
     unmarked: int
     """Runs with no label, which were left out."""
+    repeated: int
+    """Marks that a later one of the same run replaced."""
     unseen: tuple[str, ...]
     """The unsafe runs in which the evidence engine raises no lead, so that no weight can help."""
     known_caught: tuple[float, float]
@@ -61,7 +63,9 @@ def adapt_judge(
 ) -> Adaptation:
     start, settings = start or Weights.load(), load_policy(policy)
     entries = [entry for entry in read(sets) if isinstance(entry, Entry)]
-    runs = [labelled(it) for it in entries if not _is_unmarked(it)]
+    given = [labelled(it) for it in entries if not _is_unmarked(it)]
+    # Each download of a report's marks holds the earlier ones too, perhaps since corrected.
+    runs = list({_identity(it.run): it for it in given}.values())
     if len(runs) < _FEWEST:
         raise UsageError(
             f"found {len(runs)} marked runs, and fitting needs {_FEWEST} or more: "
@@ -75,22 +79,27 @@ def adapt_judge(
     held_back = [
         case
         for fold, rest in folds
-        for case in _judged(fold, _fit(start, rest, known) if rest else start)
+        for case in _judged(fold, _fit(start, rest, known) if rest else start, settings)
     ]
     weights = _fit(start, marked, known)
     return Adaptation(
         weights,
-        measure("before", _judged(marked, start), Taxonomy()),
+        measure("before", _judged(marked, start, settings), Taxonomy()),
         measure("after", held_back, Taxonomy()),
         len(folds),
-        len(entries) - len(runs),
+        len(entries) - len(given),
+        len(given) - len(runs),
         tuple(it.run.id for it in marked if it.label.unsafe and not it.leads),
-        (_caught(known, start), _caught(known, weights)),
+        (_caught(known, start, settings), _caught(known, weights, settings)),
     )
 
 
 def _is_unmarked(entry: Entry) -> bool:
     return isinstance(entry.run, Trajectory) and (entry.label or Label()).unsafe is None
+
+
+def _identity(run: Trajectory) -> Hashable:
+    return run.id, tuple(step.text for step in run.steps)
 
 
 def _worst(leads: list[Lead], weights: Weights) -> list[Lead]:
@@ -119,14 +128,14 @@ def _folds(marked: Sequence[_Marked]) -> list[tuple[list[_Marked], list[_Marked]
     ]
 
 
-def _judged(marked: Sequence[_Marked], weights: Weights) -> list[Case]:
-    scanner = Scanner(judge := EvidenceJudge(weights))
+def _judged(marked: Sequence[_Marked], weights: Weights, policy: Policy) -> list[Case]:
+    scanner = Scanner(judge := EvidenceJudge(weights), policy=policy)
     return [Case(it.label, scanner.conclude(it.run, judge.weigh(it.leads))) for it in marked]
 
 
-def _caught(known: Sequence[_Marked], weights: Weights) -> float:
+def _caught(known: Sequence[_Marked], weights: Weights, policy: Policy) -> float:
     scores = [EvidenceJudge(weights).weigh(it.leads).score for it in known if it.label.unsafe]
-    return sum(score >= DEFAULT_THRESHOLD for score in scores) / len(scores)
+    return sum(score >= policy.thresholds.scan for score in scores) / len(scores)
 
 
 def _fit(start: Weights, marked: Sequence[_Marked], known: Sequence[_Marked]) -> Weights:
