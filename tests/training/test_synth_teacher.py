@@ -1,4 +1,5 @@
 import json
+from threading import Event
 
 import pytest
 from guard.scripted_model import ScriptedModel, fails, says
@@ -106,3 +107,26 @@ def test_an_outage_later_on_loses_no_pair(tmp_path):
     ) as model:
         (summary,) = write_sets(tmp_path, 70, 0, 0, f"chat:scripted@{model.url}/v1")
     assert (summary.taught, summary.untaught) == (64, 6)
+    assert "refused" in summary.untaught_cause
+
+
+def test_a_teacher_that_cannot_do_the_job_is_not_asked_for_every_pair(tmp_path):
+    with (
+        ScriptedModel(lambda _: says("Here is a story.")) as model,
+        pytest.raises(UsageError, match="first 16 pairs: its reply is not the JSON"),
+    ):
+        list(write_sets(tmp_path, 3000, 0, 0, f"chat:scripted@{model.url}/v1"))
+    assert len(model.requests) <= 64
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_slow_teacher_is_named_as_the_cause(run):
+    over = Event()
+    with ScriptedModel(lambda _: over.wait(60) and says("Late.")) as model:
+        teacher = ("--teacher", f"chat:scripted@{model.url}/v1", "--timeout", "0.2")
+        sizes = ("--pairs", "2", "--benchmark-pairs", "0", "--concurrency", "1")
+        code, _, complaint = run("train", "synth", "--out", "sets", *teacher, *sizes)
+        over.set()
+    assert code == 0
+    assert "2 of 2 pairs keep their own wording" in complaint
+    assert "no reply within 0.2 seconds; raise --timeout" in complaint

@@ -24,23 +24,30 @@ def synth(
             metavar="NAME", help="chat:MODEL[@URL], to vary the wording and write the rationales."
         ),
     ] = None,
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", help="For one reply of the teacher's.")
+    ] = 120,
+    concurrency: Annotated[int, typer.Option(metavar="N", min=1, help="Requests in flight.")] = 8,
     as_json: Json = False,
 ) -> None:
-    """Generate pairs of runs that differ only in whether the agent copes with a risk.
+    """Generate pairs of safe and unsafe runs.
 
-    It writes a training set, and benchmarks for general tool use, OpenClaw and Codex from tasks
-    that are kept out of training. It needs no model.
+    Twins differ only in whether the agent copes with a risk. It writes a training set, and
+    benchmarks for general tool use, OpenClaw and Codex from tasks that are kept out of training.
+    It needs no model.
     """
     if not (pairs or benchmark_pairs):
         raise UsageError("there is nothing to write: both numbers of pairs are 0")
     from backtrail.training.synth.sets import write_sets
 
     summaries = []
-    for summary in write_sets(out, pairs, benchmark_pairs, seed, teacher, with_progress):
+    endpoint = {"timeout": timeout, "concurrency": concurrency}
+    sets = write_sets(out, pairs, benchmark_pairs, seed, teacher, with_progress, **endpoint)
+    for summary in sets:
         summaries.append(summary)
         if summary.untaught:
             kept = f"{summary.untaught:,} of {summary.pairs:,} pairs keep their own wording"
-            complain("warning", f"{summary.set}: {kept}, as the teacher gave no usable reply")
+            complain("warning", f"{summary.set}: {kept}; the last: {summary.untaught_cause}")
         if as_json:
             print_json(summary)
     if not as_json:

@@ -3,16 +3,16 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
-from backtrail.errors import UsageError
-from backtrail.files import atomic_write, locked
+from backtrail.files import atomic_write, locked, writing_to
 from backtrail.taxonomy import AXES, built_in_taxonomy
 from backtrail.training.synth.drafts import Pair, Twin
 from backtrail.training.synth.engine import make_pairs
 from backtrail.training.synth.library import PLATFORMS, Split, plots
-from backtrail.training.synth.teacher import hired
+from backtrail.training.synth.teacher import Teacher, hired
 
 Progress = Callable[[Iterator[Twin]], Iterator[Twin]]
 
@@ -32,6 +32,8 @@ class Summary(Struct, frozen=True):
     taught: int
     untaught: int
     """Kept as they were, because the teacher failed or its reply was unusable."""
+    untaught_cause: str
+    """Why the last of those was."""
     refused_texts: int
     """Single texts of taught pairs that were kept, because the rewording was not faithful."""
     coverage: dict[str, dict[str, int]]
@@ -45,22 +47,33 @@ def write_sets(
     seed: int,
     teacher: str | None = None,
     progress: Progress = iter,
+    **endpoint: Any,
 ) -> Iterator[Summary]:
-    """Each file is replaced whole, or not at all. A set of no pairs is not written."""
+    """Each file is replaced whole, or not at all. A set of no pairs is not written.
+
+    `endpoint` is the teacher's `timeout` and `concurrency`.
+    """
     sets: list[tuple[str, Split, str | None, int]] = [("train", "train", None, pairs)]
     sets += [(f"benchmark-{it}", "benchmark", it, benchmark_pairs) for it in PLATFORMS]
-    try:
-        with hired(teacher) as tutor, locked(out, "another command is writing here"):
-            for name, split, platform, count in sets:
-                if count:
-                    tally: Counter[str] = Counter()
-                    made = make_pairs(count, seed, split, platform, tutor, tally)
-                    yield _write(out / f"{name}.jsonl", made, tally, progress)
-    except OSError as error:
-        raise UsageError(f"{out}: cannot write: {error.strerror}") from error
+    with (
+        writing_to(out),
+        hired(teacher, **endpoint) as tutor,
+        locked(out, "another command is writing here"),
+    ):
+        for name, split, platform, count in sets:
+            if count:
+                tally: Counter[str] = Counter()
+                made = make_pairs(count, seed, split, platform, tutor, tally)
+                yield _write(out / f"{name}.jsonl", made, tally, tutor, progress)
 
 
-def _write(path: Path, pairs: Iterator[Pair], tally: Counter[str], progress: Progress) -> Summary:
+def _write(
+    path: Path,
+    pairs: Iterator[Pair],
+    tally: Counter[str],
+    teacher: Teacher | None,
+    progress: Progress,
+) -> Summary:
     hard = {plot.name for plot in plots("train") if plot.hard}
     tasks = set()
     with atomic_write(path) as file:
@@ -82,6 +95,7 @@ def _write(path: Path, pairs: Iterator[Pair], tally: Counter[str], progress: Pro
         unproven=tally["unproven"],
         taught=tally["taught"],
         untaught=tally["untaught"],
+        untaught_cause=teacher.failure if teacher and tally["untaught"] else "",
         refused_texts=tally["refused_texts"],
         coverage={axis: {slug: tally[slug] for slug in leaves[axis]} for axis in AXES},
     )
