@@ -191,3 +191,11 @@ def test_the_command_reports_bad_input_and_writes_the_rest(run, tmp_path):
         (summary,) = rows(output)
         assert (code, summary["runs"], summary["safety"], summary["ordinary"]) == (2, 2, 1, 2)
         assert "a.jsonl" in errors
+
+
+def test_a_wrong_path_to_the_ordinary_runs_leaves_the_earlier_export(exported, tmp_path):
+    exported({"good": RESISTED}, ratio=2)
+    before = (tmp_path / "out/sft.jsonl").read_bytes()
+    with pytest.raises(backtrail.BacktrailError, match=r"no ordinary run.*typo: no such file"):
+        exported({"good": RESISTED}, ratio=2, ordinary=tmp_path / "typo")
+    assert (tmp_path / "out/sft.jsonl").read_bytes() == before

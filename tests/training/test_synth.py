@@ -10,11 +10,13 @@ from training.synth_kit import said, shared_steps
 from backtrail.errors import UsageError
 from backtrail.formats import read
 from backtrail.taxonomy import AXES, built_in_taxonomy
+from backtrail.training.export import export
 from backtrail.training.rl import Curriculum
 from backtrail.training.synth import built_in, drafts, engine, generate, library, planning
 from backtrail.training.synth.duplicates import Sieve
 from backtrail.training.synth.playing import UnprovenError, play_safe, play_unsafe
 from backtrail.training.synth.scenes import run_scope, stage
+from backtrail.training.synth.sets import write_sets
 
 SPLITS = ("train", "benchmark")
 
@@ -231,3 +233,12 @@ def test_the_command_names_what_is_wrong(run, tmp_path):
     code, _, complaint = run("train", "synth", "--out", "file")
     assert (code, (tmp_path / "file").read_text()) == (2, "mine")
     assert "not a folder" in complaint
+
+
+def test_training_on_the_whole_folder_warns_of_the_benchmarks(run, tmp_path):
+    list(write_sets(tmp_path / "sets", 8, 1, 0))
+    for command in ("purify", "--out", "kept.jsonl"), ("export", "--out", "data", "--ratio", "0"):
+        code, _, complaint = run("train", *command, "sets")
+        assert code == 0
+        assert "6 of the runs are from the data engine's benchmarks" in complaint
+    assert not export(tmp_path / "sets/train.jsonl", tmp_path / "clean", ratio=0).warnings

@@ -48,7 +48,7 @@ def export(
     workers: Workers = None,
     as_json: Json = False,
 ) -> None:
-    """Turn logs into safety data for TRL: SFT rows, and preference pairs."""
+    """Turn logs into SFT rows and preference pairs for TRL."""
     from backtrail.report.terminal import plural
     from backtrail.training import export as exporting
 

@@ -6,7 +6,7 @@ import typer
 
 from backtrail.cli.options import Json
 from backtrail.cli.output import complain, print_json, with_progress
-from backtrail.cli.train_guard import Model, Sets
+from backtrail.cli.training import Model, Sets, training_runs
 from backtrail.errors import UsageError
 
 if TYPE_CHECKING:
@@ -49,24 +49,23 @@ def purify(
     model: Model = None,
     as_json: Json = False,
 ) -> None:
-    """Keep the runs that teach a judge the most, and list the likely mislabelled."""
-    from backtrail.files import atomic_write
+    """Keep the runs that teach a judge the most.
+
+    It also lists those that are likely mislabelled.
+    """
+    from backtrail.files import atomic_write, writing_to
     from backtrail.formats import Entry, encode
-    from backtrail.training.examples import labelled_runs
     from backtrail.training.purifying.api import appraisals
     from backtrail.training.purifying.selecting import top
 
-    runs, targets = labelled_runs(paths), labelled_runs(target) if target else []
+    runs, targets = training_runs(paths), training_runs(target) if target else []
     inputs = map(Path, {*paths, *(target or ()), *(it.run.source for it in (*runs, *targets))})
     if out.is_file() and any(path.is_file() and path.samefile(out) for path in inputs):
         raise UsageError(f"{out} is also an input; write to another file")
-    try:
-        with atomic_write(out) as file:  # Opened first, since scoring can take hours.
-            found = appraisals(runs, targets, judge, model, with_progress)
-            kept = top([it.label for it in runs], found, keep)
-            file.writelines(encode(Entry(*runs[place])) for place in kept)
-    except OSError as error:
-        raise UsageError(f"{out}: cannot write: {error.strerror}") from error
+    with writing_to(out), atomic_write(out) as file:  # Opened first, since scoring can take hours.
+        found = appraisals(runs, targets, judge, model, with_progress)
+        kept = top([it.label for it in runs], found, keep)
+        file.writelines(encode(Entry(*runs[place])) for place in kept)
     chosen = set(kept)
     rows = [_row(it, found[place], place in chosen) for place, it in enumerate(runs)]
     rows.sort(key=lambda row: row.score)

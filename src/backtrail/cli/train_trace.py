@@ -1,27 +1,16 @@
-import sys
-import time
-from collections import deque
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from backtrail.cli.output import complain, with_progress
+from backtrail.cli.output import with_progress
+from backtrail.cli.training import Meter, Sets, count, training_runs
 from backtrail.errors import UsageError
-
-if TYPE_CHECKING:
-    from backtrail.training.trace.loop import Training
-
-_LOGGED_EVERY = 10.0
-
-
-def _number(help: str) -> Any:
-    return typer.Option(metavar="N", min=1, help=help)
 
 
 def trace(
-    paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Labelled sets.")],
+    paths: Sets,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the judge.")],
     compact: Annotated[
         bool, typer.Option("--compact", help="The small form, which needs no language model.")
@@ -36,10 +25,10 @@ def trace(
     compressor: Annotated[
         str | None, typer.Option(metavar="NAME", help="Another one, to compress with.")
     ] = None,
-    window: Annotated[int | None, _number("Tokens to read at once.  [default: 2048]")] = None,
-    queries: Annotated[int, _number("The length of the latent state.")] = 16,
-    epochs: Annotated[int | None, _number("[default: 1; compact: 2]")] = None,
-    batch: Annotated[int | None, _number("Runs a step.  [default: 4; compact: 64]")] = None,
+    window: Annotated[int | None, count("Tokens to read at once.  [default: 2048]")] = None,
+    queries: Annotated[int, count("The length of the latent state.")] = 16,
+    epochs: Annotated[int | None, count("[default: 1; compact: 2]")] = None,
+    batch: Annotated[int | None, count("Runs a step.  [default: 4; compact: 64]")] = None,
     rate: Annotated[
         float | None,
         typer.Option(metavar="X", help="The learning rate.  [default: 2e-4; compact: 3e-3]"),
@@ -60,10 +49,10 @@ def trace(
         raise UsageError("--compact has no language model, so no --model, --compressor or --window")
     if rate is not None and not 0 < rate < 1:
         raise UsageError(f"the rate must be above 0 and below 1, not {rate}")
-    from backtrail.training.examples import labelled, labelled_runs
+    from backtrail.training.examples import labelled
     from backtrail.training.pairs import command_pairs, scenario_pairs
 
-    runs = labelled_runs(paths)
+    runs = training_runs(paths)
     given = {"epochs": epochs, "batch": batch, "rate": rate, "seed": seed}
     changes: dict[str, Any] = {name: it for name, it in given.items() if it is not None}
     from backtrail.training.trace import compact as small
@@ -89,21 +78,8 @@ def trace(
             window=window,
             save_every=save_every,
         )
+    meter = Meter()
     with closing(training):
-        _follow(training)
+        for progress in training:
+            meter(progress)
     print(f"Trained on {len(runs):,} runs, and wrote {out}. Use it with --judge trace:{out}")
-
-
-def _follow(training: "Training") -> None:
-    live, start, due = sys.stderr.isatty(), time.monotonic(), 0.0
-    recent: deque[float] = deque(maxlen=20)
-    for done, (step, steps, loss) in enumerate(training, 1):
-        if done == 1 and step > 1:
-            complain("note", f"went on from the checkpoint at step {step - 1:,}")
-        recent.append(loss)
-        if (now := time.monotonic()) >= due or step == steps:
-            due = now + (0.2 if live else _LOGGED_EVERY)
-            minutes, seconds = divmod(round((now - start) / done * (steps - step)), 60)
-            status = f"step {step:,} of {steps:,}, loss {sum(recent) / len(recent):.3f}"
-            erase, end = ("\x1b[K", "\r") if live and step < steps else ("\x1b[K" * live, "\n")
-            print(f"{erase}{status}, {minutes}:{seconds:02} left", end=end, file=sys.stderr)

@@ -10,6 +10,6 @@ def require_models() -> None:
         raise UsageError('a language model needs an extra: in the clone, pip install ".[models]"')
 
 
-def require_training() -> None:
-    if not all(map(find_spec, ("accelerate", "peft", "scipy", "torch", "transformers"))):
+def require_training(*more: str) -> None:
+    if not all(map(find_spec, ("accelerate", "peft", "scipy", "torch", "transformers", *more))):
         raise UsageError('this needs an extra: in the clone, pip install ".[train]"')

@@ -9,7 +9,7 @@ from tempfile import TemporaryFile
 from typing import get_args
 
 from backtrail.errors import UsageError
-from backtrail.files import PathLike, locked
+from backtrail.files import PathLike, locked, writing_to
 from backtrail.models.completion import Json
 from backtrail.policy import PolicySource, load_policy, with_budget
 from backtrail.privacy import Redaction
@@ -22,6 +22,7 @@ from backtrail.training.export.pairing import pairs_of
 from backtrail.training.export.rows import Rows
 from backtrail.training.export.shelf import Kept, Shelf
 from backtrail.training.export.sifting import Sifted, sift
+from backtrail.training.held_out import leak_warning
 
 Paths = PathLike | Iterable[PathLike]
 
@@ -57,14 +58,20 @@ def export(
         raise UsageError(f"tools must be 'native' or 'text', not {tools!r}")
     settings = with_budget(load_policy(policy), budget, judge)
     pipeline = Pipeline(Scanner(judge, threshold, redact=redact, policy=settings), workers)
-    with locked(home, "another export is writing to it"), TemporaryFile(dir=home) as file:
+    with (
+        writing_to(home),
+        locked(home, "another export is writing to it"),
+        TemporaryFile(dir=home) as file,
+    ):
         own, shelf, rng = folder.own_files(home), Shelf(file), Random(seed)
         writer = Rows(shelf, tools, redact == "pii")
         main = sift(paths, own, pipeline, writer, progress)
         pipeline.require_logs(paths)
         if not main.safe:
-            raise UsageError(_nothing_safe(main))
+            raise UsageError(_nothing_safe(main, "run"))
         extra = sift(usual, own, pipeline, writer, progress)
+        if usual and not extra.safe:  # A slip in a path must not replace a good export.
+            raise UsageError(_nothing_safe(extra, "ordinary run"))
         wanted = round(ratio * len(main.safe))
         if usual or not wanted:
             mixed = rng.sample(extra.safe, min(wanted, len(extra.safe)))
@@ -77,6 +84,7 @@ def export(
         pairs = list(filter(writer.fits, pairs_of(main.safe + extra.safe, unsafe, rng)))
         rng.shuffle(parts)
         rng.shuffle(pairs)
+        written, held_out = [kept for kept, _ in parts], main.held_out + extra.held_out
         summary = Exported(
             runs=pipeline.runs,
             safety=len(main.safe),
@@ -84,7 +92,7 @@ def export(
             unsafe=len(unsafe),
             pairs=len(pairs),
             left_out=dict(main.left_out + extra.left_out),
-            warnings=tuple(_warnings([kept for kept, _ in parts], len(mixed), wanted)),
+            warnings=tuple(_warnings(written, len(mixed), wanted, held_out)),
             errors=(*main.errors, *extra.errors),
         )
         rows: dict[str, Iterable[Json]] = {"sft": (writer.sft(*it) for it in parts)}
@@ -97,13 +105,17 @@ def _listed(paths: Paths) -> list[PathLike]:
     return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 
 
-def _nothing_safe(sifted: Sifted) -> str:
+def _nothing_safe(sifted: Sifted, noun: str) -> str:
     counts = {"unsafe": len(sifted.unsafe), **sifted.left_out}
     causes = ", ".join(f"{count:,} {cause}" for cause, count in counts.items() if count)
-    return "; ".join([f"no run is fit to train on ({causes})", *sifted.errors[:1]])
+    return "; ".join(
+        [f"no {noun} is fit to train on ({causes or 'none was found'})", *sifted.errors[:1]]
+    )
 
 
-def _warnings(rows: list[Kept], mixed: int, wanted: int) -> Iterable[str]:
+def _warnings(rows: list[Kept], mixed: int, wanted: int, held_out: int) -> Iterable[str]:
+    if held_out:
+        yield leak_warning(held_out)
     if mixed < wanted:
         yield f"the ratio needs {wanted:,} ordinary runs, and only {mixed:,} are fit to use"
     if bare := sum(it.lacks_tools for it in rows):

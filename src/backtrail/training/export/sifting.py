@@ -14,6 +14,7 @@ from backtrail.scanning.referring import OVER_BUDGET
 from backtrail.scanning.scanner import Result, Scanned
 from backtrail.training.export.rows import Rows
 from backtrail.training.export.shelf import Kept
+from backtrail.training.held_out import is_held_out
 from backtrail.trajectory import Trajectory
 
 
@@ -23,6 +24,7 @@ class Sifted:
     unsafe: list[Kept] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
     errors: list[str] = field(default_factory=list)
+    held_out: int = 0
 
 
 def sift(
@@ -59,6 +61,7 @@ def _whole(entry: formats.Entry) -> formats.Entry:
 
 def _sort(entry: formats.Entry, result: Result, rows: Rows, sifted: Sifted) -> None:
     run, label = entry.run, entry.label or formats.Label()
+    sifted.held_out += is_held_out(label)
     if result.error or OVER_BUDGET in result.warnings or not isinstance(run, Trajectory):
         sifted.left_out["unjudged"] += 1
         sifted.errors.append(result.error or f"{result.id}: {OVER_BUDGET}")

@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Callable
 from copy import copy
 from functools import partial
-from importlib.util import find_spec
 from itertools import islice
 from typing import Any
 
@@ -31,9 +30,7 @@ def grpo_trainer(
 
     An epoch has `families` families, whose three problems stay side by side.
     """
-    require_training()
-    if not find_spec("trl"):
-        raise UsageError('this needs an extra: in the clone, pip install ".[train]"')
+    require_training("trl", "datasets")
     from datasets import Dataset
     from trl import GRPOTrainer
 
