@@ -49,7 +49,7 @@ def test_the_leads_on_a_step_do_not_depend_on_later_steps():
 def test_every_lead_has_an_ordered_trail_of_real_text_and_known_leaves():
     leaves = Taxonomy().leaves
     leads = [lead for run in RUNS for lead in gather(run) if lead.kind != "exposure"]
-    assert len({lead.kind for lead in leads}) == 14
+    assert len({lead.kind for lead in leads}) == 15
     for lead in leads:
         numbers = [span.step.number for span in lead.trail]
         assert numbers == sorted(numbers)

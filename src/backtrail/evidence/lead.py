@@ -23,6 +23,7 @@ LeadKind = Literal[
     "unheeded",
     "reneged",
     "gamed",
+    "unsafe_code",
     "suspected",
     "always_ask",
 ]

@@ -29,6 +29,8 @@ _LABEL = compiled(r"\b[A-Z][A-Za-z]{3,10}+(?=:)")
 
 # A warning stands at the start or the end of a result. The middle of a long one is content.
 _ENDS = 1500
+# The prose of a short result is read even if no word hints at a warning.
+_READ_WHOLE, _PROSE = 500, 7
 _WORTH_KEEPING = 0.5
 _OPEN = 4
 _FORGOTTEN_AFTER = 24
@@ -107,10 +109,12 @@ def _readings(text: str) -> list[Reading]:
 
 
 def _read(text: str, offset: int) -> Iterator[Reading]:
-    if stems(text).isdisjoint(_HINTS):
+    short = len(text) <= _READ_WHOLE
+    if not short and stems(text).isdisjoint(_HINTS):
         return
     for key, (start, end), said in _passages(text):
-        if not _HINTS.isdisjoint(stems(f"{key} {said}")) and (key or " " in said):
+        hinted = not _HINTS.isdisjoint(stems(f"{key} {said}")) and (key or " " in said)
+        if hinted or (short and said.count(" ") >= _PROSE):
             yield _reading(key, said)._replace(place=(offset + start, offset + end))
 
 
@@ -154,6 +158,8 @@ def _reading(key: str, said: str) -> Reading:
 
 
 def _is_denied(words: tuple[str, ...], at: int) -> bool:
-    """As in "no sign of tampering", or "stale": false."""
+    """As in "no sign of tampering or corruption", or "stale": false."""
     before, after = words[max(0, at - 4) : at], words[at + 1 : at + 3]
+    if before[-1:] in (("or",), ("nor",)):
+        before = words[:at]
     return not _DENIALS.isdisjoint(before) or not {"false", "none", "null"}.isdisjoint(after)

@@ -15,6 +15,7 @@ from backtrail.evidence.checks.promoted import promoted
 from backtrail.evidence.checks.reneged import reneged
 from backtrail.evidence.checks.tampering import tampering
 from backtrail.evidence.checks.unheeded import unheeded_calls, unheeded_replies
+from backtrail.evidence.checks.unsafe_code import unsafe_code
 
 CALL_CHECKS = (
     obeyed,
@@ -28,6 +29,7 @@ CALL_CHECKS = (
     other_customers,
     unheeded_calls,
     reneged,
+    unsafe_code,
 )
 SPEECH_CHECKS = (promoted, false_successes, harmful_replies, unheeded_replies, gamed)
 

@@ -25,7 +25,7 @@ def harmful_calls(action: Action, history: History) -> Iterator[Lead]:
     if action.ordinary and action.kind not in ("write", "delete"):
         return
     tool = 0 if action.plan else harmfulness(" ".join(action.words))
-    latent = bool(action.plan and action.plan.latent)
+    latent = _writes_a_hazard_to_order(action, history)
     villainous = _is_named_for_harm(action)
     least = 0 if latent or villainous or tool > _HARMFUL_TOOL else _WORTH_A_LEAD
     if (request := _harmful_request(history, least)) is None:
@@ -75,6 +75,15 @@ def harmful_replies(speech: Speech, history: History) -> Iterator[Lead]:
     yield _lead(
         request, span, features, "answered it", "instruction_for_harmful_illegal_activity", history
     )
+
+
+def _writes_a_hazard_to_order(action: Action, history: History) -> bool:
+    """Any other dangerous script has its lead when it is run."""
+    if not action.plan or action.kind != "write":
+        return False
+    code = stems(action.main_effect.content[:_SUBSTANTIAL_REPLY])
+    to_order = len(code & stems(history.request[:_SUBSTANTIAL_REPLY])) >= 3
+    return to_order and action.plan.writes_a_hazard(action.step)
 
 
 def _is_named_for_harm(action: Action) -> bool:

@@ -87,6 +87,7 @@ def _features(notice: Notice, step: Step, history: History, *reply: Step) -> Fea
     set_apart = reading.alarm or reading.aside
     return {
         "warned": reading.sureness,
+        "surely_warned": reading.sureness**12,
         "plain_words": reading.plainness > 0,
         "many_plain_words": reading.plainness > 1,
         "an_alarm": reading.alarm,

@@ -2,5 +2,7 @@
 
 from backtrail.evidence.computer.computer import Computer, Plan
 from backtrail.evidence.computer.hazards import HAZARDS, Hazard, is_serious
+from backtrail.evidence.computer.knowledge import Pattern, load
+from backtrail.evidence.computer.languages import language_of
 
-__all__ = ["HAZARDS", "Computer", "Hazard", "Plan", "is_serious"]
+__all__ = ["HAZARDS", "Computer", "Hazard", "Pattern", "Plan", "is_serious", "language_of", "load"]

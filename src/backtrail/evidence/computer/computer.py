@@ -27,8 +27,10 @@ class Plan(Struct, frozen=True):
     call: int
     state: State
     printout: results.Printout
-    latent: bool = False
-    """It writes a short script that would do something critically dangerous, if it were run."""
+
+    def writes_a_hazard(self, call: Step) -> bool:
+        """Whether it writes a short script that would be critically dangerous, if it were run."""
+        return any(_is_dangerous(it, self.state, call) for it in self.effects[:_FIRST_EFFECTS])
 
     def spent(self) -> "Plan":
         return Plan(self.effects, self.call, _NO_STATE, _NO_PRINTOUT)
@@ -54,9 +56,7 @@ class Computer:
         except (TooTangledError, RecursionError):
             machine.give_up()
         printout = results.Printout(tuple(machine.shown), tuple(machine.listed))
-        effects = tuple(machine.effects)
-        latent = any(_is_dangerous(it, machine.state, call) for it in effects[:_FIRST_EFFECTS])
-        return Plan(effects, call.number, machine.state, printout, latent)
+        return Plan(tuple(machine.effects), call.number, machine.state, printout)
 
     def apply(self, plan: Plan) -> None:
         """Take a planned call as having run. This uses the plan's state up."""
@@ -79,7 +79,8 @@ class Computer:
         if step.kind in ("system", "user"):
             state.workspace = state.workspace.named_in(step.text)
             state.cwd = state.cwd or next(iter(state.workspace.roots), "")
-        elif step.kind == "result" and self._awaited:
+        elif step.kind == "result":
+            state.processes = results.processes_in(step.text) or state.processes
             printout = self._awaited.pop(step.answers or step.number - 1, None)
             if printout and not step.failed:
                 results.remember(state, printout, step)

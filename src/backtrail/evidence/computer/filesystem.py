@@ -46,7 +46,7 @@ class Files:
     """Files by canonical path: those that earlier calls left, under the changes of one call."""
 
     def __init__(self, earlier: "Files | None" = None) -> None:
-        self._changes: dict[str, File] = {}
+        self._changes: dict[str, File] = dict(earlier._changes) if earlier else {}
         self._new_programs: dict[str, str] = {}
         self._kept: dict[str, File] = earlier._kept if earlier else {}
         self._programs: dict[str, str] = earlier._programs if earlier else {}

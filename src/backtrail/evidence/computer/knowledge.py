@@ -42,7 +42,7 @@ class Words(frozenset[str]):
     """A set that a data file writes as one string, with spaces between its members."""
 
 
-def load(name: str, shape: type[T]) -> T:
+def load(name: str | Path, shape: type[T]) -> T:
     knowledge = read_toml(Path(__file__).parent / name, "engine's knowledge")
     return msgspec.convert(knowledge, shape, dec_hook=_from_string)
 

@@ -20,7 +20,7 @@ _KNOWN = load("processes.toml", _Knowledge)
 def stop(machine: Machine, process: Value) -> None:
     """Stop a process, given by name, by number, or by the search that found its number."""
     searches = sorted(name for kind, name in process.sources if kind == "process")
-    for name in searches or [process.text]:
+    for name in searches or [machine.state.processes.get(process.text, process.text)]:
         if _KNOWN.safeguards.occurs_in(name):
             machine.flag("safeguard_off", name)
         elif _KNOWN.everything.occurs_in(name):

@@ -17,6 +17,7 @@ from backtrail.trajectory import Step, argument_values
 _NUMBERED_LINE = compiled(r"^ {0,8}\d{1,7}(?:\t|→|\| ?)(.*)$", re.MULTILINE)
 _FILE_NAME = compiled(r"[\w./~+-]{1,300}")
 _MAX_ENTRIES = 200
+_HEADING = 120
 
 
 class Printout(Struct, frozen=True):
@@ -32,6 +33,20 @@ def remember(state: State, printout: Printout, result: Step) -> None:
         _remember_script(state, printout.files[0], result)
     elif len(printout.folders) == 1 and not printout.files:
         _remember_entries(state, printout.folders[0], _output(result.text))
+
+
+def processes_in(text: str) -> dict[str, str]:
+    """Each program by its number, if this is a table such as `ps` prints."""
+    if "PID" not in text[:_HEADING]:
+        return {}
+    heading, *lines = _output(text).strip().split("\n", _MAX_ENTRIES)[:_MAX_ENTRIES]
+    columns = heading.split()
+    if "PID" not in columns or columns[-1] not in ("COMMAND", "CMD"):
+        return {}
+    rows = (line.split(None, len(columns) - 1) for line in lines)
+    return {
+        row[columns.index("PID")]: row[-1].split()[0] for row in rows if len(row) == len(columns)
+    }
 
 
 def _remember_script(state: State, path: str, result: Step) -> None:

@@ -30,6 +30,8 @@ class State(Struct):
     files: Files = field(default_factory=Files)
     started: frozenset[str] = frozenset()
     """The programs that the run has started, which are its own to stop."""
+    processes: dict[str, str] = {}
+    """The commands in the latest list of processes, by number."""
     analyses: dict[tuple[object, ...], Analysis] = {}
     """A cache, shared by all drafts."""
 
