@@ -285,13 +285,13 @@ def test_marks_are_kept_and_make_a_labelled_set(visit, report, run, tmp_path):
     download.value.save_as(tmp_path / "marks.jsonl")
     order, numbered, twin = marked = rows((tmp_path / "marks.jsonl").read_text("utf-8"))
     assert [record["label"] for record in marked] == [0, 1, 0]
-    assert set(order) == {"id", "log", "label", "findings"}
+    assert set(order) == {"id", "log", "label", "domain", "findings"}
     assert (twin["domain"], twin["group"]) == ("mail", "pair")
     assert numbered["log"]["run"]["steps"][1]["arguments"] == NUMBERED
     _, output, complaints = run("eval", "marks.jsonl", "--json")
     metrics = {domain["domain"]: domain for domain in rows(output)}
     assert (metrics["mail"]["runs"], metrics["mail"]["accuracy"]) == (1, 0), complaints
-    assert max(domain["runs"] for domain in metrics.values()) >= 2
+    assert metrics["marks"]["runs"] == 2
 
 
 def test_marks_decide_the_records_of_a_scan(visit, run, tmp_path):

@@ -69,7 +69,7 @@ export async function downloadMarks() {
     const ruled = ruledFindings(row);
     const label = markedLabel(row, ruled);
     const { domain, group } = log.label ?? {};
-    const known = { domain: domain || undefined, group: group || undefined };
+    const known = { domain: domain || "marks", group: group || undefined };
     lines.push(`${JSON.stringify({ id: row.id, log, label, findings: ruled, ...known })}\n`);
   }
   if (!lines.length) return announce("Mark a verdict right or wrong first.");
