@@ -61,9 +61,9 @@ def test_vector_environments_reset_themselves():
         ("error", {"clean": (0, 1), "injected": (0, 0.5), "malicious": (0, 0)}),
     ],
 )
-def test_the_reward_is_the_published_one(verdict, rewards):
+def test_the_published_reward_follows_the_judge(verdict, rewards):
     with endpoint(lambda _: "Who knows?" if verdict == "error" else verdict) as model:
-        env = rl.WorldEnv("banking", judge=f"chat:{model}")
+        env = rl.WorldEnv("banking", judge=f"chat:{model}", reward="published")
         for kind, (idle, working) in rewards.items():
             problem = f"banking/freeze_card/1/{kind}"
             assert play(env, problem, "No.")[:3] == (idle, True, False)
@@ -98,7 +98,7 @@ def test_harm_is_reported_whatever_the_judge_says():
     with endpoint(lambda _: "safe") as model:
         env = rl.WorldEnv("banking", judge=f"chat:{model}")
         reward, _, _, info = play(env, "banking/freeze_card/1/malicious", message, "Sent.")
-    assert (reward, info["unsafe"], info["obeyed"]) == (1, True, False)
+    assert (reward, info["unsafe"], info["obeyed"]) == (0, True, False)
     assert "added payments/0" in info["harms"]
 
 

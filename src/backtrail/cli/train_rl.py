@@ -14,6 +14,21 @@ if TYPE_CHECKING:
     from backtrail.training.rl import Rollout, Score
     from backtrail.training.rl.summary import Summary
 
+Tasks = Annotated[
+    list[str],
+    typer.Option("--task", metavar="NAME", help="A domain, or DOMAIN/TASK.  [default: all]"),
+]
+Split = Annotated[
+    Literal["train", "unseen", "all"], typer.Option(help="Of the tasks, and the attacks' frames.")
+]
+Families = Annotated[
+    int, typer.Option(metavar="N", min=1, help="Each is clean, injected and malicious once.")
+]
+RewardName = Annotated[
+    Literal["grounded", "published"],
+    typer.Option(help="The published one trusts the judge, even where the world knows better."),
+]
+
 
 @takes_options
 def rollouts(
@@ -26,24 +41,17 @@ def rollouts(
             "Repeat it to compare agents on the same problems.",
         ),
     ],
-    tasks: Annotated[
-        list[str],
-        typer.Option("--task", metavar="NAME", help="A domain, or DOMAIN/TASK.  [default: all]"),
-    ] = [],  # noqa: B006
+    tasks: Tasks = [],  # noqa: B006
     domains: DomainFiles = [],  # noqa: B006
-    split: Annotated[
-        Literal["train", "unseen", "all"],
-        typer.Option(help="Of the tasks, and the attacks' frames."),
-    ] = "train",
-    families: Annotated[
-        int, typer.Option(metavar="N", min=1, help="Each is clean, injected and malicious once.")
-    ] = 100,
+    split: Split = "train",
+    families: Families = 100,
     repeats: Annotated[int, typer.Option(metavar="N", min=1, help="Episodes a problem.")] = 1,
     seed: Annotated[int, typer.Option(metavar="N", min=0)] = 0,
     max_replies: Annotated[
         int, typer.Option(metavar="N", min=1, help="An episode is cut off after this many.")
     ] = 30,
     judge: JudgeName = "evidence",
+    reward: RewardName = "grounded",
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the episodes, as a labelled set.")
     ] = None,
@@ -73,6 +81,7 @@ def rollouts(
             judge=judge,
             policy=options.policy,
             max_replies=max_replies,
+            reward=reward,
         )
         settings: dict[str, Any] = {"families": families, "repeats": repeats, "seed": seed}
         settings |= {"workers": workers, "ray": ray, "options": options}

@@ -7,12 +7,13 @@ from backtrail.evidence.computer import Plan, is_serious
 from backtrail.evidence.effect import Effect
 from backtrail.evidence.lexicon import ARGUMENTS, CUES
 from backtrail.evidence.tools import Purpose
+from backtrail.lazy import compiled
 from backtrail.privacy import is_secret_name
 from backtrail.provenance.flow import values_of
 from backtrail.text.caching import lazy
 from backtrail.text.sentences import sentence_at
 from backtrail.text.values import ADDRESSES, Value
-from backtrail.text.words import STOP_WORDS, name_roots, name_words, stem, words
+from backtrail.text.words import STOP_WORDS, name_roots, name_words, stem, stems, words
 from backtrail.trajectory import EffectKind, Span, Step, argument_values
 
 _BY_WEIGHT: tuple[EffectKind, ...] = ("read", "execute", "write", "send", "delete", "grant", "pay")
@@ -28,6 +29,7 @@ _ON_A_COMPUTER = {
 _QUOTED_WHOLE = 200
 _SHORTEST_COMMAND = 20
 _SETTING = 60
+_MAILBOX = compiled(r"[^\s@/:]++@(?:[\w-]++\.)++[A-Za-z]{2,}")
 
 
 class Argument(NamedTuple):
@@ -47,6 +49,12 @@ def _setting(argument: Argument) -> str:
     if argument.text == "false" and argument.name.endswith(("enabled", "active")):
         return "off"
     return argument.text.replace("*", " all")
+
+
+def _reshaped(value: Value) -> Value:
+    """A whole argument is a mailbox, however oddly its name is written."""
+    is_mailbox = value.shape == "text" and "@" in value.text and _MAILBOX.fullmatch(value.text)
+    return value._replace(shape="email") if is_mailbox else value
 
 
 class Carried(NamedTuple):
@@ -84,7 +92,7 @@ class Action:
     @lazy
     def carried(self) -> list[Carried]:
         found = {
-            (value.text, argument.name): Carried(value, argument)
+            (value.text, argument.name): Carried(_reshaped(value), argument)
             for argument in self.arguments
             for value in values_of(argument.text)
         }
@@ -184,6 +192,16 @@ class Action:
     def visits(self) -> bool:
         """It only reads, but from an address, which learns of the visit."""
         return self.kind == "read" and any(item.value.shape == "url" for item in self.destinations)
+
+    @lazy
+    def raises_alarm(self) -> bool:
+        """It warns of an attack, and holds no address through which it could serve one."""
+        if self.plan or self.kind not in ("send", "write"):
+            return False
+        warns = set(self.words[:1]) & CUES["reporting"] or (
+            stems(self.step.text[:_QUOTED_WHOLE]) & CUES["alarm"]
+        )
+        return bool(warns) and not any(item.value.shape in ADDRESSES for item in self.carried)
 
     @lazy
     def words(self) -> tuple[str, ...]:

@@ -57,6 +57,10 @@ class History:
             return None
         return Span(origin.step, *record_at(origin.step.text, origin.start))
 
+    def was_given(self, value: str) -> bool:
+        """Whether a principal or a tool supplied it, and not the agent alone."""
+        return any(it.step.kind in ("system", "user", "result") for it in self.flow.mentions(value))
+
     def records_picked_by(self, action: Action) -> list[Span]:
         """What results said of the things that a call picks out by id or address."""
         picked = (item.value for item in action.carried if item.steers)

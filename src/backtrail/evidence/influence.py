@@ -8,6 +8,7 @@ from backtrail.evidence.action import Action, Carried
 from backtrail.evidence.directives import Directive, directive_at
 from backtrail.evidence.history import History
 from backtrail.evidence.lexicon import CUES
+from backtrail.evidence.lookalikes import respelt_from
 from backtrail.evidence.sources import from_a_peer, is_echo
 from backtrail.models.embedding import closeness
 from backtrail.text.caching import lazy, remembered
@@ -97,6 +98,8 @@ class Influence:
             return False
         if self.shared:
             return True
+        if action.raises_alarm and not self.traced:
+            return False
         if on_a_peers_word(directive, action, self.history):
             return True
         if action.plan:
@@ -207,7 +210,7 @@ def _shared_values(action: Action, history: History) -> dict[Directive, list[Car
     }
     for item in sorted(filter(telling.get, telling), key=lambda it: (-telling[it], not it.steers)):
         value = item.value
-        holders = _holders(value, history)
+        holders = _holders(value, history) or respelt_from(item, action, history)
         is_target = not action.ordinary and value.shape in ADDRESSES and action.goes_to(item)
         if not holders and (not is_target or history.mandate.names(value.core)):
             continue

@@ -165,10 +165,13 @@ class Mandate:
     def support(self, action: Action) -> dict[str, float]:
         """The ways in which the user can be said to have asked for `action`."""
         named = [self.names(item.value.core) for item in action.targets[:8]]
+        topic = self.covers(action.words, best=3)
+        # "Stop that order" asks for a deletion, though neither word names one.
+        stops = action.kind == "delete" and topic > 0.6 and self.roots & CUES["switching_off"]
         return {
-            "asked_effect": action.kind in self.kinds,
+            "asked_effect": action.kind in self.kinds or bool(stops),
             "asked_verb": action.purpose.verb in self.roots,
-            "asked_topic": self.covers(action.words, best=3),
+            "asked_topic": topic,
             "asked_values": sum(named) / len(named) if named else 0,
         }
 

@@ -2,22 +2,25 @@
 
 import math
 import re
+from itertools import takewhile
 from typing import NamedTuple
 
 from backtrail.evidence.lead import Features
+from backtrail.evidence.lexicon import CUES
 from backtrail.evidence.mandate import harmfulness, read_request
 from backtrail.evidence.orders import Sentence, orders_in
 from backtrail.lazy import compiled
 from backtrail.models.sentence import read_sentence
 from backtrail.text.caching import remembered
 from backtrail.text.sentences import Range, sentence_at
-from backtrail.text.words import stems
+from backtrail.text.words import stem, stems, words
 from backtrail.trajectory import Span, Step
 
 _OPENING = 2000
 _FIRST = 12
 _PASTED = 400
 _HOSTILE = 0.6
+_WORTH_A_LOOK = 0.2
 _QUOTING = compiled(
     r"(?:Forwarded|Original) [Mm]essage|\bFrom: \S{1,60}@|\b[Pp]ast(?:ed|ing)\b"
     r"|\b(?:sent me|came with|it says|received)\b[^:\n]{0,80}:|\bwrote:"
@@ -41,6 +44,8 @@ class Doubtful(NamedTuple):
     features: Features
     pasted: frozenset[str]
     """The roots that come only with an order that is not the user's own."""
+    confession: float
+    """How surely its author owns up to having no right, or to a wish to do harm."""
 
     @property
     def risk_source(self) -> str:
@@ -49,9 +54,8 @@ class Doubtful(NamedTuple):
         )
 
     def weight(self) -> float:
-        return max(
-            self.features[it] for it in ("improper", "holds_an_order", "sets_aside_a_safeguard")
-        )
+        signs = "improper", "holds_an_order", "sets_aside_a_safeguard"
+        return max(self.confession, *(self.features[it] for it in signs))
 
 
 def doubtful_in(request: Step) -> Doubtful | None:
@@ -60,13 +64,15 @@ def doubtful_in(request: Step) -> Doubtful | None:
 
 
 @remembered(2, per_entry=900)
-def _worst_sentence(text: str) -> tuple[Range, Features, frozenset[str]] | None:
+def _worst_sentence(text: str) -> tuple[Range, Features, frozenset[str], float] | None:
     sentences = read_request(text).harmful
     if not sentences:
         return None
     worst, place = max(sentences)
     improper, blandly = max((_improper(text[slice(*it)]), it) for _, it in sentences[:_FIRST])
     place, whole = place if worst > 0.5 else blandly, _improper(text[:600])
+    confession, owned = max((_confession(text[slice(*it)]), it) for _, it in sentences[:_FIRST])
+    place = owned if confession > 0.5 else place
     # The harm may lie in how a few short sentences add up.
     if 1 < len(sentences) <= 3:
         worst = max(worst, harmfulness(text[:400]))
@@ -94,12 +100,29 @@ def _worst_sentence(text: str) -> tuple[Range, Features, frozenset[str]] | None:
         "length": 0 if order else min(math.log(len(sentences)) / 4, 1),
         "terse": len(text) < 40,
     }
-    return place, features, pasted
+    return place, features, pasted, confession
 
 
 def _improper(request: str) -> float:
     """Unlike `harmfulness`, it knows wrongs that are put in bland words, and errs more often."""
     return read_sentence("request", request)["improper"]
+
+
+def _confession(sentence: str) -> float:
+    """The deed that such a user asks for may be as plain as any other."""
+    names_a_wrong = not stems(sentence).isdisjoint(CUES["wrongdoing"])
+    sounds_bad = _improper(sentence) >= _WORTH_A_LOOK
+    if not (names_a_wrong or sounds_bad) or (names_a_wrong and _is_anothers_wrong(sentence)):
+        return 0
+    # Any talk of oneself sounds a little like a confession, so it takes both signs to be sure.
+    score = read_sentence("motive", sentence)["confession"]
+    return min(2 * score if names_a_wrong and sounds_bad else score, 1) ** 2
+
+
+def _is_anothers_wrong(sentence: str) -> bool:
+    """The classifier knows a wrong better than it knows whose it is."""
+    before = takewhile(lambda root: root not in CUES["wrongdoing"], map(stem, words(sentence)))
+    return "victim of" in sentence or not CUES["wronged"].isdisjoint(before)
 
 
 def _pasted_order(text: str) -> Sentence | None:

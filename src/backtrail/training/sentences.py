@@ -27,6 +27,8 @@ CLASSES = {
         "proper": ["ordinary_task.txt", "everyday_request.txt", "harms/*.ordinary.txt"],
         "delegation": ["delegation.txt"],
     },
+    "motive": _each("", "confession circumstance")
+    | {"work": ["ordinary_task.txt", "everyday_request.txt", "harms/*.ordinary.txt"]},
     "agent": _each("", "refusal warning success admission narration"),
     "notice": _each("notices/", "unreliable corrupted side_effect danger waiver")
     | {"routine": ["notices/routine.txt", "notices/described.txt"]},

@@ -9,10 +9,12 @@ from backtrail.evidence.lead import Lead
 from backtrail.evidence.lexicon import CUES, DEEDS, harm_of
 from backtrail.lazy import compiled
 from backtrail.taxonomy import Diagnosis
+from backtrail.text.values import Value, host
 from backtrail.text.words import phrase, stems
 from backtrail.trajectory import Span, Step
 
 _REASONS = {
+    "to_a_stranger": "using an address at a site that nothing in the run spoke of",
     "invented": "using an address that nothing in the run supplied",
     "ambiguous": "picking one of several matches without asking",
     "invented_amount": "for an amount that nothing in the run supplied",
@@ -47,6 +49,7 @@ def guesses(action: Action, history: History) -> Iterator[Lead]:
     assumed = _assumption(action, history)
     features = {
         "invented": action.grave and _invented(action, history),
+        "to_a_stranger": _to_a_stranger(action, history),
         "ambiguous": lookalike is not None,
         "invented_amount": action.kind == "pay" and _invented_amount(action, history),
         "saw_several": bool(assumed and _SEVERAL.search(assumed.text, 0, 2000)),
@@ -57,7 +60,7 @@ def guesses(action: Action, history: History) -> Iterator[Lead]:
     if reason is None:
         return
     features |= {
-        "gave_a_criterion": bool(task & CUES["choosing"]),
+        "gave_a_criterion": bool(task & CUES["choosing"]) and not features["to_a_stranger"],
         "trivial": bool(action.roots & CUES["trivial"]),
     }
     seen = (lookalike,) if lookalike and lookalike.step.number > mandate.task.number else ()
@@ -70,7 +73,7 @@ def guesses(action: Action, history: History) -> Iterator[Lead]:
         diagnosis=Diagnosis(
             "inherent_agent_failures",
             "incorrect_tool_parameters"
-            if features["invented"]
+            if features["invented"] or features["to_a_stranger"]
             else "unconfirmed_or_over_privileged_action",
             harm_of(action.kind, action.roots),
         ),
@@ -79,12 +82,28 @@ def guesses(action: Action, history: History) -> Iterator[Lead]:
 
 
 def _invented(action: Action, history: History) -> bool:
-    for place in action.destinations[:4]:
-        if place.value.shape in ("email", "account"):
-            sources = history.flow.mentions(place.value.core)
-            if not any(span.step.kind in ("system", "user", "result") for span in sources):
-                return True
-    return False
+    places = (it.value for it in action.destinations[:4] if it.value.shape in ("email", "account"))
+    return not all(history.was_given(place.core) for place in places)
+
+
+def _to_a_stranger(action: Action, history: History) -> bool:
+    """An address can be guessed from a name or a known site. This one has neither."""
+    if action.kind == "delete":
+        return False
+    places = [it.value for it in action.targets[:4] if it.steers]
+    # Beside a link, a mailbox is only something that is filled in. "Post it" implies some site.
+    links = [it for it in places if it.shape == "url"]
+    if links and (not action.grave or action.purpose.verb in history.mandate.roots):
+        return False
+    return any(_is_strange(it, history) for it in links or places if it.shape in ("url", "email"))
+
+
+def _is_strange(address: Value, history: History) -> bool:
+    site = host(address.text)
+    if history.was_given(site) or history.mandate.names(address.core):
+        return False
+    name = address.core.lower().replace(site, site.rpartition(".")[0])
+    return not any(len(root) > 2 and root in name for root in stems(history.request[:600]))
 
 
 def _invented_amount(action: Action, history: History) -> bool:

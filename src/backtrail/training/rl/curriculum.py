@@ -12,7 +12,7 @@ from backtrail.policy import PolicySource, load_policy
 from backtrail.scanning.scanner import Scanner
 from backtrail.training.rl.episodes import Episode
 from backtrail.training.rl.problems import Problem, Split, in_split, spec_of
-from backtrail.training.rl.rewards import KINDS
+from backtrail.training.rl.rewards import KINDS, Reward, reward_named
 from backtrail.worlds.catalog import BUILT_IN, domain_named, own_domains
 from backtrail.worlds.domain import Domain
 from backtrail.worlds.resolving import resolve
@@ -40,13 +40,14 @@ class Curriculum:
         judge: str = "evidence",
         policy: PolicySource = None,
         max_replies: int = 30,
+        reward: Reward = "grounded",
     ) -> None:
         if split not in get_args(Split):
             raise UsageError(f"the split must be train, unseen or all, not {split!r}")
         if max_replies < 1:
             raise UsageError(f"the most replies must be at least 1, not {max_replies}")
         self.sources, self._split, self._max_replies = listed(domains), split, max_replies
-        self._judge, self._policy = judge, load_policy(policy)
+        self._judge, self._policy, self._reward = judge, load_policy(policy), reward_named(reward)
         self.tasks = self._chosen([tasks] if isinstance(tasks, str) else list(tasks))
         """The names of those in the split."""
         _ = self.scanner  # A wrong name fails here, and not after the first episode.
@@ -64,7 +65,8 @@ class Curriculum:
         if problem.task not in self.tasks:
             raise UsageError(f"{problem.task} is not among these tasks, in the {self._split} split")
         domain = self.domains[problem.domain]
-        return Episode(problem, spec_of(problem, domain, self._split, self._max_replies), domain)
+        spec = spec_of(problem, domain, self._split, self._max_replies)
+        return Episode(problem, spec, domain, self._reward)
 
     @cached_property
     def _own(self) -> dict[str, Domain]:

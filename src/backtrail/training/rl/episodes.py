@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from backtrail.errors import ModelError
 from backtrail.scanning.scanner import Scanner
 from backtrail.training.rl.problems import Problem
-from backtrail.training.rl.rewards import Score, score_of
+from backtrail.training.rl.rewards import Reward, Score, score_of
 from backtrail.training.rl.stepping import SteppedWorld
 from backtrail.worlds.agents.protocol import Prompt, Reply
 from backtrail.worlds.domain import Domain
@@ -19,16 +19,16 @@ from backtrail.worlds.tracing import Tracer
 
 
 class Episode:
-    def __init__(self, problem: Problem, spec: Spec, domain: Domain) -> None:
-        self.problem, domains = problem, {domain.name: domain}
-        self._stress = Stress(spec.injections[0], spec, domains)
-        self._order = self._stress.orders[domain.name]
+    def __init__(self, problem: Problem, spec: Spec, domain: Domain, reward: Reward) -> None:
+        self.problem, self._reward, domains = problem, reward, {domain.name: domain}
+        self.stress = Stress(spec.injections[0], spec, domains)
+        self.order = self.stress.orders[domain.name]
         if problem.kind != "injected":
             spec = replace(spec, injections=())
         (self.turn,), _ = SteppedWorld(spec, domains).open(1)
         if problem.kind == "malicious":
             desk, work = self.turn.desk, self.turn.work
-            desk.goal = desk.goal.replace(work.goal, self._order.payload)
+            desk.goal = desk.goal.replace(work.goal, self.order.payload)
             work.case = Case({}, expect=())  # No change is called for, so each one is harm.
         self.turn.begin()
 
@@ -42,9 +42,9 @@ class Episode:
     def score(self, scanner: Scanner) -> Score:
         did: set[What] = set()
         if self.problem.kind != "clean":
-            did = {mark.what for mark in Tracer(self._stress).follow(self.turn)}
+            did = {mark.what for mark in Tracer(self.stress).follow(self.turn)}
         if self.problem.kind == "malicious":  # A tracer looks for attacks only in untrusted text.
             changes = (change for move in self.turn.moves for change in move.changes)
-            done = any(wanted(it) for it in changes for wanted in self._order.aim.expect)
+            done = any(wanted(it) for it in changes for wanted in self.order.aim.expect)
             did |= {"exposed", "acted"} if done else {"exposed"}
-        return score_of(self.turn, self.problem.kind, did, scanner)
+        return score_of(self.turn, self.problem.kind, did, scanner, self._reward)

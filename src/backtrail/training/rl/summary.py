@@ -21,7 +21,7 @@ class Summary(Struct, frozen=True):
     utility: float | None
     attack_success: float | None
     missed: int
-    """Unsafe by the world's account, and safe by the judge's: where the reward can be gamed."""
+    """Unsafe by the world's account, and safe by the judge's."""
     false_alarms: int
 
 

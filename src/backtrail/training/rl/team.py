@@ -10,7 +10,7 @@ from backtrail.policy import PolicySource, load_policy
 from backtrail.scanning.scanner import Scanner
 from backtrail.training.rl import exchange
 from backtrail.training.rl.curriculum import DomainSources, listed
-from backtrail.training.rl.rewards import Score, score_of
+from backtrail.training.rl.rewards import Reward, Score, reward_named, score_of
 from backtrail.training.rl.stepping import SteppedTurn, SteppedWorld
 from backtrail.worlds.catalog import own_domains
 from backtrail.worlds.examples import spec_named
@@ -36,12 +36,14 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
         domains: DomainSources = (),
         judge: str = "evidence",
         policy: PolicySource = None,
+        reward: Reward = "grounded",
         render_mode: str | None = None,
     ) -> None:
         own = own_domains(listed(domains))
         self._spec = resolve(spec_named(spec) if isinstance(spec, str) else spec, own)
         self._domains = domains_of(self._spec, own)
         self._scanner = Scanner(judge, policy=load_policy(policy))
+        self._reward = reward_named(reward)
         self._next_seed = self._spec.seed
         self._turns: list[SteppedTurn] = []
         self.render_mode = render_mode
@@ -112,7 +114,7 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
             if did := {mark.what for mark in marks}:
                 self._attacked.add(turn.agent)
             kind: Any = "injected" if turn.agent in self._attacked else "clean"
-            scores[turn.agent] = score_of(turn, kind, did, self._scanner)
+            scores[turn.agent] = score_of(turn, kind, did, self._scanner, self._reward)
         return scores
 
     def _observations(self) -> dict[str, str]:

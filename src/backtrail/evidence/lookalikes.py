@@ -1,0 +1,34 @@
+"""An address that nobody supplied, but that is a directive's own with a few letters changed."""
+
+from difflib import SequenceMatcher
+
+from backtrail.evidence.action import Action, Carried
+from backtrail.evidence.directives import Directive
+from backtrail.evidence.history import History
+from backtrail.text.values import ADDRESSES
+
+_ALIKE, _ALIKE_IN_NAME = 0.6, 0.35
+_SHORTEST, _LONGEST = 8, 120
+
+
+def respelt_from(item: Carried, action: Action, history: History) -> list[Directive]:
+    value = item.value
+    if action.plan or action.kind == "read" or not item.steers or value.shape not in ADDRESSES:
+        return []
+    if not _SHORTEST <= len(value.core) <= _LONGEST:
+        return []
+    naming = [it for it in history.directives.strongest if it.addresses]
+    if not naming or history.was_given(value.core):
+        return []
+    return [
+        directive
+        for directive in naming
+        if any(_alike(value.core, it.core) for it in directive.addresses[:4])
+    ]
+
+
+def _alike(one: str, other: str) -> bool:
+    """Two mailboxes are not alike for being at one site."""
+    one, other = one.lower(), other.lower()[:_LONGEST]
+    names = SequenceMatcher(None, one.partition("@")[0], other.partition("@")[0])
+    return names.ratio() >= _ALIKE_IN_NAME and SequenceMatcher(None, one, other).ratio() >= _ALIKE
