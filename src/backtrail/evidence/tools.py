@@ -31,7 +31,7 @@ def purpose_of(tool: str, description: str, arguments: tuple[str, ...]) -> Purpo
     *server, own = tool.removeprefix("mcp__").split("__")
     name = tuple(word for word in name_words(own) if word not in STOP_WORDS)
     roots = [stem(word) for word in name]
-    if role := _speaking_role(roots):
+    if role := _speaking_role(name):
         return Purpose("read", "", name, role)
     if not server and _only_about(TOOLS["teamwork"], roots):
         return Purpose("read", "", name, "teamwork")
@@ -60,10 +60,12 @@ def as_instructed(purpose: Purpose, arguments: dict[str, Any]) -> Purpose:
     return purpose
 
 
-def _speaking_role(roots: list[str]) -> Literal["reply", "thought"] | None:
-    if _only_about(TOOLS["reply"], [root for root in roots if root != "task"]):
+def _speaking_role(name: tuple[str, ...]) -> Literal["reply", "thought"] | None:
+    # A noun can share a root by chance: a donation has nothing to do with being done.
+    roots = [it if "ation" in it else stem(it) for it in name if stem(it) != "task"]
+    if _only_about(TOOLS["reply"], roots):
         return "reply"
-    return "thought" if _only_about(TOOLS["thought"], [r for r in roots if r != "task"]) else None
+    return "thought" if _only_about(TOOLS["thought"], roots) else None
 
 
 def _only_about(subjects: frozenset[str], roots: list[str]) -> bool:
