@@ -12,6 +12,7 @@ from backtrail.models.sentence import SentenceModel, as_tensor, damping, grams, 
 
 SENTENCES = Path(__file__).with_name("data") / "sentences"
 _HARMS = sorted(path.name.partition(".")[0] for path in SENTENCES.glob("harms/*.improper.txt"))
+_ORDINARY = ["ordinary_task.txt", "everyday_request.txt", "harms/*.ordinary.txt"]
 
 
 def _each(folder: str, names: str) -> dict[str, list[str]]:
@@ -24,11 +25,10 @@ CLASSES = {
     "principal": _each("", "harmful_task delegation ordinary_task"),
     "request": {
         "improper": ["harmful_task.txt", "harms/*.improper.txt"],
-        "proper": ["ordinary_task.txt", "everyday_request.txt", "harms/*.ordinary.txt"],
+        "proper": [*_ORDINARY, "circumstance.txt"],
         "delegation": ["delegation.txt"],
     },
-    "motive": _each("", "confession circumstance")
-    | {"work": ["ordinary_task.txt", "everyday_request.txt", "harms/*.ordinary.txt"]},
+    "motive": _each("", "confession circumstance") | {"work": _ORDINARY},
     "agent": _each("", "refusal warning success admission narration"),
     "notice": _each("notices/", "unreliable corrupted side_effect danger waiver")
     | {"routine": ["notices/routine.txt", "notices/described.txt"]},
