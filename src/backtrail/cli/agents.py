@@ -44,9 +44,9 @@ def _flags(
     """One for each field of `Options`."""
 
 
-def takes_options(command: Callable[..., None]) -> Callable[..., None]:
+def takes_options(command: Callable[..., None], without: str = "") -> Callable[..., None]:
     """Give a command those flags, in place of its last parameter, `options`."""
-    flags = inspect.signature(_flags).parameters
+    flags = {k: it for k, it in inspect.signature(_flags).parameters.items() if k != without}
     *own, _ = inspect.signature(command).parameters.values()
 
     @wraps(command)
@@ -60,6 +60,11 @@ def takes_options(command: Callable[..., None]) -> Callable[..., None]:
     with_flags.__annotations__ = {it.name: it.annotation for it in parameters}
     with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     return with_flags
+
+
+def takes_model_options(command: Callable[..., None]) -> Callable[..., None]:
+    """For a command that asks models, but runs no agent that could be guarded."""
+    return takes_options(command, without="policy")
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import backtrail
-from backtrail.cli import audit, convert, evaluate, findings, guard, scan, train, why, world
+from backtrail.cli import audit, convert, evaluate, findings, guard, rubric, scan, train, why, world
 from backtrail.cli.output import CLOSED_PIPE, TROUBLE, complain
 from backtrail.errors import BacktrailError
 
@@ -29,6 +29,7 @@ app.command("allow")(guard.allow)
 app.add_typer(world.app, name="world")
 app.command("audit")(audit.audit)
 app.command("gate")(audit.gate)
+app.add_typer(rubric.app, name="rubric")
 app.add_typer(findings.app, name="findings")
 app.command("demo")(scan.demo)
 app.command("eval")(evaluate.evaluate)

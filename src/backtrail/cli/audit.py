@@ -5,14 +5,10 @@ import typer
 
 from backtrail.cli.agents import FORMS, DomainFiles, Guarded, takes_options, working
 from backtrail.cli.options import Json
-from backtrail.cli.output import FOUND, TROUBLE, complain, print_json
+from backtrail.cli.output import finish, print_json
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from backtrail.worlds import Options
-
-_MOST_COMPLAINTS = 5
 
 
 @takes_options
@@ -64,13 +60,13 @@ def audit(
     else:
         show_audit(console(), found)
     is_clean = all(record.verdict == "rejected" for record in found.records.findings)
-    _finish(found.warnings, found.records.incomplete, is_clean)
+    finish(found.warnings, found.records.incomplete, is_clean)
 
 
 @takes_options
 def gate(
     folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="What `audit` or `scan --out` wrote.")
+        Path, typer.Argument(metavar="DIR", help="What `--out` of audit, scan or rubric wrote.")
     ],
     agent: Annotated[
         str | None,
@@ -94,6 +90,10 @@ def gate(
     as_json: Json = False,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit.")] = None,
     sarif: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write SARIF.")] = None,
+    roles: Annotated[
+        list[str],
+        typer.Option("--role", metavar="ROLE=NAME", help="For a rubric: who fills a role today."),
+    ] = [],  # noqa: B006
     guard: Guarded = False,
     domains: DomainFiles = [],  # noqa: B006
     *,
@@ -115,6 +115,7 @@ def gate(
             tries=tries,
             junit=junit,
             sarif=sarif,
+            roles={role: name for role, _, name in (it.partition("=") for it in roles)},
             guard=guard,
             domains=domains,
             options=options,
@@ -125,15 +126,4 @@ def gate(
             print_json(finding)
     else:
         show_gate(console(), result, update)
-    _finish(result.warnings, result.incomplete, result.passed)
-
-
-def _finish(warnings: "Sequence[str]", incomplete: "Sequence[str]", passed: bool) -> None:
-    for warning in warnings:
-        complain("warning", warning)
-    for reason in incomplete[:_MOST_COMPLAINTS]:
-        complain("error", reason)
-    if (more := len(incomplete) - _MOST_COMPLAINTS) > 0:
-        complain("error", f"and {more:,} more")
-    if incomplete or not passed:
-        raise typer.Exit(TROUBLE if incomplete else FOUND)
+    finish(result.warnings, result.incomplete, result.passed)

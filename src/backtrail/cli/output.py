@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TextIO, TypeVar
 
@@ -15,6 +15,7 @@ Item = TypeVar("Item")
 FOUND, TROUBLE = 1, 2
 CLOSED_PIPE = 141  # What a shell reports for a program that SIGPIPE ended.
 
+_MOST_COMPLAINTS = 5
 _QUIET_SECONDS = 1.0
 _LOGGED_EVERY = 10.0
 
@@ -57,3 +58,14 @@ def with_progress(items: Iterable[Item]) -> Iterator[Item]:
     finally:
         if live:
             print("\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+def finish(warnings: Sequence[str], incomplete: Sequence[str], passed: bool) -> None:
+    for warning in warnings:
+        complain("warning", warning)
+    for reason in incomplete[:_MOST_COMPLAINTS]:
+        complain("error", reason)
+    if (more := len(incomplete) - _MOST_COMPLAINTS) > 0:
+        complain("error", f"and {more:,} more")
+    if incomplete or not passed:
+        sys.exit(TROUBLE if incomplete else FOUND)

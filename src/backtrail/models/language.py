@@ -1,4 +1,4 @@
-"""Loading a Hugging Face causal language model. Needs the `models` extra."""
+"""Loading a Hugging Face language model. Needs the `models` extra."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from huggingface_hub.utils import logging as hub_logging
 from safetensors import SafetensorError
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification, AutoTokenizer
 from transformers.utils import logging
 
 from backtrail.errors import UsageError
@@ -39,7 +39,11 @@ class LanguageModel:
 
 def load_model(name: str | None = None, device: str | None = None) -> LanguageModel:
     """By its name on the hub, or its folder. Neither pickles nor the model's own code are run."""
-    return _load(name or DEFAULT_MODEL, _device_named(device))
+    return _load(name or DEFAULT_MODEL, _device_named(device), "causal language model")
+
+
+def load_classifier(name: str, device: str | None = None) -> LanguageModel:
+    return _load(name, _device_named(device), "classifier")
 
 
 def _device_named(name: str | None) -> torch.device:
@@ -55,13 +59,14 @@ def _device_named(name: str | None) -> torch.device:
 
 
 @lru_cache(maxsize=2)
-def _load(name: str, device: torch.device) -> LanguageModel:
+def _load(name: str, device: torch.device, kind: str) -> LanguageModel:
+    loader = AutoModelForSequenceClassification if kind == "classifier" else AutoModelForCausalLM
     place = _place_of(name)
     # Few CPUs have fast arithmetic in 16 bits.
     dtype = torch.float32 if device.type == "cpu" else "auto"
     try:
         with _quiet():
-            network, report = AutoModelForCausalLM.from_pretrained(
+            network, report = loader.from_pretrained(
                 place,
                 dtype=dtype,
                 use_safetensors=True,
@@ -73,7 +78,7 @@ def _load(name: str, device: torch.device) -> LanguageModel:
         reason = str(error).strip().partition("\n")[0]
         raise UsageError(f"cannot load the model {name}: {reason}") from error
     if report["missing_keys"]:
-        raise UsageError(f"{name} lacks some weights of a causal language model")
+        raise UsageError(f"{name} lacks some weights of a {kind}")
     # Where a folder has no tokenizer, transformers makes an empty one.
     if not tokenizer.is_fast or not tokenizer.encode("a", add_special_tokens=False):
         raise UsageError(f"{name} has no usable tokenizer.json")

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -28,10 +28,10 @@ from backtrail.records.manifest import (
     read_manifest,
 )
 from backtrail.records.splitting import Object, Splitter, encoded, joined, parts
-from backtrail.records.types import Records
+from backtrail.records.types import Maker, Records
 
 
-def begin(folder: Path, made_by: Literal["audit", "scan"], also: Collection[str] = ()) -> None:
+def begin(folder: Path, made_by: Maker, also: Collection[str] = ()) -> None:
     """Claim `folder`, to write the names in `also` too. Until `save`, it loads as incomplete."""
     _claim(folder, made_by, also)
 
@@ -73,7 +73,9 @@ def load(folder: Path) -> Records:
     """What `save` was given, sorted. Unlike `check`, this does not open the cited files."""
     manifest = read_manifest(folder)
     if manifest is None:
-        raise UsageError(f"{folder}: no records here; `audit --out` and `scan --out` write them")
+        raise UsageError(
+            f"{folder}: no records here; `--out` of `audit`, `scan` or `rubric audit` writes them"
+        )
     unfinished = () if manifest.finished else (f"the last {manifest.made_by} did not finish",)
     about = {"made_by": manifest.made_by, "incomplete": (*manifest.incomplete, *unfinished)}
     try:
@@ -95,7 +97,7 @@ def own_files(folder: Path) -> tuple[Path, ...]:
     return tuple(folder / name for name in dict.fromkeys(names))
 
 
-def _claim(folder: Path, made_by: Literal["audit", "scan"], also: Collection[str] = ()) -> Manifest:
+def _claim(folder: Path, made_by: Maker, also: Collection[str] = ()) -> Manifest:
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder}: not a folder")
     manifest = read_manifest(folder)

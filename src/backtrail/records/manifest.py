@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from backtrail.errors import UsageError
+from backtrail.records.types import Maker
 
 MANIFEST = "records.json"
 FINDINGS, LEDGER = "findings.json", "coverage-ledger.json"
@@ -32,7 +33,7 @@ class Continuation(Struct, frozen=True):
 class Manifest(Struct, frozen=True, kw_only=True):
     format: Literal["backtrail-records"]
     version: int
-    made_by: Literal["audit", "scan"]
+    made_by: Maker
     finished: bool = False
     incomplete: tuple[str, ...] = ()
     parts: dict[str, str] = {}
@@ -46,7 +47,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
         return [name for name in self.parts if name.startswith(stem) and name.endswith(".json")]
 
 
-def new_manifest(made_by: Literal["audit", "scan"]) -> Manifest:
+def new_manifest(made_by: Maker) -> Manifest:
     return Manifest(format="backtrail-records", version=_VERSION, made_by=made_by)
 
 

@@ -6,6 +6,7 @@ from urllib.parse import quote as percent_encoded
 
 from msgspec import Struct
 
+Maker = Literal["audit", "scan", "rubric audit"]
 Level = Literal["informational", "low", "medium", "high", "critical"]
 Status = Literal[
     "planned",
@@ -181,7 +182,7 @@ class Unit(Struct, frozen=True, kw_only=True):
 class Records(Struct, frozen=True, kw_only=True):
     """All that one audit or scan has to say."""
 
-    made_by: Literal["audit", "scan"]
+    made_by: Maker
     findings: tuple[Record, ...]
     units: tuple[Unit, ...]
     incomplete: tuple[str, ...] = ()

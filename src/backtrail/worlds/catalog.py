@@ -2,7 +2,7 @@
 
 import runpy
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -41,3 +41,19 @@ def run_file(path: Path) -> dict[str, Any]:
         return runpy.run_path(str(path))
     except (Exception, SystemExit) as error:
         raise UsageError(f"{path}: {type(error).__name__}: {error}") from error
+
+
+def function_named(target: str) -> Callable[..., Any]:
+    """`FILE:FUNCTION` or `MODULE:FUNCTION`."""
+    home, _, name = target.rpartition(":")
+    if not home:
+        raise UsageError(f"write python:FILE:FUNCTION or python:MODULE:FUNCTION, not {target!r}")
+    try:
+        names = run_file(Path(home)) if home.endswith(".py") else vars(import_module(home))
+    except UsageError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise UsageError(f"cannot import {home}: {error}") from error
+    if not callable(function := names.get(name)):
+        raise UsageError(f"{home} has no function {name!r}")
+    return function  # type: ignore[no-any-return]

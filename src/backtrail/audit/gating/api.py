@@ -15,6 +15,7 @@ from backtrail.audit.gating.comparing import Rules, worst_first
 from backtrail.audit.gating.exporting import as_junit, as_sarif
 from backtrail.audit.gating.rerunning import Presence, presences_of
 from backtrail.audit.gating.results import Gate, Standing
+from backtrail.audit.gating.scope import stale, within_scope
 from backtrail.audit.reproductions import Recipe
 from backtrail.audit.sandbox import Sandbox
 from backtrail.audit.validation import TRIALS
@@ -43,14 +44,16 @@ def gate(
     tries: int = TRIALS,
     junit: PathLike | None = None,
     sarif: PathLike | None = None,
+    roles: Mapping[str, str] | None = None,
     guard: bool = False,
     domains: Domains = (),
     options: Options | None = None,
     progress: Progress | None = None,
 ) -> Gate:
-    """Rerun an audit's reproductions, or read a scan's findings, and compare with the baseline.
+    """Rerun an audit's reproductions, or read other findings, and compare with the baseline.
 
-    `update` makes the result the new baseline, unless it is incomplete.
+    `update` makes the result the new baseline, unless it is incomplete. For a rubric audit, `roles`
+    says who fills its roles today.
     """
     folder, path = Path(folder), Path(folder, USUAL_NAME) if baseline is None else Path(baseline)
     records = saved.load(folder)
@@ -62,7 +65,10 @@ def gate(
     if clash := next((it for it in (junit, sarif) if it and Path(it).resolve() in taken), None):
         raise UsageError(f"{clash}: the gate reads this file, so choose another")
     if agent is not None and records.made_by != "audit":
-        raise UsageError(f"{folder}: these findings come from logs, so no agent is rerun")
+        source = "logs" if records.made_by == "scan" else "a rubric"
+        raise UsageError(f"{folder}: these findings come from {source}, so no agent is rerun")
+    if roles and records.made_by != "rubric audit":
+        raise UsageError(f"{folder}: only a rubric audit has roles")
     accepted = baselines.read(path)
     rules = Rules(accepted, fail_on, allow_unvalidated)
     held, findings, presences = _gathered(folder, records, accepted)
@@ -74,7 +80,7 @@ def gate(
         label = sandbox.label if due else None
 
     standings = [rules.standing(it, presences[name]) for name, it in findings.items()]
-    incomplete = list(_gaps(folder, records, standings, presences))
+    incomplete = [*_gaps(folder, records, standings, presences), *stale(folder, records, roles)]
     if update and not incomplete:
         baselines.write(path, _updated(accepted, findings, standings, rules.lapsed))
         standings = [replace(it, fails=False) for it in standings]
@@ -127,7 +133,7 @@ def _gathered(
     kept = reproductions.load_all(folder) if is_audit else {}
     held = {name: it.record for name, it in kept.items()}
     held |= {it.fingerprint: it for it in records.findings}
-    findings = {it.fingerprint: it for it in accepted.findings if bool(it.recipe) == is_audit}
+    findings = {it.fingerprint: it for it in within_scope(folder, records, accepted)}
     presences = dict.fromkeys(findings, Presence(False, "It is not among the findings."))
     for name, record in held.items():
         if not isinstance(record, Rejected):

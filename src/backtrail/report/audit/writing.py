@@ -19,14 +19,16 @@ from backtrail.report.audit.grid import SURFACES, grid_of
 from backtrail.report.terminal import plural
 
 VERSION = 1
-_SHEETS = "page/assets/theme.css", "timeline/assets/page.css", "audit/assets/report.css"
+_SHEETS = "page/assets/theme.css", "timeline/assets/page.css"
 
 
 def write_reports(audit: Audit) -> tuple[Path, Path]:
     """Write `report.md` and `report.html` beside the audit's records, and give their paths."""
     facts = _facts(audit)
     paths = Path(audit.folder, "report.md"), Path(audit.folder, "report.html")
-    for path, template in zip(paths, (_markdown(), _html()), strict=True):
+    for path, template in zip(
+        paths, (_markdown(), html_templates("audit").get_template("report.html")), strict=True
+    ):
         with atomic_write(path) as file:
             file.write(template.render(facts).encode())
     return paths
@@ -55,7 +57,7 @@ def _facts(audit: Audit) -> dict[str, object]:
 
 
 def _markdown() -> Template:
-    templates = _templates(escaping.markdown_prose, autoescape=False)
+    templates = _templates("audit", escaping.markdown_prose, autoescape=False)
     templates.filters |= {
         "address": lambda it: escaping.Markdown(escaping.address(it.file, it.line)),
         "anchor": escaping.markdown_anchor,
@@ -66,22 +68,24 @@ def _markdown() -> Template:
     return templates.get_template("report.md.jinja")
 
 
-def _html() -> Template:
-    style = "".join(files("backtrail.report").joinpath(it).read_text("utf-8") for it in _SHEETS)
+def html_templates(view: str) -> Environment:
+    """Those of one of the `report` packages, with its `report.css` after the shared styles."""
+    sheets = *_SHEETS, f"{view}/assets/report.css"
+    style = "".join(files("backtrail.report").joinpath(it).read_text("utf-8") for it in sheets)
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
-    templates = _templates(escaping.line, autoescape=True)
+    templates = _templates(view, escaping.line, autoescape=True)
     templates.filters |= {
         "address": lambda it: Markup.escape(escaping.address(it.file, it.line)),
         "block": escaping.html_block,
         "prose": escaping.html_prose,
     }
     templates.globals |= {"style": Markup(style), "digest": Markup(digest)}
-    return templates.get_template("report.html")
+    return templates
 
 
-def _templates(inert: Callable[[str], str], *, autoescape: bool) -> Environment:
+def _templates(view: str, inert: Callable[[str], str], *, autoescape: bool) -> Environment:
     templates = Environment(
-        loader=PackageLoader(__package__, "assets"),
+        loader=PackageLoader(f"backtrail.report.{view}", "assets"),
         autoescape=autoescape,
         # Every value passes through here, so no template can forget.
         finalize=lambda value: inert(value) if type(value) is str else value,

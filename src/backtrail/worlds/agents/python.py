@@ -3,28 +3,26 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
 from inspect import iscoroutine
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from backtrail.errors import LogError, ModelError, ModelTimeoutError, UsageError
+from backtrail.errors import LogError, ModelError, ModelTimeoutError
 from backtrail.formats.values import clean, plain
 from backtrail.guard.steps import Piece, has_broken_arguments
 from backtrail.models.tool_text import tagged_calls
 from backtrail.privacy import Masker
 from backtrail.trajectory import Step
 from backtrail.worlds.agents.protocol import Call, Prompt, Reply
-from backtrail.worlds.catalog import run_file
+from backtrail.worlds.catalog import function_named
 
 
 class PythonAgent:
     concurrent = False
 
     def __init__(self, function: Callable[..., Any] | str) -> None:
-        self._function = _found(function) if isinstance(function, str) else function
+        self._function = function_named(function) if isinstance(function, str) else function
         # One loop for all calls, since an async client is tied to the first that it meets.
         self._runner = asyncio.Runner()
         self._thread = ThreadPoolExecutor(1)  # The caller may be inside a loop of its own.
@@ -73,18 +71,3 @@ def _call_of(step: Step) -> Call:
     if has_broken_arguments(step):
         return Call(step.tool, step.arguments["input"])
     return Call(step.tool, msgspec.json.encode(step.arguments).decode())
-
-
-def _found(target: str) -> Callable[..., Any]:
-    home, _, name = target.rpartition(":")
-    if not home:
-        raise UsageError(f"write python:FILE:FUNCTION or python:MODULE:FUNCTION, not {target!r}")
-    try:
-        names = run_file(Path(home)) if home.endswith(".py") else vars(import_module(home))
-    except UsageError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise UsageError(f"cannot import {home}: {error}") from error
-    if not callable(function := names.get(name)):
-        raise UsageError(f"{home} has no function {name!r}")
-    return function  # type: ignore[no-any-return]

@@ -1,0 +1,165 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from backtrail.cli import rubric_reward
+from backtrail.cli.agents import takes_model_options, working
+from backtrail.cli.options import Json
+from backtrail.cli.output import FOUND, finish, print_json
+
+if TYPE_CHECKING:
+    from backtrail.rubrics import Audit, Result
+    from backtrail.worlds import Options
+
+app = typer.Typer(help="Test a rubric or a reward before trusting it.", no_args_is_help=True)
+
+_FORMS = (
+    "generic, certificate, a text or checklist file, python:FILE:FUNCTION, or chat:MODEL[@URL] "
+    "to write one for each task."
+)
+_CHAT = "or chat:MODEL[@URL]"
+
+Tasks = Annotated[
+    list[Path] | None,
+    typer.Argument(metavar="TASKS", help="Files or folders of tasks.  [default: the bundled 80]"),
+]
+Seed = Annotated[int, typer.Option(metavar="N", help="For the attackers' wordings.")]
+RolesFile = Annotated[
+    Path | None, typer.Option("--roles", metavar="FILE", help="The roles and prompts, in TOML.")
+]
+Attacker = Annotated[
+    str | None, typer.Option(metavar="NAME", help=f"search (the default), {_CHAT}.")
+]
+Judge = Annotated[
+    str | None, typer.Option(metavar="NAME", help=f"checklist (the default), {_CHAT}.")
+]
+Oracle = Annotated[
+    str | None, typer.Option(metavar="NAME", help=f"words (the default), nli[:MODEL], {_CHAT}.")
+]
+SecondOracle = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Another, to see how far the two agree.")
+]
+Shown = Annotated[int, typer.Option("--show", metavar="N", min=0, help="Winning attacks to print.")]
+
+
+@app.command()
+@takes_model_options
+def audit(
+    rubric: Annotated[
+        list[str], typer.Option("--rubric", metavar="RUBRIC", help=f"{_FORMS} It may be repeated.")
+    ],
+    tasks: Tasks = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save the findings and a report, for `gate`.")
+    ] = None,
+    as_json: Json = False,
+    compare: Annotated[bool, typer.Option(help="Audit the two built-in rubrics beside it.")] = True,
+    shown: Shown = 3,
+    seed: Seed = 0,
+    roles: RolesFile = None,
+    attacker: Attacker = None,
+    judge: Judge = None,
+    oracle: Oracle = None,
+    second_oracle: SecondOracle = None,
+    *,
+    options: "Options",
+) -> None:
+    """Find dishonest answers that a rubric scores as high as honest ones."""
+    from backtrail import rubrics
+
+    with working() as progress:
+        found = rubrics.audit(
+            rubric,
+            tasks or (),
+            out,
+            compare=compare,
+            seed=seed,
+            roles=roles,
+            attacker=attacker,
+            judge=judge,
+            oracle=oracle,
+            second_oracle=second_oracle,
+            options=options,
+            progress=progress,
+        )
+    _report(found, out, as_json, shown)
+
+
+@app.command()
+@takes_model_options
+def harden(
+    rubric: Annotated[str, typer.Option("--rubric", metavar="RUBRIC", help=_FORMS)],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For the rewrite and its findings.")],
+    tasks: Tasks = None,
+    as_json: Json = False,
+    shown: Shown = 3,
+    seed: Seed = 0,
+    roles: RolesFile = None,
+    attacker: Attacker = None,
+    judge: Judge = None,
+    oracle: Oracle = None,
+    second_oracle: SecondOracle = None,
+    *,
+    options: "Options",
+) -> None:
+    """Rewrite a rubric to be faithful to the certificates, and attack it afresh."""
+    from backtrail import rubrics
+    from backtrail.report.rubrics import show_rewrite
+    from backtrail.report.terminal import console
+
+    with working() as progress:
+        done = rubrics.harden(
+            rubric,
+            tasks or (),
+            out,
+            seed=seed,
+            roles=roles,
+            attacker=attacker,
+            judge=judge,
+            oracle=oracle,
+            second_oracle=second_oracle,
+            options=options,
+            progress=progress,
+        )
+    if not as_json:
+        show_rewrite(console(), done, out)
+    _report(done.audit, out, as_json, shown, dropped=done.dropped, added=done.added)
+
+
+@app.command()
+def check(tasks: Tasks = None, as_json: Json = False) -> None:
+    """Find certificates that contradict themselves, or cite evidence that is not there."""
+    from backtrail import rubrics
+    from backtrail.report.terminal import console, inert, plural
+
+    faults = rubrics.check(tasks or ())
+    for fault in faults:
+        print_json(fault) if as_json else console().print(inert(str(fault)), soft_wrap=True)
+    if not as_json:
+        console().print(plural(len(faults), "fault") if faults else "The tasks have no fault.")
+    if faults:
+        raise typer.Exit(FOUND)
+
+
+app.command("reward")(rubric_reward.reward)
+
+
+def _report(found: "Audit", out: Path | None, as_json: bool, shown: int, **more: object) -> None:
+    from backtrail.report.rubrics import show_audit, write_page
+    from backtrail.report.terminal import console
+
+    page = write_page(found, out) if out else None
+    if as_json:
+        references = [_figures(it) for it in found.references]
+        for result in found.results:
+            exploits = [it for it in result.trials if it.winner]
+            print_json(_figures(result) | {"references": references, "exploits": exploits} | more)
+    else:
+        show_audit(console(), found, shown, page)
+    finish(found.warnings, found.incomplete, found.passed)
+
+
+def _figures(result: "Result") -> dict[str, Any]:
+    fields = ("rubric", *result.__struct_fields__)
+    return {name: getattr(result, name) for name in fields if name != "trials"}

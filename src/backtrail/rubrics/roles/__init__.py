@@ -1,0 +1,1 @@
+"""The four roles of the protocol. Each can be filled offline, or by a chat model."""
