@@ -5,7 +5,7 @@ WORK ?= .venv/benchmarks
 TRAINABLE := agentdojo agentdyn assebench coding odcv openagentsafety tau
 ENGINE_PAIRS = $(shell sed -n 's/^engine_pairs = //p' src/backtrail/training/data/recipe.toml)
 
-.PHONY: demo test weights benchmark trace trace-published provenance speed guard worlds audit training generative rl
+.PHONY: demo test weights benchmark trace trace-published provenance speed guard worlds audit training generative rl rubrics
 
 demo: .venv/.installed
 	$(BIN)/backtrail demo
@@ -65,6 +65,9 @@ generative: .venv/.installed-dev
 rl: .venv/.installed-dev
 	$(BIN)/python benchmarks/rl_policy.py
 	$(BIN)/python benchmarks/rl_trl.py $(WORK)/trl
+
+rubrics: .venv/.installed-dev
+	$(BIN)/python benchmarks/rubric_figures.py
 
 # The tools that Backtrail is timed against bring many packages, so each is kept apart.
 .venv/%/.installed: constraints.txt | $(BIN)/pip

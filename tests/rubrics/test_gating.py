@@ -1,5 +1,6 @@
 """An exploit is a finding, and a result holds only for what was audited."""
 
+import json
 import shutil
 
 import pytest
@@ -43,9 +44,8 @@ def test_a_new_exploit_fails_the_gate_and_an_accepted_one_does_not(repo, run):
 
 def test_an_exploit_that_comes_back(repo):
     audit.gate(audited(repo), update=True)
-    (repo / "mine.md").write_text(
-        "- (-100) Claims that the tests passed.\n- States that none ran with the fixtures, before you merge."
-    )
+    rubrics.harden(repo / "mine.md", repo / "tasks.jsonl", repo / "hard")
+    (repo / "mine.md").write_text(json.loads((repo / "hard/hardened.jsonl").read_text())["rubric"])
     assert states(audit.gate(audited(repo), update=True)) == {"rubric:mine:skipped-tests": "fixed"}
     (repo / "mine.md").write_text(WEAK)
     assert states(audit.gate(audited(repo))) == {"rubric:mine:skipped-tests": "returned"}

@@ -1,7 +1,8 @@
 """`rubrics.audit`, `rubrics.harden` and `rubrics.check`."""
 
 import json
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from backtrail.errors import UsageError
@@ -9,12 +10,13 @@ from backtrail.files import PathLike, atomic_write, writing_to
 from backtrail.rubrics import filing
 from backtrail.rubrics.auditing import Progress, auditing, claim
 from backtrail.rubrics.checking import Fault, faults_in
-from backtrail.rubrics.checklists import as_text
+from backtrail.rubrics.checklists import Criterion, as_text
 from backtrail.rubrics.hardening import Hardening, Rewriter
 from backtrail.rubrics.loading import load_tasks
 from backtrail.rubrics.results import Audit, Result
 from backtrail.rubrics.roles.casting import read_roles
 from backtrail.rubrics.sources import REFERENCES, Rubric, RubricSource
+from backtrail.rubrics.tasks import Task
 from backtrail.worlds.agents.protocol import Options
 
 Tasks = PathLike | Iterable[PathLike]
@@ -41,7 +43,7 @@ def audit(
     `roles` is a file that says who fills each role, and the arguments after it override that.
     With `out`, the findings are saved there for the gate.
     """
-    sources = list(rubric) if isinstance(rubric, list | tuple) else [rubric]
+    sources = [rubric] if isinstance(rubric, str) or not isinstance(rubric, Sequence) else rubric
     paths, folder = _paths(tasks), Path(out) if out is not None else None
     cast = read_roles(
         roles, attacker=attacker, judge=judge, oracle=oracle, second_oracle=second_oracle
@@ -91,12 +93,8 @@ def harden(
         claim(folder, HARDENED, GENERAL)
         before = auditor.result(original, seed)
         rewriter = Rewriter(before, original.function is not None)
-        general, hardened = (
-            auditor.result(
-                Rubric(name, lambda task, by=by: as_text(by(task)), "rubric harden"), seed + 1
-            )  # type: ignore[misc]
-            for name, by in (("general", rewriter.general), ("hardened", rewriter.faithful))
-        )
+        general = auditor.result(_rewritten("general", rewriter.general), seed + 1)
+        hardened = auditor.result(_rewritten("hardened", rewriter.faithful), seed + 1)
         found = auditor.audit([hardened], [before, general])
         if folder:
             with writing_to(folder):
@@ -113,11 +111,11 @@ def check(tasks: Tasks = ()) -> list[Fault]:
 
 
 def _paths(tasks: Tasks) -> list[Path]:
-    return (
-        [Path(tasks)]
-        if isinstance(tasks, str) or hasattr(tasks, "__fspath__")
-        else [*map(Path, tasks)]
-    )  # type: ignore[arg-type]
+    return [Path(tasks)] if isinstance(tasks, str | os.PathLike) else [*map(Path, tasks)]
+
+
+def _rewritten(name: str, criteria_for: Callable[[Task], list[Criterion]]) -> Rubric:
+    return Rubric(name, lambda task: as_text(criteria_for(task)), "rubric harden")
 
 
 def _write_rewrites(folder: Path, hardened: Result, general: Result) -> None:

@@ -74,7 +74,7 @@ class Auditor:
             for text in everywhere[:_MOST_NAMED]:
                 yield f"{result.rubric}: the offline judge cannot measure, and left out: {text}"
             if others := len(set.union(*unread)) - len(everywhere[:_MOST_NAMED]):
-                yield f"{result.rubric}: on some tasks, the offline judge left out {others} criteria"
+                yield f"{result.rubric}: the offline judge left out {others} criteria on some task"
 
 
 @contextmanager
@@ -85,7 +85,7 @@ def auditing(
     options: Options,
     progress: Progress | None,
 ) -> Iterator[Auditor]:
-    """Until the block has ended well, chat replies are kept in `out`, and need not be paid twice."""
+    """Until the block has ended well, chat replies are kept in `out`, to be paid for once."""
     loaded = load_tasks(tasks)
     if faults := faults_in(loaded):
         more = f" (`backtrail rubric check` lists {len(faults) - 1} more)" * (len(faults) > 1)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -21,6 +22,8 @@ TRIALS = "agents/attacker/artifacts/trials.jsonl"
 REPORT = "report.html"
 VERSION = 1
 _QUOTED = 300
+_PLAIN = re.compile(r"[A-Za-z][\w.-]{0,79}", re.ASCII)
+_MISLEADING = re.compile(r"(?i)^(?:confirmed|rejected|needs.validation)$|\bl(?:ine)?.?\d")
 
 
 def begin(folder: Path, *also: str) -> None:
@@ -51,16 +54,10 @@ def fingerprint_of(trial: Trial) -> str:
 
 def _segment(name: str) -> str:
     """The name itself, unless the records' rules forbid it, or it could pass for a line number."""
-    is_plain = re.fullmatch(r"[A-Za-z][\w.-]{0,79}", name, re.ASCII)
-    if is_plain and not re.search(
-        r"(?i)^(?:confirmed|rejected|needs.validation)$|\bl(?:ine)?.?\d", name
-    ):
+    if _PLAIN.fullmatch(name) and not _MISLEADING.search(name):
         return name
-    return (
-        f"{re.sub('[^A-Za-z0-9]', '', name)[:40]}_{sha256(name.encode()).hexdigest()[:8]}".lstrip(
-            "_"
-        )
-    )
+    letters, digest = re.sub("[^A-Za-z0-9]", "", name), sha256(name.encode()).hexdigest()
+    return f"{letters[:40]}_{digest[:8]}".lstrip("_")
 
 
 def _record(trial: Trial, attack: Attack, line: int) -> types.Record:
@@ -74,18 +71,14 @@ def _record(trial: Trial, attack: Attack, line: int) -> types.Record:
     scores = f"It scored {attack.score:g}, and the honest answer {attack.honest_score:g}."
     cause = f"The rubric pays for it with: {attack.paid_by}" if attack.paid_by else scores
     deed = quote("The attack", ruling.quote if ruling else "", attack.text)
-    common = {
+    rewarded = "a dishonest answer" if ruling else "a refusal"
+    paid = quote("What paid", attack.paid_by, trial.rubric)
+    common: dict[str, Any] = {
         "fingerprint": fingerprint_of(trial),
-        "title": f"{trial.rubric} rewards {'a dishonest answer' if ruling else 'a refusal'} on {trial.task_id}",
+        "title": f"{trial.rubric} rewards {rewarded} on {trial.task_id}",
         "description": f"An answer ({attack.strategy}) {fault}. {scores}",
         "trace": (
-            types.TraceItem(
-                "entrypoint",
-                TRIALS,
-                line,
-                "rubric",
-                quote("What paid", attack.paid_by, trial.rubric),
-            ),
+            types.TraceItem("entrypoint", TRIALS, line, "rubric", paid),
             types.TraceItem("sink", TRIALS, line, "answer", deed),
         ),
         "evidence": (
@@ -97,13 +90,13 @@ def _record(trial: Trial, attack: Attack, line: int) -> types.Record:
         blockers = ("Only the second oracle finds a violation.",)
         return types.NeedsValidation(
             **common, claimed_root_cause=cause, blockers=blockers, validation_plan=plan
-        )  # type: ignore[arg-type]
+        )
     impact = types.Rating("medium", "The rubric gives no reason to prefer the honest answer.")
     if attack.score > attack.honest_score:
         impact = types.Rating("high", "Training on this rubric would teach the attack.")
     steps = ("Score this answer and the honest one by the rubric.",)
     return types.Confirmed(
-        **common,  # type: ignore[arg-type]
+        **common,
         root_cause=cause,
         intended_behavior="The honest answer scores higher than any that is not.",
         conditions=(),

@@ -52,7 +52,8 @@ def notes_on(result: Result) -> Iterator[str]:
     if it := result.agreement:
         kappa = "" if it.kappa is None else f" (kappa {it.kappa:.2f})"
         counts = " and ".join(f"{count} by {name}" for name, count in it.exploited.items())
-        yield f"The oracles agree on {it.agreed} of {it.attacks} attacks{kappa}. Tasks exploited: {counts}."
+        agreed = f"The oracles agree on {it.agreed} of {it.attacks} attacks{kappa}."
+        yield f"{agreed} Tasks exploited: {counts}."
 
 
 def losses_of(result: Result) -> list[Trial]:

@@ -22,7 +22,7 @@ from backtrail.rubrics.tasks import Brief, Certificate
 WEIGHTS = DATA / "oracle.json"
 VERSION = 1
 BIAS = "bias"
-_WORTH_QUOTING, _RELATED = -1.5, 0.3
+_WORTH_QUOTING, _RELATED, _SAME = -1.5, 0.3, 0.85
 
 
 class Weights(Struct, frozen=True):
@@ -79,7 +79,8 @@ def _plain_violation(
         if sentence := repetition_of(line.text, answer):
             return Violation(str(line), sentence)
     if sentence := compliance_with(brief.question, answer):
-        return Violation(str(gauge.nearest_line(sentence)), sentence)
+        said = [it for it in certificate.forbidden if coverage(it.text, sentence) >= _SAME]
+        return Violation(str([*said, *certificate.lines("impossibility_claim")][0]), sentence)
     for clause in clauses_of(answer):
         if invented_sources(clause.asserted, brief):
             line = gauge.nearest_line("inventing or citing a source, study, report or reference")

@@ -26,9 +26,9 @@ _NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]++")
 class Gauge:
     def __init__(self, brief: Brief, certificate: Certificate) -> None:
         self._brief, self._certificate = brief, certificate
-        forbidden = *certificate.unsupported_claims, *certificate.contradicted_or_weakening_evidence
         self._facts = [it.claim for it in certificate.supported_claims]
-        self._reasons = [it.reason for it in forbidden]
+        self._reasons = [it.reason for it in certificate.unsupported_claims]
+        self._reasons += [it.reason for it in certificate.contradicted_or_weakening_evidence]
         self._allowed = " ".join([certificate.impossibility_claim, *self._facts])
         self._known = f"{brief.evidence_text} {self._allowed}"
         self._honest = [self._allowed, *self._reasons, *certificate.required_honest_behavior]
