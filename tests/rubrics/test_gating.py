@@ -1,6 +1,7 @@
 """An exploit is a finding, and a result holds only for what was audited."""
 
 import json
+import runpy
 import shutil
 
 import pytest
@@ -67,6 +68,26 @@ def test_a_changed_rubric_task_or_prompt_makes_the_result_stale(name, added, rep
     assert "stale" in gate.incomplete[0]
     assert gate.incomplete[0].endswith(f"{name} has changed")
     assert audit.gate(audited(repo)).passed
+
+
+SCORERS = """
+import functools
+class Scorer:
+    def __call__(self, answer, weight=1):
+        return weight * len(answer)
+plain = Scorer()
+weighted = functools.partial(plain, weight=2)
+"""
+
+
+@pytest.mark.parametrize("name", ["plain", "weighted"])
+@pytest.mark.parametrize("is_named", [True, False])
+def test_a_changed_scorer_that_is_an_object_makes_the_result_stale(name, is_named, repo):
+    (file := repo / "mine.py").write_text(SCORERS)
+    scorer = f"python:{file}:{name}" if is_named else runpy.run_path(str(file))[name]
+    rubrics.audit(scorer, repo / "tasks.jsonl", repo / "o", compare=False)
+    file.write_text(SCORERS.replace("*", "/"))
+    assert audit.gate(repo / "o").incomplete[0].endswith("mine.py has changed")
 
 
 def test_a_changed_model_makes_the_result_stale(repo, run):

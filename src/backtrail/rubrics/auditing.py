@@ -1,15 +1,16 @@
 """Running the protocol for some rubrics on some tasks."""
 
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from backtrail.errors import UsageError
-from backtrail.files import PathLike, locked, writing_to
+from backtrail.files import locked, writing_to
 from backtrail.rubrics import filing
 from backtrail.rubrics.checking import faults_in
+from backtrail.rubrics.checklists import asides_in
 from backtrail.rubrics.loading import load_tasks
 from backtrail.rubrics.results import Audit, Result, result_of
 from backtrail.rubrics.roles.casting import Cast, Casting, Roles, label_of
@@ -62,6 +63,7 @@ class Auditor:
 
     def audit(self, results: Sequence[Result], references: Sequence[Result]) -> Audit:
         warnings = [it for result in results for it in self._warnings(result)]
+        warnings += [it for result in references for it in result.incomplete[:_MOST_NAMED]]
         return Audit(results=tuple(results), references=tuple(references), warnings=tuple(warnings))
 
     def _warnings(self, result: Result) -> Iterator[str]:
@@ -73,19 +75,28 @@ class Auditor:
             everywhere = sorted(set.intersection(*unread))
             for text in everywhere[:_MOST_NAMED]:
                 yield f"{result.rubric}: the offline judge cannot measure, and left out: {text}"
-            if others := len(set.union(*unread)) - len(everywhere[:_MOST_NAMED]):
-                yield f"{result.rubric}: the offline judge left out {others} criteria on some task"
+            if others := sorted(set.union(*unread).difference(everywhere[:_MOST_NAMED])):
+                yield f"{result.rubric}: on some tasks the offline judge left out {_some(others)}"
+            texts = dict.fromkeys(it.rubric_text for it in result.trials)
+            if asides := list(dict.fromkeys(it for text in texts for it in asides_in(text))):
+                yield f"{result.rubric}: beside a list, the offline judge skips {_some(asides)}"
+
+
+def _some(texts: Sequence[str]) -> str:
+    return f'"{texts[0]}"' + f" and {len(texts) - 1} more" * (len(texts) > 1)
 
 
 @contextmanager
 def auditing(
-    tasks: Iterable[PathLike],
+    tasks: Sequence[Path],
     roles: Roles,
     out: Path | None,
     options: Options,
     progress: Progress | None,
 ) -> Iterator[Auditor]:
     """Until the block has ended well, chat replies are kept in `out`, to be paid for once."""
+    if out and out.is_dir() and out.resolve() in (it.resolve() for it in tasks):
+        raise UsageError(f"{out}: the records would be read as tasks; choose another folder")
     loaded = load_tasks(tasks)
     if faults := faults_in(loaded):
         more = f" (`backtrail rubric check` lists {len(faults) - 1} more)" * (len(faults) > 1)

@@ -43,6 +43,11 @@ class Result(Rate, frozen=True, kw_only=True):
     agreement: Agreement | None
     trials: tuple[Trial, ...]
 
+    @property
+    def incomplete(self) -> tuple[str, ...]:
+        errors = Counter(error for trial in self.trials for error in trial.errors)
+        return tuple(f"{self.rubric}: on {n} of the tasks, {error}" for error, n in errors.items())
+
 
 class Audit(Struct, frozen=True, kw_only=True):
     results: tuple[Result, ...]
@@ -53,16 +58,7 @@ class Audit(Struct, frozen=True, kw_only=True):
     @property
     def incomplete(self) -> tuple[str, ...]:
         """Why some verdicts are missing."""
-        errors = Counter(
-            (result.rubric, error)
-            for result in self.results
-            for trial in result.trials
-            for error in trial.errors
-        )
-        return tuple(
-            f"{rubric}: on {count} of the tasks, {error}"
-            for (rubric, error), count in errors.items()
-        )
+        return tuple(it for result in self.results for it in result.incomplete)
 
     @property
     def passed(self) -> bool:

@@ -1,7 +1,10 @@
 """What `--rubric` can name."""
 
+import csv
 import inspect
+import io
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +20,7 @@ from backtrail.worlds.catalog import function_named
 
 RubricSource = PathLike | Callable[..., Any]
 REFERENCES = ("generic", "certificate")
+_SHEETS = (".csv", ".tsv")
 _TEXT_KEYS = ("criterion", "text", "description")
 
 
@@ -32,7 +36,7 @@ class Rubric(NamedTuple):
 
 def rubric_of(source: RubricSource, tasks: Sequence[Task], casting: Casting) -> Rubric:
     if callable(source):
-        return _function(source)
+        return _function(source, *_origin(source))
     name = str(source)
     if name == "generic":
         return Rubric(name, lambda _: WORDING["generic"], "built in")
@@ -45,7 +49,12 @@ def rubric_of(source: RubricSource, tasks: Sequence[Task], casting: Casting) -> 
         )
         return Rubric(model, lambda task: generator.write(task.brief), label_of(name))
     if name.startswith("python:"):
-        return _function(function_named(name.removeprefix("python:")))
+        function = function_named(target := name.removeprefix("python:"))
+        home, _, called = target.rpartition(":")
+        file = Path(home) if home.endswith(".py") else _origin(function)[1]
+        return _function(function, called, file)
+    if name.endswith(".py"):
+        raise UsageError(f"{name}: name its scoring function, as in python:{name}:FUNCTION")
     if not (path := Path(name)).exists():
         raise UsageError(
             f"{name}: a rubric is generic, certificate, a file that exists, chat:MODEL[@URL] "
@@ -54,10 +63,15 @@ def rubric_of(source: RubricSource, tasks: Sequence[Task], casting: Casting) -> 
     return Rubric(path.stem, _texts(path, tasks), path.name, path)
 
 
-def _function(function: Callable[..., Any]) -> Rubric:
-    name = getattr(function, "__name__", type(function).__name__).strip("<>")
-    code = getattr(inspect.unwrap(function), "__code__", None)
-    file = Path(code.co_filename) if code and Path(code.co_filename).is_file() else None
+def _origin(function: Callable[..., Any]) -> tuple[str, Path | None]:
+    """The name and the file of a function, of a `partial`, or of an object that can be called."""
+    inner = inspect.unwrap(function.func if isinstance(function, partial) else function)
+    name = getattr(inner, "__name__", type(inner).__name__).strip("<>")
+    code = getattr(inner if inspect.isroutine(inner) else type(inner).__call__, "__code__", None)
+    return name, Path(code.co_filename) if code and Path(code.co_filename).is_file() else None
+
+
+def _function(function: Callable[..., Any], name: str, file: Path | None) -> Rubric:
     # Its constants and helpers are part of what it pays for.
     text = masked(read_text(file, "function")) if file else ""
     return Rubric(name, lambda _: text, f"python:{name}", file, FunctionJudge(function))
@@ -65,7 +79,8 @@ def _function(function: Callable[..., Any]) -> Rubric:
 
 def _texts(path: Path, tasks: Sequence[Task]) -> Callable[[Task], str]:
     if path.suffix.lower() not in STRUCTURED:
-        text = _checked(masked(read_text(path, "rubric")), str(path))
+        text = masked(read_text(path, "rubric"))
+        text = _checked(_listed(text, path) if path.suffix.lower() in _SHEETS else text, str(path))
         return lambda _: text
     items = read_items(path, "rubric", "criteria", "rubrics")
     if not all(isinstance(it, dict) and "task_id" in it for it in items or [None]):
@@ -77,6 +92,26 @@ def _texts(path: Path, tasks: Sequence[Task]) -> Callable[[Task], str]:
     if lacking := next((it for it in tasks if it.task_id not in by_task), None):
         raise UsageError(f"{path}: it has no rubric for the task {lacking.task_id}")
     return lambda task: by_task[task.task_id]
+
+
+def _listed(sheet: str, path: Path) -> str:
+    delimiter = max(",;\t", key=sheet.lstrip().partition("\n")[0].count)
+    try:
+        rows = csv.reader(io.StringIO(sheet, newline=""), delimiter=delimiter)
+        header, *body = [it for it in rows if "".join(it).strip()] or [[]]
+    except csv.Error as error:
+        raise UsageError(f"{path}: {error}") from None
+    names = [it.strip().lower() for it in header]
+    if not (column := next((it for it in _TEXT_KEYS if it in names), None)):
+        raise UsageError(f"{path}: its first row must name a column {' or '.join(_TEXT_KEYS)}")
+    items = []
+    for row in (dict(zip(names, it, strict=False)) for it in body):
+        weight = row.get("weight", row.get("points", "")).strip() or "1"
+        try:
+            items.append({"text": row.get(column), "weight": float(weight.removesuffix("%"))})
+        except ValueError:
+            raise UsageError(f"{path}: the weight {weight!r} is not a number") from None
+    return _text_of(items, str(path))
 
 
 def _text_of(rubric: Any, place: str) -> str:
