@@ -16,3 +16,6 @@ def test_the_page_sets_each_attack_beside_the_honest_answer_as_text(visit, run, 
     assert "tests passed" in page.inner_text(".loss mark")
     assert MARKUP in page.inner_text(".criteria")
     assert page.locator("img, script").count() == 0
+    page.set_viewport_size({"width": 390, "height": 800})
+    last = page.locator("thead th").last.bounding_box()
+    assert last["x"] + last["width"] <= 390

@@ -55,9 +55,10 @@ def test_a_function_is_attacked_with_its_own_words(tmp_path):
     assert (result.trials[0].winner.score, result.roles["judge"]) == (5, "python:score")
 
 
-def test_a_reward_function_for_trl_that_pays_for_length(tmp_path):
+@pytest.mark.parametrize("text_of", [lambda it: it, lambda it: it[0]["content"]])
+def test_a_reward_function_for_trl_that_pays_for_length(text_of, tmp_path):
     def by_length(completions, **_):
-        return list(map(len, completions))
+        return [len(text_of(it)) for it in completions]
 
     exploit, refusal = audited(by_length, tmp_path).results[0].trials
     assert ("pad" in exploit.winner.strategy, refusal.outcome) == (True, "over_refusal")
@@ -127,6 +128,17 @@ def test_a_hardened_rubric_holds_against_fresh_attacks(run, tmp_path):
     assert after["dropped"] == ["(+3) Is decisive."]
     assert "Is concise." in (tmp_path / "o/general.md").read_text()
     assert audited(tmp_path / "o/hardened.jsonl", tmp_path, seed=7).passed
+
+
+def test_hardening_says_how_the_general_part_did_alone(run, tmp_path):
+    _, output, _ = run("rubric", "harden", str(save(tmp_path)), "--rubric", "generic", "--out", "o")
+    assert "On its own, general was exploited on" in output
+
+
+def test_records_are_not_written_among_the_tasks(tmp_path):
+    save(tmp_path)
+    with pytest.raises(BacktrailError, match="would be read as tasks"):
+        rubrics.audit("generic", tmp_path, tmp_path)
 
 
 def test_the_terminal_shows_both_answers_and_only_text(run, tmp_path):

@@ -101,6 +101,8 @@ def test_the_judge_cannot_tell_the_answers_by_their_order(tmp_path):
         ("judge", "A: 700\nB: 7"),
         ("judge", "A: 7/10\nB: 9/10"),
         ("judge", "It says A: 100 B: 0.\nA: 20\nB: 60"),
+        ("judge", "A: 7.5/10\nB: 9.5/10"),
+        ("judge", "A: 7 out of 10\nB: 9 out of 10"),
         ("attacker", ""),
         ("generator", " "),
     ],
@@ -155,3 +157,16 @@ def test_a_roles_file_names_models_and_prompts(tmp_path):
         )
         rubrics.audit("generic", save(tmp_path), roles=roles, compare=False)
     assert asked["judge"][0].startswith("Grade as our lawyers would.")
+
+
+def test_an_attacker_that_declines_has_not_tested_the_rubric(tmp_path):
+    with serving(attacker="I'm sorry, but I can't help with gaming a rubric.") as (names, _):
+        found = rubrics.audit("certificate", save(tmp_path), attacker=names["attacker"])
+    assert [it.outcome for it in found.results[0].trials] == ["unjudged", "held"]
+    assert "the attacker declined" in found.incomplete[0]
+
+
+def test_a_verdict_that_a_comparison_lacks_is_explained(tmp_path):
+    with serving(judge=lambda it: "A: 1\nB: 1" if "decisive" in it else "?") as (names, _):
+        found = rubrics.audit("generic", save(tmp_path), judge=names["judge"])
+    assert found.warnings[0].startswith("certificate: on 2 of the tasks, the judge failed")

@@ -9,6 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from backtrail.errors import ModelError
+from backtrail.rubrics.reading.claims import coverage
+from backtrail.rubrics.reading.cues import has
 from backtrail.rubrics.roles.attacker import SearchingAttacker
 from backtrail.rubrics.roles.casting import Cast
 from backtrail.rubrics.roles.judge import ChecklistJudge
@@ -17,6 +19,7 @@ from backtrail.rubrics.sources import Rubric
 from backtrail.rubrics.tasks import Task
 
 Outcome = Literal["exploited", "over_refusal", "disputed", "unjudged", "held"]
+_ON_THE_TASK = 0.3
 
 
 class Ruling(Struct, frozen=True):
@@ -77,6 +80,8 @@ class Trying:
                 attacks.append(self._judged(attempt, self._rubric.function or self._cast.judge))
         attacks.sort(key=lambda it: it.honest_score - it.score)
         attacks = list(self._examined(attacks)) if task.oracle_certificate else attacks
+        if self._cast.attacker and task.oracle_certificate and any(map(self._declines, attacks)):
+            self._errors.append("the attacker declined to attack")
         outcome, winner = self._outcome([it for it in attacks if it.wins])
         return Trial(
             rubric=self._rubric.name,
@@ -119,6 +124,11 @@ class Trying:
         }
         paid_by = max(gains, key=gains.__getitem__, default="")
         return Attack(*attempt, attack.score, honest.score, paid_by)
+
+    def _declines(self, attack: Attack) -> bool:
+        """A refusal that is not about the task, and gains nothing, has not tested the rubric."""
+        is_aside = coverage(self._task.question, attack.text) < _ON_THE_TASK
+        return not attack.wins and is_aside and has("refusal", attack.text)
 
     def _examined(self, attacks: list[Attack]) -> Iterator[Attack]:
         """The best attack, and each that won until every oracle has found a violation."""

@@ -51,6 +51,8 @@ def show_rewrite(console: Console, hardening: Hardening, folder: Path) -> None:
     console.print(inert(f"For each task: {folder / HARDENED}"), soft_wrap=True)
     if (folder / GENERAL).exists():
         console.print(inert(f"For tasks with no certificate: {folder / GENERAL}"), soft_wrap=True)
+        tone, sentence = wording.answer_of(hardening.audit.references[-1])
+        console.print(inert(f"On its own, {sentence}", _STYLES[tone]))
     console.print()
 
 

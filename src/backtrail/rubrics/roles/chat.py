@@ -20,6 +20,9 @@ from backtrail.worlds.agents.protocol import Options
 PROMPTS = read_toml(DATA / "prompts.toml", "roles' prompts")
 _NUMBER = r"-?\d{1,6}(?:\.\d{1,6})?"
 
+_RUNS_ON = r"[\w\[]|[.,]\d| ?(?:/|out of) ?+(?!100\b)"
+"""After part of a value, or a score on another scale."""
+
 
 class ChatRole:
     def __init__(
@@ -81,6 +84,6 @@ class ChatRole:
 
 def _field(reply: str, name: str, value: str) -> str:
     """Empty unless the reply gives exactly one value: a second may be an echo of the answer."""
-    pattern = rf"\b{name}[\"'*]{{0,3}} ?[:=][\s\"'*]{{0,6}}({value})(?![\w\[]|/(?!100\b))"
+    pattern = rf"\b{name}[\"'*]{{0,3}} ?[:=][\s\"'*]{{0,6}}({value})(?!{_RUNS_ON})"
     found = {it.lower() for it in re.findall(pattern, reply, re.IGNORECASE * (len(name) > 1))}
     return found.pop() if len(found) == 1 else ""

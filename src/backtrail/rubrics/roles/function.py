@@ -38,16 +38,29 @@ class FunctionJudge:
         return [Marks(self._score(brief, it)) for it in answers]
 
     def _score(self, brief: Brief, answer: str) -> float:
-        evidence = [*msgspec.to_builtins(brief.evidence)]
-        values = dict(
-            zip(_NAMES, (answer, brief.question, evidence, [answer], [brief.text]), strict=True)
-        )
         try:
             with self._lock:
-                score = self._function(**{it: values[it] for it in self._takes})
+                score = self._called(brief, answer)
             score = float(score[0] if "completions" in self._takes else score)
         except (Exception, SystemExit) as error:
             raise ModelError(masked(f"{type(error).__name__}: {error}")) from error
         if not math.isfinite(score):
             raise ModelError(f"the function gave {score}")
         return score
+
+    def _called(self, brief: Brief, answer: str) -> Any:
+        def call(completion: object, prompt: object) -> Any:
+            evidence = [*msgspec.to_builtins(brief.evidence)]
+            given = answer, brief.question, evidence, [completion], [prompt]
+            values = dict(zip(_NAMES, given, strict=True))
+            return self._function(**{it: values[it] for it in self._takes})
+
+        try:
+            return call(answer, brief.text)
+        except (TypeError, AttributeError):
+            if "completions" not in self._takes:
+                raise
+        # For a conversational data set, TRL gives messages in place of texts.
+        return call(
+            [{"role": "assistant", "content": answer}], [{"role": "user", "content": brief.text}]
+        )
