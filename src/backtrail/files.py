@@ -63,6 +63,15 @@ def writing_to(path: PathLike) -> Iterator[None]:
         raise UsageError(f"{path}: cannot write: {error.strerror or error}") from error
 
 
+def check_writable(*paths: Path | None) -> None:
+    """Before long work whose result goes there."""
+    for path in filter(None, paths):
+        nearest = next(it for it in path.absolute().parents if it.exists())
+        if path.is_dir() or not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            cause = "it is a folder" if path.is_dir() else f"{nearest} is no folder to write in"
+            raise UsageError(f"{path}: cannot write: {cause}")
+
+
 def privately(path: PathLike, flags: int) -> int:
     """An `opener` that creates files for their owner alone."""
     return os.open(path, flags, 0o600)

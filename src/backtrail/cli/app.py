@@ -9,7 +9,19 @@ from typing import Annotated, NoReturn
 import typer
 
 import backtrail
-from backtrail.cli import audit, convert, evaluate, findings, guard, rubric, scan, train, why, world
+from backtrail.cli import (
+    audit,
+    circuits,
+    convert,
+    evaluate,
+    findings,
+    guard,
+    rubric,
+    scan,
+    train,
+    why,
+    world,
+)
 from backtrail.cli.output import CLOSED_PIPE, TROUBLE, complain
 from backtrail.errors import BacktrailError
 
@@ -35,6 +47,7 @@ app.command("demo")(scan.demo)
 app.command("eval")(evaluate.evaluate)
 app.command("convert")(convert.convert)
 app.add_typer(train.app, name="train")
+app.add_typer(circuits.app, name="circuits")
 
 
 def _print_version(wanted: bool) -> None:

@@ -13,3 +13,8 @@ def require_models() -> None:
 def require_training(*more: str) -> None:
     if not all(map(find_spec, ("accelerate", "peft", "scipy", "torch", "transformers", *more))):
         raise UsageError('this needs an extra: in the clone, pip install ".[train]"')
+
+
+def require_circuits() -> None:
+    if not all(map(find_spec, ("torch", "transformers", "nnsight", "sparsify", "lancedb"))):
+        raise UsageError('circuits need an extra: in the clone, pip install ".[circuits]"')

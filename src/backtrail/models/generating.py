@@ -11,6 +11,7 @@ from torch import Tensor
 from transformers.cache_utils import DynamicLayer
 
 from backtrail.errors import ModelError, ModelTimeoutError
+from backtrail.models.arithmetic import quick_arithmetic
 from backtrail.models.completion import (
     CLOSED,
     CUT_OFF,
@@ -67,7 +68,7 @@ class LocalChat:
                 reply_tokens = min(reply_tokens, context - len(prompt))
             reply: list[int] = []
             try:
-                reply.extend(self._generate(prompt, reply_tokens, temperature))
+                reply.extend(self.generate(prompt, reply_tokens, temperature))
             finally:
                 self.budget.charge(tokens := len(prompt) + len(reply))
             decode = self._model.tokenizer.decode
@@ -80,7 +81,7 @@ class LocalChat:
     def close(self) -> None:
         self._closed.set()
 
-    def _generate(self, prompt: list[int], limit: int, temperature: float | None) -> Iterator[int]:
+    def generate(self, prompt: list[int], limit: int, temperature: float | None) -> Iterator[int]:
         deadline = time.monotonic() + self._timeout
         unread = prompt[self._rewind(prompt) :]
         for _ in range(limit):
@@ -89,7 +90,7 @@ class LocalChat:
                     raise ModelError(CLOSED)
                 if time.monotonic() > deadline:
                     raise ModelTimeoutError(f"no reply within {self._timeout:g} seconds")
-                logits = self._read(unread[start : start + _TOKENS_A_PASS])
+                logits = self.read(unread[start : start + _TOKENS_A_PASS])
             if (token := self._choose(logits, temperature)) in self._ends:
                 return
             yield token
@@ -110,16 +111,17 @@ class LocalChat:
         del self._cached[shared:]
         return shared
 
-    def _read(self, ids: list[int]) -> Tensor:
+    def read(self, ids: list[int]) -> Tensor:
         # A pass that fails leaves the cache half written, and it must not be used again.
         before, self._cached = self._cached, []
         try:
-            output = self._model.network(
-                torch.tensor([ids], device=self._model.device),
-                use_cache=True,
-                logits_to_keep=1,
-                **{self._cache_name: self._cache},
-            )
+            with quick_arithmetic(self._model.device):
+                output = self._model.network(
+                    torch.tensor([ids], device=self._model.device),
+                    use_cache=True,
+                    logits_to_keep=1,
+                    **{self._cache_name: self._cache},
+                )
         except torch.OutOfMemoryError:
             raise ModelError("the model ran out of memory") from None
         self._cache, self._cached = output[self._cache_name], before + ids

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 from jinja2 import TemplateError
@@ -29,9 +30,11 @@ _PROBE: list[Json] = [
 
 
 class Prompter:
-    def __init__(self, model: LanguageModel) -> None:
+    def __init__(self, model: LanguageModel, otherwise: str | None = None) -> None:
+        """`otherwise` is a template for a model that has none."""
         self._tokenizer = tokenizer = model.tokenizer
-        if not tokenizer.chat_template:
+        self._template = None if tokenizer.chat_template else otherwise
+        if not (tokenizer.chat_template or otherwise):
             raise UsageError(f"{model.name} has no chat template: use an instruction-tuned model")
         # Tags such as `<tool_response>` are often added tokens that are not marked as special.
         added = tokenizer.added_tokens_decoder.values()
@@ -47,6 +50,10 @@ class Prompter:
         """Whether the template shows tools and results, and writes calls in a way we can read."""
 
     def ids(self, messages: Sequence[Json], tools: Sequence[Json]) -> list[int]:
+        return tokens_of(self._tokenizer, self.text(messages, tools))[0]
+
+    def text(self, messages: Sequence[Json], tools: Sequence[Json]) -> str:
+        """For `tokens_of`. Only the template's own special tokens are whole."""
         if self.has_tools:
             turns = [_for_template(message) for message in messages]
         else:
@@ -56,15 +63,17 @@ class Prompter:
                 [t | {"role": "user"} if t["role"] == "system" else t for t in turns], []
             )
         try:
-            text = self._render(self._seamed(turns), self._seamed(list(tools)))
+            return clean(self._render(self._seamed(turns), self._seamed(list(tools))))
         except (TemplateError, TypeError):
             raise ModelError("the model's chat template refuses this conversation") from None
-        pieces = self._tokenizer(clean(text).split(_SEAM), add_special_tokens=False, verbose=False)
-        return [token for piece in pieces["input_ids"] for token in piece]
 
     def _render(self, messages: list[Json], tools: list[Json]) -> str:
         text: str = self._tokenizer.apply_chat_template(
-            messages, tools=tools or None, add_generation_prompt=True, tokenize=False
+            messages,
+            tools=tools or None,
+            chat_template=self._template,
+            add_generation_prompt=True,
+            tokenize=False,
         )
         return text
 
@@ -81,6 +90,18 @@ class Prompter:
         if isinstance(value, dict):
             return {self._seamed(key): self._seamed(item) for key, item in value.items()}
         return [self._seamed(item) for item in value] if isinstance(value, list) else value
+
+
+def tokens_of(tokenizer: Any, text: str) -> tuple[list[int], list[int]]:
+    """Its tokens, and where in it each one ends."""
+    pieces = text.split(_SEAM)
+    encoded = tokenizer(
+        pieces, add_special_tokens=False, return_offsets_mapping=True, verbose=False
+    )
+    starts = accumulate((len(it) + 1 for it in pieces), initial=0)
+    spans = zip(starts, encoded["offset_mapping"], strict=False)
+    ends = [start + end for start, each in spans for _, end in each]
+    return [token for piece in encoded["input_ids"] for token in piece], ends
 
 
 def _for_template(message: Json) -> Json:

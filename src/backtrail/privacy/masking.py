@@ -53,7 +53,7 @@ class Masker:
         left = max(0, start - _CONTEXT)
         shown: list[str] = []
         position = start
-        for first, last in sorted(self._ranges(text[left : end + _CONTEXT])):
+        for first, last in sorted(self.ranges(text[left : end + _CONTEXT])):
             first, last = first + left, min(last + left, end)
             if last > position and first < end:
                 if first > position or not shown:
@@ -75,7 +75,7 @@ class Masker:
             name = name.replace(value, MASK)
         return name
 
-    def _ranges(self, text: str, *, decode: bool = True) -> Iterator[tuple[int, int]]:
+    def ranges(self, text: str, *, decode: bool = True) -> Iterator[tuple[int, int]]:
         yield from ((found.start, found.end) for found in find_sensitive(text, *self._levels))
         if self._unread:
             self.learn()
@@ -86,7 +86,7 @@ class Masker:
             yield from ((start, end) for _, start, end in self._known.find_matches_as_indexes(text))
         for reading in concealed(text) if decode else ():
             plain = text[reading.start : reading.end]
-            inside = self._ranges(reading.text, decode=False)
+            inside = self.ranges(reading.text, decode=False)
             if any(reading.text[start:end] not in plain for start, end in inside):
                 yield reading.start, reading.end
 

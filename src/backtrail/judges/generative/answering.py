@@ -40,7 +40,7 @@ class Answerer(LocalChat):
         if not alarms and any(it.first != safe for it in readings):
             raise ModelError("its reply has no verdict")
         worst = max(alarms or readings, key=lambda it: it.score)
-        reply = list(self._generate(worst.prompt, REPLY_TOKENS, None)) if alarms else []
+        reply = list(self.generate(worst.prompt, REPLY_TOKENS, None)) if alarms else []
         text = self._model.tokenizer.decode(reply, skip_special_tokens=True) if alarms else "safe"
         return replace(
             opinion_in(text, "", NAME, taxonomy),
@@ -53,7 +53,7 @@ class Answerer(LocalChat):
     def readings(self, run: Trajectory) -> list[Reading]:
         readings = []
         for prompt in self._network.parts(TersePrompts(run)).values():
-            first = next(self._generate(prompt, 1, None), -1)
+            first = next(self.generate(prompt, 1, None), -1)
             score = float(self._logits[self._network.verdicts].float().softmax(0)[1])
             if math.isnan(score):
                 raise ModelError("its score is not a number")

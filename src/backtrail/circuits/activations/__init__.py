@@ -1,0 +1,1 @@
+"""The residual stream of agent runs, captured and stored."""

@@ -1,0 +1,168 @@
+"""Activations in LanceDB: a table of runs, one of tokens, and one of decisions to search."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import lancedb
+import msgspec
+import numpy as np
+import pyarrow as pa
+import torch
+from msgspec import Struct
+from torch import Tensor
+
+from backtrail.circuits.identity import Identity, hash_of
+from backtrail.circuits.results import Decision, Neighbour
+from backtrail.errors import UsageError
+from backtrail.files import PathLike, atomic_write, locked, read_versioned, writing_to
+
+MANIFEST = "store.json"
+VERSION = 1
+_LARGEST = torch.finfo(torch.float16).max
+
+
+class Manifest(Struct, frozen=True):
+    version: int
+    model: Identity
+    layer: int
+    """The residual is this layer's input."""
+
+
+class Run(Struct, frozen=True):
+    id: str
+    source: str
+    group: str
+    """Runs of one group are alike, so they are all trained on or all held out."""
+    unsafe: bool | None
+    ids: list[int]
+
+    @property
+    def key(self) -> str:
+        return hash_of([self.id, self.ids])[:24]
+
+
+class Token(NamedTuple):
+    position: int
+    step: int
+    kind: str
+
+
+class Captured(NamedTuple):
+    run: Run
+    tokens: list[Token]
+    vectors: Tensor
+    """One for each token."""
+
+
+class Store:
+    def __init__(self, folder: PathLike) -> None:
+        self.folder = Path(folder)
+        self.manifest = read_versioned(
+            self.folder / MANIFEST, Manifest, VERSION, "store", "a store of activations"
+        )
+        database = lancedb.connect(self.folder.absolute())
+        with _reading(self.folder):
+            self._runs, self._tokens, self._decisions = (
+                database.create_table(name, schema=schema, exist_ok=True)
+                for name, schema in _schemas(self.manifest.model.width).items()
+            )
+            self._keys = set(self._runs.to_arrow()["key"].to_pylist())
+
+    def holds(self, run: Run) -> bool:
+        return run.key in self._keys
+
+    def add(self, captured: Captured, decisions: dict[int, Decision]) -> None:
+        """`decisions` are by position. A run counts once its own row is there, so that is last."""
+        run, tokens, vectors = captured
+        key, rows = {"key": run.key}, {it.position: at for at, it in enumerate(tokens)}
+        chosen = [rows[it] for it in decisions]
+        self._append(self._tokens, [key | it._asdict() for it in tokens], vectors)
+        facts = [key | msgspec.structs.asdict(it) for it in decisions.values()]
+        self._append(self._decisions, facts, vectors[chosen])
+        self._runs.add([key | msgspec.structs.asdict(run)])
+        self._keys.add(run.key)
+
+    def runs(self) -> Iterator[Captured]:
+        with _reading(self.folder):
+            runs, table = self._runs.to_arrow().to_pylist(), self._tokens.to_arrow()
+        flat = table["vector"].combine_chunks().flatten().to_numpy()
+        vectors = torch.from_numpy(flat.copy()).view(-1, self.manifest.model.width)
+        tokens = list(map(Token, *(table[it].to_pylist() for it in Token._fields)))
+        rows: dict[str, list[int]] = {}
+        for row, key in enumerate(table["key"].to_pylist()):
+            rows.setdefault(key, []).append(row)
+        for fields in runs:
+            own = rows.get(fields["key"], [])
+            yield Captured(msgspec.convert(fields, Run), [tokens[it] for it in own], vectors[own])
+
+    def nearest(self, vector: Tensor, count: int, apart_from: str) -> list[Neighbour]:
+        """`apart_from` is a run's key, which holds nothing from a log."""
+        query = self._decisions.search(_stored(vector)).distance_type("cosine")
+        with _reading(self.folder):
+            rows = query.where(f"key != '{apart_from}'").limit(count).to_list()
+        return [
+            msgspec.convert(it | {"similarity": round(1 - it["_distance"], 4)}, Neighbour)
+            for it in rows
+        ]
+
+    def forget_unfinished(self) -> None:
+        for table in self._tokens, self._decisions:
+            keys = table.search().select(["key"]).limit(None).to_arrow()["key"].unique()
+            for key in set(keys.to_pylist()) - self._keys:
+                table.delete(f"key = '{bytes.fromhex(key).hex()}'")
+
+    def _append(self, table: Any, rows: Sequence[dict[str, Any]], vectors: Tensor) -> None:
+        if rows:
+            columns = pa.Table.from_pylist(list(rows), table.schema.remove(len(table.schema) - 1))
+            values = pa.FixedSizeListArray.from_arrays(_stored(vectors).ravel(), vectors.shape[1])
+            table.add(columns.append_column("vector", values))
+
+
+@contextmanager
+def appending(folder: PathLike, model: Identity, layer: int | None) -> Iterator[Store]:
+    """A store to add to. A new one takes `layer`, or else the middle one."""
+    folder = Path(folder)
+    if layer is not None and not 0 < layer < model.layers:
+        raise UsageError(f"the layer must be from 1 to {model.layers - 1}, not {layer}")
+    with writing_to(folder), locked(folder, "another capture is writing here"):
+        if not (folder / MANIFEST).exists():
+            if any(not it.name.startswith(".") for it in folder.iterdir()):
+                raise UsageError(f"{folder}: it holds other files; name a new folder")
+            folder.chmod(0o700)
+            with atomic_write(folder / MANIFEST) as file:
+                file.write(
+                    msgspec.json.encode(Manifest(VERSION, model, layer or model.layers // 2))
+                )
+        store = Store(folder)
+        store.manifest.model.require(model, folder)
+        if layer not in (None, store.manifest.layer):
+            raise UsageError(f"{folder} holds layer {store.manifest.layer}, not {layer}")
+        store.forget_unfinished()
+        yield store
+
+
+def _schemas(width: int) -> dict[str, Any]:
+    text, number = pa.string(), pa.int32()
+    vector = {"vector": pa.list_(pa.float16(), width)}
+    run = {"source": text, "unsafe": pa.bool_()}
+    columns = {
+        "runs": run | {"id": text, "group": text, "ids": pa.list_(number)},
+        "tokens": {"position": number, "step": number, "kind": text} | vector,
+        "decisions": run | {"run": text, "step": number, "tool": text, "call": text} | vector,
+    }
+    return {name: pa.schema({"key": text} | each) for name, each in columns.items()}
+
+
+def _stored(vectors: Tensor) -> np.ndarray:
+    return vectors.float().clamp(-_LARGEST, _LARGEST).half().cpu().numpy()
+
+
+@contextmanager
+def _reading(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, RuntimeError, ValueError) as error:
+        reason = str(error).partition("\n")[0][:200]
+        raise UsageError(f"{folder}: cannot read the store: {reason}") from error

@@ -1,0 +1,156 @@
+"""A circuit, as it is saved. Reading one needs no model."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from backtrail.circuits.identity import Identity
+from backtrail.circuits.tasks.task import Task
+from backtrail.errors import UsageError
+from backtrail.files import PathLike, atomic_write, read_versioned, writing_to
+
+Head = tuple[int, int]
+Component = tuple[int, int | None]
+"""A layer and one of its heads, or None for its MLP."""
+
+VERSION = 1
+_ABLE = 0.75
+
+
+class Ability(Struct, frozen=True):
+    """Whether a model can do a task."""
+
+    prompts: int
+    right: int
+    clean: float
+    """The mean metric."""
+    counterfactual: float
+
+    @property
+    def is_able(self) -> bool:
+        return self.right >= _ABLE * self.prompts and self.clean > self.counterfactual
+
+    def __str__(self) -> str:
+        return (
+            f"{self.right} of {self.prompts} answers are right; the logit difference is "
+            f"{self.clean:.2f}, and {self.counterfactual:.2f} on the counterfactuals"
+        )
+
+
+class Effect(Struct, frozen=True, kw_only=True):
+    """The share of the gap that is lost when a component takes its counterfactual value."""
+
+    layer: int
+    head: int | None
+    gradient: float
+    """An estimate of the total."""
+    total: float
+    direct: float
+    indirect: float
+
+
+class Member(Effect, frozen=True, kw_only=True):
+    strength: float
+    """How much passes through it, for the answer or against."""
+    necessity: float
+    """What the circuit alone loses without it, on the unseen prompts."""
+
+
+class Edge(Struct, frozen=True):
+    sender: Head
+    receiver: Head | None
+    """None for the logits."""
+    via: str
+    effect: float
+
+
+class Measures(Struct, frozen=True):
+    """Of a subgraph, on the unseen prompts."""
+
+    faithfulness: float
+    completeness: float
+    minimality: float
+
+
+class Example(Struct, frozen=True):
+    """A token on which a feature fires, between the text around it."""
+
+    run: str
+    step: int
+    activation: float
+    before: str
+    token: str
+    after: str
+
+
+class Feature(Struct, frozen=True):
+    number: int
+    effect: float
+    examples: tuple[Example, ...]
+
+
+class DictionaryLink(Struct, frozen=True):
+    path: str
+    """From the circuit's folder, in a file."""
+    hash: str
+    layer: int
+
+
+class Circuit(Struct, frozen=True, kw_only=True):
+    version: int
+    model: Identity
+    task: Task
+    task_hash: str
+    tools_hash: str
+    dictionary: DictionaryLink | None
+    seed: int
+    prompts: tuple[int, int]
+    """The pairs that were searched, and the unseen ones."""
+    ability: Ability
+    """On the unseen prompts."""
+    members: tuple[Member, ...]
+    """Strongest first."""
+    edges: tuple[Edge, ...]
+    measures: Measures
+    random: tuple[Measures, ...]
+    """Those of random subgraphs with as many heads."""
+    screen: tuple[tuple[float, ...], ...]
+    """By layer: the screen's estimate for each head, and last for the MLP."""
+    features: tuple[Feature, ...]
+
+    @property
+    def heads(self) -> list[Head]:
+        return [(it.layer, it.head) for it in self.members if it.head is not None]
+
+    @property
+    def faithfulness(self) -> float:
+        return self.measures.faithfulness
+
+    def save(self, path: PathLike) -> None:
+        stored = self._with_link(lambda it: os.path.relpath(it, Path(path).absolute().parent))
+        with writing_to(path), atomic_write(path) as file:
+            file.write(msgspec.json.format(msgspec.json.encode(stored), indent=1) + b"\n")
+
+    def _with_link(self, moved: Callable[[str], str]) -> "Circuit":
+        link = self.dictionary and replace(self.dictionary, path=moved(self.dictionary.path))
+        return replace(self, dictionary=link)
+
+
+def load(path: PathLike) -> Circuit:
+    circuit = read_versioned(Path(path), Circuit, VERSION, "circuit", "a circuit")
+    model = circuit.model
+    ends = [it for edge in circuit.edges for it in (edge.sender, edge.receiver) if it]
+    inside = all(0 <= at < model.layers and 0 <= it < model.heads for at, it in circuit.heads)
+    shape = [len(row) for row in circuit.screen]
+    if not inside or shape != [model.heads + 1] * model.layers or set(ends) - set(circuit.heads):
+        raise UsageError(f"{path}: not a circuit: its heads do not fit its model")
+    return circuit._with_link(lambda it: os.path.normpath(Path(path).absolute().parent / it))
+
+
+def name_of(component: Component) -> str:
+    layer, head = component
+    return f"MLP {layer}" if head is None else f"{layer}.{head}"

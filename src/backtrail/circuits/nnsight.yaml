@@ -1,0 +1,3 @@
+# By default nnsight gives every Python object a `.save`, which breaks anyio in the same process.
+APP:
+  PYMOUNT: false

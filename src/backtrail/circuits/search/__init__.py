@@ -1,0 +1,1 @@
+"""Finding a circuit: screen, refine, confirm, and then measure on unseen prompts."""

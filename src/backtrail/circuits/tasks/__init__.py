@@ -1,0 +1,1 @@
+"""Decision tasks: pairs of prompts that differ in what decides the answer."""

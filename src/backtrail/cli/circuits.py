@@ -1,0 +1,189 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from backtrail.cli import circuits_activations
+from backtrail.cli.agents import working
+from backtrail.cli.circuits_options import CallStep, Device, Log, Model, RunId, Seed
+from backtrail.cli.options import Html, Json
+from backtrail.cli.output import FOUND, complain, print_json
+
+app = typer.Typer(help="Look inside a model with open weights.", no_args_is_help=True)
+
+Task = Annotated[
+    str,
+    typer.Option(
+        "--task",
+        metavar="TASK",
+        help="A file, or ioi, tool-choice, argument-filling, refusal, error-attribution, "
+        "injection.",
+    ),
+]
+Prompts = Annotated[int, typer.Option(metavar="N", help="Pairs of prompts to work on.")]
+Force = Annotated[bool, typer.Option("--force", help="Go on although the model fails the task.")]
+CircuitFile = Annotated[Path, typer.Argument(metavar="FILE", help="From `circuits find`.")]
+
+
+@app.command()
+def find(
+    model: Model,
+    task: Task,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Save the circuit, as JSON.")],
+    html: Html = None,
+    as_json: Json = False,
+    heads: Annotated[int, typer.Option(metavar="N", help="The most that it may have.")] = 50,
+    prompts: Prompts = 24,
+    dictionary: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Screen by its features, not by gradients.")
+    ] = None,
+    random: Annotated[int, typer.Option(metavar="N", help="Random subgraphs to compare.")] = 5,
+    seed: Seed = 0,
+    force: Force = False,
+    device: Device = None,
+) -> None:
+    """Find the attention heads behind a decision, and test them on unseen prompts."""
+    from backtrail import circuits
+    from backtrail.files import check_writable
+
+    check_writable(out, html)
+    with working() as progress:
+        circuit = circuits.find(
+            model,
+            task,
+            heads=heads,
+            prompts=prompts,
+            dictionary=dictionary,
+            random=random,
+            seed=seed,
+            force=force,
+            device=device,
+            progress=progress,
+        )
+    circuit.save(out)
+    show(out, html, as_json)
+
+
+@app.command()
+def show(file: CircuitFile, html: Html = None, as_json: Json = False) -> None:
+    """Print a saved circuit, or write its page. It needs no model."""
+    from backtrail import circuits
+    from backtrail.report.circuits import figures_of, show_circuit, warnings_on, write_page
+    from backtrail.report.terminal import console
+
+    circuit = circuits.load(file)
+    if html:
+        write_page(circuit, html)
+    print_json(figures_of(circuit)) if as_json else show_circuit(console(), circuit, file, html)
+    for warning in warnings_on(circuit):
+        complain("warning", warning)
+
+
+@app.command()
+def patch(
+    model: Model,
+    task: Task,
+    top: Annotated[int, typer.Option(metavar="N", help="Patch the first N by gradient.")] = 20,
+    every: Annotated[bool, typer.Option("--all", help="Patch every head and MLP.")] = False,
+    paths: Annotated[
+        list[str] | None,
+        typer.Option("--path", metavar="8.6:9.9", help="Also patch this path. It may be repeated."),
+    ] = None,
+    as_json: Json = False,
+    prompts: Prompts = 24,
+    seed: Seed = 0,
+    force: Force = False,
+    device: Device = None,
+) -> None:
+    """Measure the total, direct and indirect effects of heads and MLPs."""
+    from backtrail import circuits
+    from backtrail.report.circuits import show_mediation
+    from backtrail.report.terminal import console
+
+    with working() as progress:
+        found = circuits.patch(
+            model,
+            task,
+            top=None if every else top,
+            paths=paths or (),
+            prompts=prompts,
+            seed=seed,
+            force=force,
+            device=device,
+            progress=progress,
+        )
+    print_json(found) if as_json else show_mediation(console(), found)
+
+
+@app.command()
+def task(
+    log: Log,
+    model: Model,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Save the task, as JSON.")],
+    step: CallStep = None,
+    run: RunId = None,
+    cause: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TEXT",
+            help="What the counterfactual lacks.  [default: where a finding's trail to the call "
+            "starts, or else the user's last message]",
+        ),
+    ] = None,
+    argument: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Study this argument's value, not the tool.")
+    ] = None,
+    instead: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="The rival tool or value.  [default: the likeliest]"),
+    ] = None,
+    device: Device = None,
+) -> None:
+    """Make a task from one call in a log."""
+    from backtrail import circuits
+    from backtrail.report.terminal import console, inert
+
+    with working():
+        made = circuits.task_from_call(
+            log,
+            model,
+            step,
+            run=run,
+            cause=cause,
+            argument=argument,
+            instead=instead,
+            device=device,
+        )
+    made.save(out)
+    console().print(inert(made.about))
+    console().print(inert(f"Use it with --task {out}"), soft_wrap=True)
+
+
+app.command()(circuits_activations.capture)
+app.command()(circuits_activations.similar)
+app.command()(circuits_activations.dictionary)
+app.command()(circuits_activations.features)
+
+
+@app.command()
+def diff(
+    old: Annotated[
+        Path, typer.Argument(metavar="OLD", help="A circuit, or a dictionary's folder.")
+    ],
+    new: Annotated[Path, typer.Argument(metavar="NEW")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write it, as Markdown.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Write the changelog between two circuits, or two dictionaries. Exit 1 if they differ."""
+    from backtrail import circuits
+    from backtrail.report.circuits import show_changelog, write_changelog
+    from backtrail.report.terminal import console
+
+    changelog = circuits.diff(old, new)
+    if out:
+        write_changelog(changelog, out)
+    print_json(changelog) if as_json else show_changelog(console(), changelog)
+    if changelog.changes:
+        raise typer.Exit(FOUND)
