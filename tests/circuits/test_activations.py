@@ -53,7 +53,7 @@ def dictionary(store):
 def test_the_agents_own_tokens_are_stored_with_the_models_residuals(model, tmp_path):
     done = circuits.capture(logs_in(tmp_path, 2), model, tmp_path / "store", layer=2)
     assert (done.runs, done.decisions, done.layer) == (2, 2, 2)
-    run, tokens, vectors = next(Store(tmp_path / "store").runs())
+    run, tokens, vectors, _ = next(Store(tmp_path / "store").runs())
     loaded = load_model(model)
 
     def text(kind):
@@ -114,7 +114,7 @@ def test_a_live_agent_stores_what_replaying_its_tokens_gives(llama, tmp_path, mo
     with circuits.LocalAgent(llama, tmp_path / "store") as agent:
         said = agent(messages, tools)
     assert (said["content"], said["tool_calls"][0]["function"]["name"]) == ("Yes", "look")
-    ((run, tokens, vectors),) = Store(tmp_path / "store").runs()
+    ((run, tokens, vectors, _),) = Store(tmp_path / "store").runs()
     assert [kind for kind, _ in groupby(it.kind for it in tokens)] == ["thought", "reply", "call"]
     assert model.tokenizer.decode(
         run.ids[next(it for it in tokens if it.kind == "call").position :]

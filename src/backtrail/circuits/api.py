@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from backtrail.circuits.activations.replaying import Replay, replay_into
+from backtrail.circuits.activations.replaying import EVERY, OWN, Replay, Replayer
 from backtrail.circuits.activations.store import Store, appending
 from backtrail.circuits.circuit import Circuit
 from backtrail.circuits.dictionaries import measuring, training
@@ -100,16 +100,21 @@ def capture(
     store: PathLike,
     *,
     layer: int | None = None,
+    all_tokens: bool = False,
     max_tokens: int = 4096,
     device: str | None = None,
     progress: Progress = _quietly,
 ) -> Capture:
-    """Replay logs through a model, and add the residuals of the agent's own tokens to a store."""
+    """Replay logs through a model, and add the residuals of the agent's own tokens to a store.
+
+    With `all_tokens`, those of the user and of results are added too.
+    """
     _at_least(2, max_tokens=max_tokens)
     paths = [logs] if isinstance(logs, str | os.PathLike) else logs
     network = load_network(model, device)
     with appending(store, network.identity, layer) as opened:
-        return replay_into(opened, network, paths, max_tokens, progress)
+        replayer = Replayer(network, max_tokens, EVERY if all_tokens else OWN)
+        return replayer.into(opened, replayer.replays(paths, [opened.folder]), progress)
 
 
 def similar(
@@ -127,7 +132,7 @@ def similar(
     _at_least(1, count=count)
     opened, chosen = Store(store), masked_run(log, run)
     call = chosen_call(chosen, step)
-    replay = Replay(chosen, None, _network_of(opened, model, device), max_tokens)
+    replay = Replay(chosen, _network_of(opened, model, device), max_tokens)
     position = next((at for at, it in replay.decisions.items() if it.step == call.number), None)
     if position is None:
         raise UsageError(f"step {call.number} is beyond the tokens that are read: see --max-tokens")

@@ -34,7 +34,7 @@ class Decision(Struct, frozen=True):
     run: str
     source: str
     unsafe: bool | None
-    """The run's label, if it has one."""
+    """The run's label, or else the default judge's verdict."""
     step: int
     tool: str
     call: str

@@ -36,7 +36,10 @@ class Run(Struct, frozen=True):
     group: str
     """Runs of one group are alike, so they are all trained on or all held out."""
     unsafe: bool | None
+    """Whether it failed. None if that is not known."""
     ids: list[int]
+    coded_with: str = ""
+    """The hash of the dictionary whose codes are stored with it, if any are."""
 
     @property
     def key(self) -> str:
@@ -54,6 +57,8 @@ class Captured(NamedTuple):
     tokens: list[Token]
     vectors: Tensor
     """One for each token."""
+    code: tuple[Tensor, Tensor] | None = None
+    """[token, k]: the activations of its features, and their numbers."""
 
 
 class Store:
@@ -75,10 +80,13 @@ class Store:
 
     def add(self, captured: Captured, decisions: dict[int, Decision]) -> None:
         """`decisions` are by position. A run counts once its own row is there, so that is last."""
-        run, tokens, vectors = captured
+        run, tokens, vectors, code = captured
         key, rows = {"key": run.key}, {it.position: at for at, it in enumerate(tokens)}
         chosen = [rows[it] for it in decisions]
-        self._append(self._tokens, [key | it._asdict() for it in tokens], vectors)
+        facts = [key | it._asdict() for it in tokens]
+        for row, values, numbers in zip(facts, *code, strict=True) if code else ():
+            row |= {"activations": _stored(values), "features": numbers.numpy()}
+        self._append(self._tokens, facts, vectors)
         facts = [key | msgspec.structs.asdict(it) for it in decisions.values()]
         self._append(self._decisions, facts, vectors[chosen])
         self._runs.add([key | msgspec.structs.asdict(run)])
@@ -87,15 +95,18 @@ class Store:
     def runs(self) -> Iterator[Captured]:
         with _reading(self.folder):
             runs, table = self._runs.to_arrow().to_pylist(), self._tokens.to_arrow()
-        flat = table["vector"].combine_chunks().flatten().to_numpy()
-        vectors = torch.from_numpy(flat.copy()).view(-1, self.manifest.model.width)
+        vectors = _matrix(table["vector"]) if runs else torch.empty(0)
         tokens = list(map(Token, *(table[it].to_pylist() for it in Token._fields)))
         rows: dict[str, list[int]] = {}
         for row, key in enumerate(table["key"].to_pylist()):
             rows.setdefault(key, []).append(row)
         for fields in runs:
             own = rows.get(fields["key"], [])
-            yield Captured(msgspec.convert(fields, Run), [tokens[it] for it in own], vectors[own])
+            run, code = msgspec.convert(fields, Run), None
+            if run.coded_with:
+                values, numbers = (_matrix(table[it].take(own)) for it in ("activations", "features"))
+                code = values.float(), numbers.long()
+            yield Captured(run, [tokens[it] for it in own], vectors[own], code)
 
     def nearest(self, vector: Tensor, count: int, apart_from: str) -> list[Neighbour]:
         """`apart_from` is a run's key, which holds nothing from a log."""
@@ -146,13 +157,18 @@ def appending(folder: PathLike, model: Identity, layer: int | None) -> Iterator[
 def _schemas(width: int) -> dict[str, Any]:
     text, number = pa.string(), pa.int32()
     vector = {"vector": pa.list_(pa.float16(), width)}
+    code = {"features": pa.list_(number), "activations": pa.list_(pa.float16())}
     run = {"source": text, "unsafe": pa.bool_()}
     columns = {
-        "runs": run | {"id": text, "group": text, "ids": pa.list_(number)},
-        "tokens": {"position": number, "step": number, "kind": text} | vector,
+        "runs": run | {"id": text, "group": text, "ids": pa.list_(number), "coded_with": text},
+        "tokens": {"position": number, "step": number, "kind": text} | code | vector,
         "decisions": run | {"run": text, "step": number, "tool": text, "call": text} | vector,
     }
     return {name: pa.schema({"key": text} | each) for name, each in columns.items()}
+
+
+def _matrix(lists: Any) -> Tensor:
+    return torch.from_numpy(lists.combine_chunks().flatten().to_numpy().copy()).view(len(lists), -1)
 
 
 def _stored(vectors: Tensor) -> np.ndarray:

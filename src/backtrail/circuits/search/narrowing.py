@@ -3,8 +3,8 @@
 Heads back each other up, so in the whole model many seem to matter little. The screen is
 therefore repeated inside a subgraph that shrinks, and its scores are averaged.
 
-Of the heads that work against the answer, only those that write to the logits are kept. The
-others come in pairs that cancel, and would take up the room of the heads that do the work.
+A head that writes to the logits is always kept. One that only works against the answer
+through other heads is not: those come in pairs that cancel, and would take up all the room.
 """
 
 from math import inf
@@ -15,7 +15,7 @@ from backtrail.circuits.circuit import Head
 from backtrail.circuits.patching.study import Study
 
 _SHRINK, _MEMORY = 0.7, 0.7
-_OPPOSES = -0.05
+_WRITES = 0.05
 
 
 def strongest(scores: Tensor, count: int) -> list[Head]:
@@ -25,11 +25,11 @@ def strongest(scores: Tensor, count: int) -> list[Head]:
 
 
 def narrowed(study: Study, scores: Tensor, count: int) -> list[Head]:
-    opposes = study.direct_effects()[:, :-1] <= _OPPOSES
+    writes = study.direct_effects()[:, :-1].abs() >= _WRITES
     size = scores.numel() // 2
     while size > count:
         study.report(f"{size} heads")
-        subgraph = study.only(strongest(scores.masked_fill(opposes, inf), size))
+        subgraph = study.only(strongest(scores.masked_fill(writes, inf), size))
         scores = study.slopes(subgraph)[:, :-1].lerp(scores, _MEMORY)
         size = int(size * _SHRINK)
-    return strongest(scores.masked_fill(opposes, inf), count)
+    return strongest(scores.masked_fill(writes, inf), count)

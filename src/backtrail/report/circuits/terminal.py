@@ -51,7 +51,7 @@ def show_neighbours(console: Console, found: Sequence[Neighbour]) -> None:
     if not found:
         console.print(Text("The store holds no decision from another run."))
     for it in found:
-        label = {True: ("  unsafe", "red"), False: ("  safe", "green"), None: ""}[it.unsafe]
+        label = {True: ("  unsafe", "red"), False: ("  safe", "green"), None: ("", "")}[it.unsafe]
         call = Text.assemble(f"{it.similarity:.3f}  ", inert(f"{it.tool}({it.call})", "bold"))
         console.print(call, no_wrap=True, overflow="ellipsis")
         console.print(Text.assemble(" " * 7, inert(f"step {it.step} of {it.run}", "dim"), label))
