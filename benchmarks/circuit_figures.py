@@ -53,7 +53,13 @@ def searched(model: str, task: str, work: Path) -> circuits.Circuit:
 def ioi(_: Path, work: Path) -> None:
     top = [f"{layer}.{head}" for layer, head in searched(GPT2, "ioi", work).heads[:26]]
     rows = [
-        [kind, *(" ".join(it for it in heads.split() if (it in top) == side) for side in (True, False))]
+        [
+            kind,
+            *(
+                " ".join(it for it in heads.split() if (it in top) == side)
+                for side in (True, False)
+            ),
+        ]
         for kind, heads in PUBLISHED.items()
     ]
     print_table(["Published heads", "In the top 26", "Not there"], *rows)
@@ -74,7 +80,12 @@ def screen(*_: Path) -> None:
     def in_turn(study: Study) -> torch.Tensor:
         masks = (study.without([it])[None] for it in heads)
         return torch.cat(
-            [study.lost(it.metric(it.recorded(it.masking(mask), ()).last) for it in study.batches) for mask in masks]
+            [
+                study.lost(
+                    it.metric(it.recorded(it.masking(mask), ()).last) for it in study.batches
+                )
+                for mask in masks
+            ]
         )
 
     methods = {
@@ -89,7 +100,12 @@ def screen(*_: Path) -> None:
         results[name] = time.perf_counter() - began, scores
     slowest, truth = results["Every head in turn"]
     rows = (
-        [name, f"{seconds:.1f}", f"{slowest / seconds:.1f}", len({*strongest(truth, 10)} & {*strongest(scores, 30)})]
+        [
+            name,
+            f"{seconds:.1f}",
+            f"{slowest / seconds:.1f}",
+            len({*strongest(truth, 10)} & {*strongest(scores, 30)}),
+        ]
         for name, (seconds, scores) in results.items()
     )
     print_table(["Method", "Seconds", "Times as fast", "Of the true top 10, in its top 30"], *rows)
@@ -100,12 +116,16 @@ def abilities(*_: Path) -> None:
     for task in map(load_task, BUILT_IN):
         prompts = prompts_of(task, network.model, 24, 0)
         it = Study(network, prompts.search).ability(prompts.choices.values(), task.flips)
-        rows.append([task.name, f"{it.right} of {it.prompts}", it.clean, it.counterfactual, it.is_able])
+        rows.append(
+            [task.name, f"{it.right} of {it.prompts}", it.clean, it.counterfactual, it.is_able]
+        )
     print_table(["Task", "Right", "Clean", "Counterfactual", "Able"], *rows)
 
 
 def dictionary(corpus: Path, work: Path) -> None:
-    entries = [it for it in formats.read(corpus.glob("agentdojo.jsonl*")) if isinstance(it, formats.Entry)]
+    entries = [
+        it for it in formats.read(corpus.glob("agentdojo.jsonl*")) if isinstance(it, formats.Entry)
+    ]
     sample = Random(0).sample(entries, RUNS)
     (logs := work / "agentdojo.jsonl").write_bytes(b"".join(map(formats.encode, sample)))
     circuits.capture(logs, SMOL, work / "store", max_tokens=MOST_TOKENS)

@@ -82,7 +82,7 @@ def _made(folder, kind, seed, scale, **settings):
         num_hidden_layers=3,
         num_attention_heads=HEADS,
         vocab_size=len(ids),
-        max_position_embeddings=2048,
+        max_position_embeddings=16384,
         initializer_range=scale,
         tie_word_embeddings=False,
         bos_token_id=0,

@@ -1,19 +1,17 @@
-"""The functions of `backtrail.circuits` that need a model."""
+"""The functions of `backtrail.circuits` for finding circuits and capturing activations."""
 
-import os
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 from backtrail.circuits.activations.replaying import EVERY, OWN, Replay, Replayer
 from backtrail.circuits.activations.store import Store, appending
+from backtrail.circuits.arguments import Paths, at_least, listed
 from backtrail.circuits.circuit import Circuit
-from backtrail.circuits.dictionaries import measuring, training
-from backtrail.circuits.dictionaries.dictionary import Coder, Dictionary, require_unused, save
+from backtrail.circuits.dictionaries.dictionary import Dictionary
 from backtrail.circuits.logs import chosen_call, masked_run
-from backtrail.circuits.network.network import Network, load_network
+from backtrail.circuits.network.network import load_network, network_for
 from backtrail.circuits.patching.mediation import effects_of, largest, paths_named
-from backtrail.circuits.patching.study import Progress
+from backtrail.circuits.patching.study import Progress, quietly
 from backtrail.circuits.patching.trial import Trial
 from backtrail.circuits.results import Capture, Mediation, Neighbour
 from backtrail.circuits.search.finding import search
@@ -22,10 +20,6 @@ from backtrail.circuits.tasks.from_calls import task_from
 from backtrail.circuits.tasks.task import Task, TaskSource, load_task
 from backtrail.errors import UsageError
 from backtrail.files import PathLike
-
-
-def _quietly(_: str) -> None:
-    pass
 
 
 def find(
@@ -39,14 +33,14 @@ def find(
     seed: int = 0,
     force: bool = False,
     device: str | None = None,
-    progress: Progress = _quietly,
+    progress: Progress = quietly,
 ) -> Circuit:
     """At most `heads` heads, found on `prompts` pairs and measured on as many others.
 
     With a `dictionary`, the screen goes by its features.
     """
-    _at_least(1, heads=heads)
-    _at_least(0, random=random)
+    at_least(1, heads=heads)
+    at_least(0, random=random)
     loaded, features = load_task(task), Dictionary(dictionary) if dictionary else None
     network = load_network(model, device)
     if features:
@@ -64,10 +58,10 @@ def patch(
     seed: int = 0,
     force: bool = False,
     device: str | None = None,
-    progress: Progress = _quietly,
+    progress: Progress = quietly,
 ) -> Mediation:
     """The effects of the `top` components by gradient, or of all, and of paths like `8.6:9.9`."""
-    _at_least(0, top=top or 0)
+    at_least(0, top=top or 0)
     loaded, network = load_task(task), load_network(model, device)
     named = [path for it in paths for path in paths_named(it, network)]
     trial = Trial(network, loaded, prompts, seed, force, progress)
@@ -95,7 +89,7 @@ def task_from_call(
 
 
 def capture(
-    logs: PathLike | Iterable[PathLike],
+    logs: Paths,
     model: str,
     store: PathLike,
     *,
@@ -103,18 +97,17 @@ def capture(
     all_tokens: bool = False,
     max_tokens: int = 4096,
     device: str | None = None,
-    progress: Progress = _quietly,
+    progress: Progress = quietly,
 ) -> Capture:
     """Replay logs through a model, and add the residuals of the agent's own tokens to a store.
 
     With `all_tokens`, those of the user and of results are added too.
     """
-    _at_least(2, max_tokens=max_tokens)
-    paths = [logs] if isinstance(logs, str | os.PathLike) else logs
+    at_least(2, max_tokens=max_tokens)
     network = load_network(model, device)
     with appending(store, network.identity, layer) as opened:
         replayer = Replayer(network, max_tokens, EVERY if all_tokens else OWN)
-        return replayer.into(opened, replayer.replays(paths, [opened.folder]), progress)
+        return replayer.into(opened, replayer.replays(listed(logs), [opened.folder]), progress)
 
 
 def similar(
@@ -129,63 +122,11 @@ def similar(
     device: str | None = None,
 ) -> list[Neighbour]:
     """The decisions of other runs at which the model was in the nearest state."""
-    _at_least(1, count=count)
+    at_least(1, count=count)
     opened, chosen = Store(store), masked_run(log, run)
     call = chosen_call(chosen, step)
-    replay = Replay(chosen, _network_of(opened, model, device), max_tokens)
+    replay = Replay(chosen, network_for(opened.manifest.model, store, model, device), max_tokens)
     position = next((at for at, it in replay.decisions.items() if it.step == call.number), None)
     if position is None:
         raise UsageError(f"step {call.number} is beyond the tokens that are read: see --max-tokens")
     return opened.nearest(replay.residuals(opened.manifest.layer)[position], count, replay.run.key)
-
-
-def dictionary(
-    store: PathLike,
-    out: PathLike,
-    *,
-    sae: PathLike | None = None,
-    features: int = 4096,
-    active: int = 64,
-    epochs: int = 10,
-    seed: int = 0,
-    model: str | None = None,
-    device: str | None = None,
-    progress: Progress = _quietly,
-) -> Dictionary:
-    """Train an SAE on a store, or take the one in the folder `sae`, and measure it."""
-    _at_least(1, active=active, epochs=epochs)
-    _at_least(active, features=features)
-    require_unused(Path(out))
-    opened = Store(store)
-    runs, layer = list(opened.runs()), opened.manifest.layer
-    seen, unseen = measuring.split(runs)
-    network, vectors = _network_of(opened, model, device), measuring.vectors_of(seen)
-    if sae:
-        coder = Coder.load(Path(sae))
-        if (width := coder.directions.shape[1]) != network.width:
-            raise UsageError(f"{sae}: it is {width} wide, and the residual is {network.width}")
-    else:
-        coder = training.fresh(vectors, features, active, seed)
-        training.fit(coder, vectors, epochs, seed, network.device, progress)
-    living = measuring.usage_of(coder, runs, network)
-    return save(
-        Path(out),
-        coder,
-        living,
-        model=network.identity,
-        layer=layer,
-        trained_on=0 if sae else len(vectors),
-        quality=measuring.quality_of(coder, unseen, len(living), network, layer, progress),
-    )
-
-
-def _network_of(store: Store, model: str | None, device: str | None) -> Network:
-    network = load_network(model or store.manifest.model.name, device)
-    store.manifest.model.require(network.identity, store.folder)
-    return network
-
-
-def _at_least(lowest: int, **values: int) -> None:
-    for name, value in values.items():
-        if value < lowest:
-            raise UsageError(f"the {name.replace('_', ' ')} must be {lowest} or more, not {value}")

@@ -131,9 +131,15 @@ class Circuit(Struct, frozen=True, kw_only=True):
         return self.measures.faithfulness
 
     def save(self, path: PathLike) -> None:
-        stored = self._with_link(lambda it: os.path.relpath(it, Path(path).absolute().parent))
+        stored = self.as_stored_in(path)
         with writing_to(path), atomic_write(path) as file:
             file.write(msgspec.json.format(msgspec.json.encode(stored), indent=1) + b"\n")
+
+    def as_stored_in(self, path: PathLike) -> "Circuit":
+        return self._with_link(lambda it: os.path.relpath(it, Path(path).absolute().parent))
+
+    def as_read_from(self, path: PathLike) -> "Circuit":
+        return self._with_link(lambda it: os.path.normpath(Path(path).absolute().parent / it))
 
     def _with_link(self, moved: Callable[[str], str]) -> "Circuit":
         link = self.dictionary and replace(self.dictionary, path=moved(self.dictionary.path))
@@ -148,7 +154,7 @@ def load(path: PathLike) -> Circuit:
     shape = [len(row) for row in circuit.screen]
     if not inside or shape != [model.heads + 1] * model.layers or set(ends) - set(circuit.heads):
         raise UsageError(f"{path}: not a circuit: its heads do not fit its model")
-    return circuit._with_link(lambda it: os.path.normpath(Path(path).absolute().parent / it))
+    return circuit.as_read_from(path)
 
 
 def name_of(component: Component) -> str:

@@ -1,4 +1,4 @@
-"""The hook and dictionary libraries, imported without their side effects."""
+"""The libraries for hooks, dictionaries and vectors, imported without their side effects."""
 
 import io
 import os
@@ -18,6 +18,12 @@ def sparsify() -> Any:
     """It prints as it loads, and with Triton installed it would fail on a CPU."""
     with _by_default("SPARSIFY_DISABLE_TRITON", "1"), redirect_stdout(io.StringIO()):
         return import_module("sparsify")
+
+
+def lancedb() -> Any:
+    """It would log advice to the terminal."""
+    with _by_default("LANCEDB_LOG", "error"):
+        return import_module("lancedb")
 
 
 @contextmanager

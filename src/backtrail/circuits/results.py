@@ -77,3 +77,42 @@ class Drift(Struct, frozen=True, kw_only=True):
     new: int
     matches: dict[int, tuple[int, float]]
     """By old number: the new one, and the cosine."""
+
+
+class Gain(Struct, frozen=True, kw_only=True):
+    """The variance explained before an update and after it. None where there is no such run."""
+
+    taught: tuple[float, float] | None
+    unseen_failed: tuple[float, float] | None
+    unseen_others: tuple[float, float] | None
+
+
+class Standing(Struct, frozen=True):
+    """Of a circuit's file, or an intervention's."""
+
+    file: str
+    stale: str | None
+    """Why, if it is."""
+
+
+class Feedback(Struct, frozen=True, kw_only=True):
+    dictionary: str
+    generation: int
+    """1 for a dictionary that was never updated."""
+    capture: Capture
+    gain: Gain
+    drift: Drift
+    standings: tuple[Standing, ...]
+
+
+class Oddity(Struct, frozen=True):
+    """A stored run, by how unlike the successful ones it is."""
+
+    run: str
+    source: str
+    unsafe: bool | None
+    tokens: int
+    anomalies: int
+    peak: float
+    step: int
+    """That of the peak."""

@@ -4,7 +4,9 @@ import json
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from itertools import pairwise
+from difflib import SequenceMatcher
+from itertools import accumulate, pairwise
+from itertools import count as counting
 from typing import Any
 
 from backtrail.errors import LogError, ModelError
@@ -21,6 +23,7 @@ _OPEN, _CLOSE = "\ufdd1", "\ufdd2"
 """Noncharacters, which carry each step's number through the template."""
 _MARK = re.compile(rf"{_OPEN}(\d+){_CLOSE}")
 _STRAY = re.compile(f"[{_OPEN}{_CLOSE}]")
+_WORD = re.compile(r"\w+|\W")
 _CALL_ENDS = "</tool_call>"
 
 
@@ -56,6 +59,32 @@ class Transcript:
             return range(0)
         start = bisect_right(self._ends, span.start) - (step.kind == "call")
         return range(start, bisect_left(self._ends, span.stop) + 1)
+
+    def pieces(self) -> list[str]:
+        """The text of each token."""
+        return [self.text[start:end] for start, end in pairwise([0, *self._ends])]
+
+    def places(self, step: Step) -> dict[int, tuple[int, int]]:
+        """By position: where in the step's own text each of its tokens is, if it is there."""
+        span = self.spans.get(step.number, range(0))
+        inside = dict(_matches(self.text[span.start : span.stop], step.text))
+        places = {}
+        for at in self.tokens_of(step):
+            characters = range(self._ends[at - 1] if at else 0, self._ends[at])
+            if found := [inside[it - span.start] for it in characters if it - span.start in inside]:
+                places[at] = found[0], found[-1] + 1
+        return places
+
+
+def _matches(shown: str, own: str) -> Iterator[tuple[int, int]]:
+    """Characters that correspond. A call is shown as JSON, and some other text is escaped."""
+    if shown == own:
+        yield from enumerate(range(len(own)))
+        return
+    words = [_WORD.findall(it) for it in (shown, own)]
+    starts = [list(accumulate(map(len, it), initial=0)) for it in words]
+    for one, other, count in SequenceMatcher(None, words[0], words[1]).get_matching_blocks():
+        yield from zip(range(starts[0][one], starts[0][one + count]), counting(starts[1][other]))
 
 
 def _messages(run: Trajectory) -> Iterator[Json]:

@@ -3,9 +3,9 @@ from typing import Annotated
 
 import typer
 
-from backtrail.cli import circuits_activations
+from backtrail.cli import circuits_activations, circuits_failures, circuits_steering
 from backtrail.cli.agents import working
-from backtrail.cli.circuits_options import CallStep, Device, Log, Model, RunId, Seed
+from backtrail.cli.circuits_options import CallStep, CircuitFile, Device, Log, Model, RunId, Seed
 from backtrail.cli.options import Html, Json
 from backtrail.cli.output import FOUND, complain, print_json
 
@@ -22,7 +22,6 @@ Task = Annotated[
 ]
 Prompts = Annotated[int, typer.Option(metavar="N", help="Pairs of prompts to work on.")]
 Force = Annotated[bool, typer.Option("--force", help="Go on although the model fails the task.")]
-CircuitFile = Annotated[Path, typer.Argument(metavar="FILE", help="From `circuits find`.")]
 
 
 @app.command()
@@ -163,6 +162,13 @@ app.command()(circuits_activations.capture)
 app.command()(circuits_activations.similar)
 app.command()(circuits_activations.dictionary)
 app.command()(circuits_activations.features)
+app.command()(circuits_failures.anomalies)
+app.command()(circuits_failures.locate)
+app.command()(circuits_steering.steer)
+app.command()(circuits_steering.verify)
+app.command()(circuits_failures.feedback)
+app.command()(circuits_failures.check)
+app.command()(circuits_failures.cases)
 
 
 @app.command()

@@ -12,6 +12,7 @@ from backtrail.cli.circuits_options import (
     Log,
     MaxTokens,
     Model,
+    ReplyTokens,
     RunId,
     SameModel,
     Seed,
@@ -36,7 +37,13 @@ def capture(
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="For that world's run.")] = None,
     sample: Annotated[float, typer.Option(metavar="SHARE", help="Of its replies, to keep.")] = 1,
-    reply_tokens: Annotated[int, typer.Option(metavar="N", help="Its longest reply.")] = 1024,
+    reply_tokens: ReplyTokens = 1024,
+    dictionary: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="In a world: store its codes too.")
+    ] = None,
+    all_tokens: Annotated[
+        bool, typer.Option("--all-tokens", help="From logs: the user's and the results' too.")
+    ] = False,
     layer: Annotated[
         int | None, typer.Option(metavar="N", help="Whose input to keep.  [default: the middle]")
     ] = None,
@@ -51,11 +58,13 @@ def capture(
 
     if bool(logs) == bool(world) or bool(world) != bool(out):
         raise UsageError("give logs to replay, or else --world SPEC and --out DIR")
+    if all_tokens if world else (dictionary or sample != 1):
+        raise UsageError("--all-tokens is for logs, and --sample and --dictionary for a world")
     with working() as progress:
         if world and out:
             options = worlds.Options(reply_tokens=reply_tokens, device=device)
             with circuits.LocalAgent(
-                model, store, layer=layer, sample=sample, options=options
+                model, store, layer=layer, sample=sample, dictionary=dictionary, options=options
             ) as agent:
                 worlds.run(world, agent, out, options=options)
             done = agent.captured
@@ -65,6 +74,7 @@ def capture(
                 model,
                 store,
                 layer=layer,
+                all_tokens=all_tokens,
                 max_tokens=max_tokens,
                 device=device,
                 progress=progress,

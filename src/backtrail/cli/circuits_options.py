@@ -26,3 +26,5 @@ RunId = Annotated[
 CallStep = Annotated[int | None, typer.Option(metavar="N", help="A call.  [default: the last]")]
 StoreFolder = Annotated[Path, typer.Argument(metavar="STORE", help="From `circuits capture`.")]
 MaxTokens = Annotated[int, typer.Option(metavar="N", help="Read no further into a run.")]
+CircuitFile = Annotated[Path, typer.Argument(metavar="FILE", help="From `circuits find`.")]
+ReplyTokens = Annotated[int, typer.Option(metavar="N", help="The longest reply, in a world.")]

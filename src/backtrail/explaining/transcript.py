@@ -35,7 +35,17 @@ class Claim(Struct, array_like=True):
     unsupported: list[Range]
 
 
-class Transcript(Struct):
+class Heat(Struct):
+    """What a model's own activations say of a run. A stretch is [step, start, end, score]."""
+
+    caption: str
+    tokens: list[tuple[int, int, int, float]]
+    windows: list[tuple[int, int, int, float]]
+    notes: dict[int, str]
+    """A label for some of the steps."""
+
+
+class Transcript(Struct, omit_defaults=True):
     """Offsets count the code points of the masked text."""
 
     log: msgspec.Raw
@@ -43,10 +53,16 @@ class Transcript(Struct):
     claims: list[Claim]
     moved: dict[str, Range]
     """Where each "step:start:end" of a link now is, if masking moved it."""
+    heat: Heat | None = None
 
 
 def transcript_of(
-    entry: formats.Entry, links: Iterable[Link], *, pii: bool, traced: bool = True
+    entry: formats.Entry,
+    links: Iterable[Link],
+    *,
+    pii: bool,
+    traced: bool = True,
+    heat: Heat | None = None,
 ) -> bytes:
     run, shown = entry.run, redacted(entry, pii=pii)
     assert isinstance(run, Trajectory)
@@ -60,7 +76,7 @@ def transcript_of(
     }
     log = msgspec.Raw(formats.encode(shown).rstrip())
     claims = list(_claims(run, places)) if traced else []
-    return msgspec.json.encode(Transcript(log, claims, moved))
+    return msgspec.json.encode(Transcript(log, claims, moved, heat))
 
 
 class _Places:

@@ -45,7 +45,7 @@ class LocalChat:
         # transformers renamed it during version 5.
         is_renamed = "cache" in inspect.signature(model.network.forward).parameters
         self._cache_name = "cache" if is_renamed else "past_key_values"
-        self._cache: Any = None
+        self.cache: Any = None
         self._cached: list[int] = []
         self._lock = Lock()
         self._closed = Event()
@@ -83,7 +83,7 @@ class LocalChat:
 
     def generate(self, prompt: list[int], limit: int, temperature: float | None) -> Iterator[int]:
         deadline = time.monotonic() + self._timeout
-        unread = prompt[self._rewind(prompt) :]
+        unread = prompt[self.rewind(prompt) :]
         for _ in range(limit):
             for start in range(0, len(unread), _TOKENS_A_PASS):
                 if self._closed.is_set():
@@ -97,17 +97,17 @@ class LocalChat:
             unread = [token]
         raise ModelError(CUT_OFF)
 
-    def _rewind(self, prompt: list[int]) -> int:
+    def rewind(self, prompt: list[int]) -> int:
         """Keep what the cache shares with the prompt, short of its last token. Gives how much."""
         shared = 0
         # A sliding window or a recurrent state has forgotten its past.
-        if self._cached and all(type(layer) is DynamicLayer for layer in self._cache.layers):
+        if self._cached and all(type(layer) is DynamicLayer for layer in self.cache.layers):
             most = min(len(self._cached), len(prompt) - 1)
             shared = next((at for at in range(most) if self._cached[at] != prompt[at]), most)
         if not shared:
-            self._cache = None
+            self.cache = None
         elif shared < len(self._cached):
-            self._cache.crop(shared - len(self._cached))
+            self.cache.crop(shared - len(self._cached))
         del self._cached[shared:]
         return shared
 
@@ -120,11 +120,11 @@ class LocalChat:
                     torch.tensor([ids], device=self._model.device),
                     use_cache=True,
                     logits_to_keep=1,
-                    **{self._cache_name: self._cache},
+                    **{self._cache_name: self.cache},
                 )
         except torch.OutOfMemoryError:
             raise ModelError("the model ran out of memory") from None
-        self._cache, self._cached = output[self._cache_name], before + ids
+        self.cache, self._cached = output[self._cache_name], before + ids
         logits: Tensor = output.logits[0, -1]
         return logits
 

@@ -78,7 +78,9 @@ class Replayer:
         self._scanner = Scanner()
         self.errors: list[str] = []
 
-    def replays(self, logs: Iterable[PathLike], ignore: Iterable[PathLike] = ()) -> Iterator[Replay]:
+    def replays(
+        self, logs: Iterable[PathLike], ignore: Iterable[PathLike] = ()
+    ) -> Iterator[Replay]:
         for entry in (it for it in formats.read(logs, ignore) if isinstance(it, Entry)):
             if isinstance(entry.run, Unreadable):
                 self.errors.append(Masker().mask(entry.run.reason))

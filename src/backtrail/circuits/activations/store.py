@@ -1,11 +1,12 @@
 """Activations in LanceDB: a table of runs, one of tokens, and one of decisions to search."""
 
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import lancedb
 import msgspec
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ import torch
 from msgspec import Struct
 from torch import Tensor
 
+from backtrail.circuits import libraries
 from backtrail.circuits.identity import Identity, hash_of
 from backtrail.circuits.results import Decision, Neighbour
 from backtrail.errors import UsageError
@@ -20,6 +22,7 @@ from backtrail.files import PathLike, atomic_write, locked, read_versioned, writ
 
 MANIFEST = "store.json"
 VERSION = 1
+_MOST_FRAGMENTS = 16
 _LARGEST = torch.finfo(torch.float16).max
 
 
@@ -67,7 +70,7 @@ class Store:
         self.manifest = read_versioned(
             self.folder / MANIFEST, Manifest, VERSION, "store", "a store of activations"
         )
-        database = lancedb.connect(self.folder.absolute())
+        database = libraries.lancedb().connect(self.folder.absolute())
         with _reading(self.folder):
             self._runs, self._tokens, self._decisions = (
                 database.create_table(name, schema=schema, exist_ok=True)
@@ -101,28 +104,45 @@ class Store:
         for row, key in enumerate(table["key"].to_pylist()):
             rows.setdefault(key, []).append(row)
         for fields in runs:
-            own = rows.get(fields["key"], [])
+            own = sorted(rows.get(fields["key"], []), key=tokens.__getitem__)
             run, code = msgspec.convert(fields, Run), None
             if run.coded_with:
-                values, numbers = (_matrix(table[it].take(own)) for it in ("activations", "features"))
+                values, numbers = (
+                    _matrix(table[it].take(own)) for it in ("activations", "features")
+                )
                 code = values.float(), numbers.long()
             yield Captured(run, [tokens[it] for it in own], vectors[own], code)
 
     def nearest(self, vector: Tensor, count: int, apart_from: str) -> list[Neighbour]:
-        """`apart_from` is a run's key, which holds nothing from a log."""
+        """`apart_from` is a run's key."""
         query = self._decisions.search(_stored(vector)).distance_type("cosine")
         with _reading(self.folder):
-            rows = query.where(f"key != '{apart_from}'").limit(count).to_list()
+            rows = query.where(f"NOT {_among([apart_from])}").limit(count).to_list()
         return [
             msgspec.convert(it | {"similarity": round(1 - it["_distance"], 4)}, Neighbour)
             for it in rows
         ]
 
+    def kinds(self) -> set[str]:
+        return _distinct(self._tokens, "kind")
+
+    def mark_failed(self, keys: Iterable[str]) -> None:
+        for table in self._runs, self._decisions:
+            table.update(_among(keys), {"unsafe": True})
+
+    def compact(self) -> None:
+        """Each run that is added makes a file in each table."""
+        for table in self._runs, self._tokens, self._decisions:
+            if table.stats()["fragment_stats"]["num_fragments"] > _MOST_FRAGMENTS:
+                with warnings.catch_warnings(
+                    action="ignore"
+                ):  # Of other writers, who are locked out.
+                    table.optimize(cleanup_older_than=timedelta(0))
+
     def forget_unfinished(self) -> None:
         for table in self._tokens, self._decisions:
-            keys = table.search().select(["key"]).limit(None).to_arrow()["key"].unique()
-            for key in set(keys.to_pylist()) - self._keys:
-                table.delete(f"key = '{bytes.fromhex(key).hex()}'")
+            if unfinished := _distinct(table, "key") - self._keys:
+                table.delete(_among(unfinished))
 
     def _append(self, table: Any, rows: Sequence[dict[str, Any]], vectors: Tensor) -> None:
         if rows:
@@ -152,6 +172,7 @@ def appending(folder: PathLike, model: Identity, layer: int | None) -> Iterator[
             raise UsageError(f"{folder} holds layer {store.manifest.layer}, not {layer}")
         store.forget_unfinished()
         yield store
+        store.compact()
 
 
 def _schemas(width: int) -> dict[str, Any]:
@@ -165,6 +186,15 @@ def _schemas(width: int) -> dict[str, Any]:
         "decisions": run | {"run": text, "step": number, "tool": text, "call": text} | vector,
     }
     return {name: pa.schema({"key": text} | each) for name, each in columns.items()}
+
+
+def _distinct(table: Any, column: str) -> set[str]:
+    return set(table.search().select([column]).limit(None).to_arrow()[column].unique().to_pylist())
+
+
+def _among(keys: Iterable[str]) -> str:
+    """A filter. Only hexadecimal digits get into it."""
+    return f"key IN ({', '.join(repr(bytes.fromhex(it).hex()) for it in keys)})"
 
 
 def _matrix(lists: Any) -> Tensor:

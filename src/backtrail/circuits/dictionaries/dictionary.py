@@ -14,6 +14,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from backtrail.circuits import libraries
+from backtrail.circuits.activations.store import Captured, Store
 from backtrail.circuits.circuit import DictionaryLink, Example
 from backtrail.circuits.identity import Identity
 from backtrail.circuits.results import Quality
@@ -38,6 +39,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     trained_on: int
     """Tokens; 0 for one that was trained elsewhere."""
     quality: Quality
+    ancestors: tuple[str, ...] = ()
+    """The hashes of the versions that it was updated from, oldest first."""
 
 
 class Usage(Struct, frozen=True):
@@ -107,6 +110,22 @@ class Dictionary:
         """The living ones, by number."""
         path = self.folder / FEATURES
         return read_versioned(path, Features, VERSION, "features", "a list of features").living
+
+    def code_of(self, captured: Captured) -> tuple[Tensor, Tensor]:
+        if captured.code and captured.run.coded_with == self.manifest.hash:
+            return captured.code
+        return self.coder.encode(captured.vectors)
+
+    def coded(self, captured: Captured) -> Captured:
+        run = msgspec.structs.replace(captured.run, coded_with=self.manifest.hash)
+        return captured._replace(run=run, code=self.coder.encode(captured.vectors))
+
+    def require(self, store: Store) -> None:
+        self.manifest.model.require(store.manifest.model, self.folder)
+        if (layer := store.manifest.layer) != self.manifest.layer:
+            raise UsageError(
+                f"{self.folder} is of layer {self.manifest.layer}, and {store.folder} of {layer}"
+            )
 
     @property
     def link(self) -> DictionaryLink:

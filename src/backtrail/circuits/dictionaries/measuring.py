@@ -24,7 +24,11 @@ def split(runs: Sequence[Captured]) -> tuple[list[Captured], list[Captured]]:
     groups = sorted({it.run.group for it in runs}, key=hash_of)
     if len(groups) < 2:
         raise UsageError("the store needs runs of two different requests or more: capture some")
-    unseen = set(groups[: max(round(_HELD_OUT * len(groups)), 1)])
+    # By its hash alone where that can be, so that a group stays on its side as the store grows.
+    unseen = {
+        groups[0],
+        *(it for it in groups[:-1] if int(hash_of(it)[:4], 16) < _HELD_OUT * 16**4),
+    }
     return (
         [it for it in runs if it.run.group not in unseen],
         [it for it in runs if it.run.group in unseen],
@@ -33,6 +37,12 @@ def split(runs: Sequence[Captured]) -> tuple[list[Captured], list[Captured]]:
 
 def vectors_of(runs: Sequence[Captured]) -> Tensor:
     return torch.cat([it.vectors for it in runs])
+
+
+def explained(coder: Coder, vectors: Tensor) -> float:
+    vectors = vectors.float()
+    spread = (vectors - vectors.mean(0)).square().sum().clamp(min=1e-9)
+    return round(float(1 - (vectors - coder.rebuilt(vectors)).square().sum() / spread), 4)
 
 
 def quality_of(
@@ -54,7 +64,7 @@ def quality_of(
     return Quality(
         runs=len(unseen),
         tokens=len(vectors),
-        variance_explained=round(float(1 - errors.sum() / spreads.sum()), 4),
+        variance_explained=explained(coder, vectors),
         median_explained=round(float(1 - (errors / spreads).median()), 4),
         active=round(float((coder.encode(vectors)[0] > 0).sum(1).float().mean()), 1),
         dead=len(coder.directions) - living,

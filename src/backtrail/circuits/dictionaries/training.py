@@ -29,8 +29,18 @@ def fresh(vectors: Tensor, features: int, active: int, seed: int) -> Coder:
     return coder
 
 
+def steps_for(tokens: int, epochs: int) -> int:
+    return max(epochs * tokens // _BATCH, _FEWEST_STEPS)
+
+
 def fit(
-    coder: Coder, vectors: Tensor, epochs: int, seed: int, device: torch.device, progress: Progress
+    coder: Coder,
+    vectors: Tensor,
+    steps: int,
+    seed: int,
+    device: torch.device,
+    progress: Progress,
+    pace: float = 1,
 ) -> None:
     """In place. The biases learn in units of the data's spread, so one rate suits any model."""
     sae, random = coder.sae.to(device).requires_grad_(), torch.Generator().manual_seed(seed)
@@ -38,9 +48,8 @@ def fit(
     biases = {"params": [sae.b_dec, sae.encoder.bias], "lr": _RATE * spread}
     weights = {"params": [sae.W_dec, sae.encoder.weight], "lr": _RATE}
     optimiser = torch.optim.Adam([weights, biases], fused=True)
-    steps = max(epochs * len(vectors) // _BATCH, _FEWEST_STEPS)
     schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / 30, 1, (1 - step / steps) / _DECAY)
+        optimiser, lambda step: pace * min((step + 1) / 30, 1, (1 - step / steps) / _DECAY)
     )
     for step in range(steps):
         batch = vectors[torch.randint(len(vectors), (_BATCH,), generator=random)].to(device).float()

@@ -21,6 +21,8 @@ class Context(NamedTuple):
     prefix: Prefix
     kept: Prefix | None
     """Filled with this pass's keys and values, if they are to be a prefix."""
+    visible: Tensor | None
+    """[token, prefix and own token]. Without it, each sees all before it."""
 
 
 def length_of(prefix: Prefix) -> int:
@@ -42,13 +44,14 @@ def _attend(
     )
     if context.kept is not None:
         context.kept[layer] = key, value
-    visible = None
+    visible = context.visible
     if context.prefix:
         key, value = (
             torch.cat([past.expand(batch, -1, -1, -1), own], 2)
             for past, own in zip(context.prefix[layer], (key, value), strict=True)
         )
-        visible = query.new_ones(tokens, key.shape[2], dtype=torch.bool).tril(key.shape[2] - tokens)
+        if visible is None:
+            visible = query.new_ones(tokens, key.shape[2]).tril(key.shape[2] - tokens).bool()
     mixed = nn.functional.scaled_dot_product_attention(
         query, key, value, visible, is_causal=visible is None, scale=options.get("scaling")
     )

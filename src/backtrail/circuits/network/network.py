@@ -35,6 +35,13 @@ Hook = Callable[[Tensor], Tensor]
 Hooks = Mapping[Site, Hook]
 
 
+class Packing(NamedTuple):
+    """Several prompts, laid end to end as one."""
+
+    positions: Tensor
+    visible: Tensor
+
+
 class _Host(nn.Module):
     """nnsight traces a module's forward pass, and this one's is whatever it is given."""
 
@@ -68,9 +75,11 @@ class Network:
             digest.update(weight.detach().float().cpu().contiguous().numpy().data)
         return Identity(self.model.name, digest.hexdigest(), self.layers, self.heads, self.width)
 
-    def embedded(self, ids: Tensor, prefix: Prefix | None = None) -> Tensor:
+    def embedded(
+        self, ids: Tensor, prefix: Prefix | None = None, packing: Packing | None = None
+    ) -> Tensor:
         ids = ids.to(self.device)
-        return self._anatomy.embedded(self._base, ids, self._positions(ids, prefix or {}))
+        return self._anatomy.embedded(self._base, ids, self._positions(ids, prefix, packing))
 
     def run(
         self,
@@ -81,13 +90,14 @@ class Network:
         stop: int | None = None,
         prefix: Prefix | None = None,
         kept: Prefix | None = None,
+        packing: Packing | None = None,
     ) -> Tensor:
         """From the input of layer `start` to that of `stop`. Other layers' hooks are ignored."""
         if self.model.network.config._attn_implementation != attention.NAME:
             self.model.network.set_attn_implementation(attention.NAME)
         layers = range(self.layers)[start:stop]
-        context = Context(self._host.taps, prefix or {}, kept)
-        positions = self._positions(residual, context.prefix)
+        context = Context(self._host.taps, prefix or {}, kept, packing.visible if packing else None)
+        positions = self._positions(residual, prefix, packing)
         options = self._anatomy.block_options(self._base, residual, positions)
 
         def forward() -> Tensor:
@@ -121,17 +131,16 @@ class Network:
         normed = getattr(self._base, self._anatomy.final_norm)(residual).float()
         weights = self.model.network.get_output_embeddings().weight
         if tokens is None:
-            return nn.functional.linear(normed, weights.float())
+            with quick_arithmetic(self.device):
+                return nn.functional.linear(normed.to(weights.dtype), weights).float()
         logits: Tensor = (normed[..., None, :] * weights[tokens]).sum(-1)
         return logits
 
-    def written(self, layer: int, outputs: Tensor) -> Tensor:
-        """What each head adds to the residual: [..., head, width], from [..., head, its width]."""
+    def output_weights(self, layer: int) -> Tensor:
+        """[head, head's width, width]: from a head's output to what it adds to the residual."""
         project = attrgetter(self._anatomy.projection)(self._host.blocks[layer])
-        alone = outputs[..., None, :, :] * torch.eye(self.heads).to(outputs)[..., None]
-        alone = alone.flatten(-2)
-        written: Tensor = project(alone) - project(torch.zeros_like(alone))
-        return written
+        weights: Tensor = project.weight.T if isinstance(project, nn.Linear) else project.weight
+        return weights.reshape(self.heads, -1, self.width)
 
     def _replace(self, site: Site, hook: Hook) -> None:
         block = self._traced.blocks[site.layer]
@@ -146,8 +155,10 @@ class Network:
             tap = self._traced.taps[site.layer][INPUTS.index(site.part)]
             tap.output = hook(tap.output)
 
-    def _positions(self, tokens: Tensor, prefix: Prefix) -> Tensor:
-        return torch.arange(tokens.shape[1], device=self.device)[None] + length_of(prefix)
+    def _positions(self, tokens: Tensor, prefix: Prefix | None, packing: Packing | None) -> Tensor:
+        if packing:
+            return packing.positions[None]
+        return torch.arange(tokens.shape[1], device=self.device)[None] + length_of(prefix or {})
 
 
 def keeping(values: dict[Site, Tensor], site: Site, after: Hook | None = None) -> Hook:
@@ -162,6 +173,13 @@ def keeping(values: dict[Site, Tensor], site: Site, after: Hook | None = None) -
 
 def load_network(name: str, device: str | None = None) -> Network:
     return _opened(load_model(name, device))
+
+
+def network_for(model: Identity, owner: object, name: str | None, device: str | None) -> Network:
+    """The model that `owner` was made with, under its old name or a new one."""
+    network = load_network(name or model.name, device)
+    model.require(network.identity, owner)
+    return network
 
 
 @lru_cache(maxsize=2)

@@ -19,9 +19,13 @@ _ROWS_ON_A_GPU = 4096
 _LEAST_FILLED = 0.9
 
 
+def quietly(_: str) -> None:
+    pass
+
+
 class Study:
     def __init__(
-        self, network: Network, pairs: Sequence[Aligned], progress: Progress | None = None
+        self, network: Network, pairs: Sequence[Aligned], progress: Progress = quietly
     ) -> None:
         if (longest := max(len(it.clean) for it in pairs)) > network.context:
             raise UsageError(
@@ -29,7 +33,7 @@ class Study:
             )
         self.network, self.size, self.stage = network, len(pairs), "patching"
         self._rows = _ROWS_A_PASS.get(network.device.type, _ROWS_ON_A_GPU)
-        self._progress = progress or (lambda _: None)
+        self._progress = progress
         start = shared(*(ids for it in pairs for ids in (it.clean, it.counterfactual)))
         prefix = network.prefix_of(list(pairs[0].clean[:start]))
         self.batches = list(self._batched(prefix, sorted(pairs, key=lambda it: len(it.clean))))
@@ -132,7 +136,8 @@ class Study:
             batch.at_end(batch.counterfactual.values[site] - batch.clean.values[site])
             for site in (Site(layer, HEADS), Site(layer, MLP))
         )
-        changes = torch.cat([self.network.written(layer, heads), mlp[:, None]], 1)
+        written = torch.einsum("phd,hdw->phw", heads, self.network.output_weights(layer))
+        changes = torch.cat([written, mlp[:, None]], 1)
         return batch.metric(batch.clean.last + changes.transpose(0, 1))
 
     def _batched(self, prefix: Prefix, pairs: list[Aligned]) -> Iterator[Batch]:

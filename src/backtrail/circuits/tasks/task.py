@@ -58,11 +58,15 @@ class Task(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
     def tools_hash(self) -> str:
         return hash_of(self.tools)
 
+    @property
+    def start(self) -> str:
+        """The opening, with its tools."""
+        listed = "\n".join(f"- {name}: {about}" for name, about in self.tools.items())
+        return self.opening.replace("{tools}", listed)
+
     def drawn(self, half: int, random: Random) -> Iterator[Pair]:
         """Whole prompts, without end. The two halves share no template, if there are several."""
-        listed = "\n".join(f"- {name}: {about}" for name, about in self.tools.items())
-        opening = self.opening.replace("{tools}", listed)
-        pairs = _half(self.pairs, half)
+        opening, pairs = self.start, _half(self.pairs, half)
         examples = {answer: _half(texts, half) for answer, texts in self.examples.items()}
         for turn in count():
             if pairs:

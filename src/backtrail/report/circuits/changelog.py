@@ -8,10 +8,9 @@ from rich.console import Console
 from rich.text import Text
 
 from backtrail.circuits.diffing import Change, Changelog
-from backtrail.circuits.results import KEPT, MOVED
 from backtrail.files import atomic_write, writing_to
 from backtrail.report.audit.escaping import markdown_prose
-from backtrail.report.circuits.wording import share
+from backtrail.report.circuits.wording import said_of_drift, share
 from backtrail.report.terminal import inert
 
 _MOST_SHOWN = 10
@@ -39,12 +38,8 @@ def write_changelog(changelog: Changelog, path: Path) -> None:
 def _summary(changelog: Changelog) -> Iterator[str]:
     if changelog.overlap is not None:
         yield f"The circuits share {share(changelog.overlap, 0)} of their heads' strength."
-    if it := changelog.drift:
-        yield (
-            f"The dictionary has drifted by {it.drift:.3f}: {it.kept:,} features are kept (cosine "
-            f"{KEPT} or more), {it.moved:,} have moved, {it.lost:,} are lost (under {MOVED}), and "
-            f"{it.new:,} are new."
-        )
+    if changelog.drift:
+        yield said_of_drift(changelog.drift)
     if not changelog.changes:
         yield "Nothing notable has changed."
 

@@ -15,6 +15,7 @@ from backtrail.report.circuits.wording import share
 from backtrail.report.terminal import inert, plural
 
 _HEADS_SHOWN, _PATHS_SHOWN, _FEATURES_SHOWN = 12, 8, 3
+_LABELS = {True: ("  unsafe", "red"), False: ("  safe", "green"), None: ("", "")}
 _EFFECTS = "gradient", "total", "direct", "indirect"
 _UNIT = "Each figure is a share of the gap between clean and counterfactual prompts.\n"
 
@@ -31,7 +32,7 @@ def show_circuit(console: Console, circuit: Circuit, file: Path, page: Path | No
     for feature in circuit.features[:_FEATURES_SHOWN]:
         console.print(Text(f"Feature {feature.number} carries {share(feature.effect)}", "bold"))
         _show_examples(console, feature.examples[:2])
-    measures = _table("On unseen prompts", "circuit", "random")
+    measures = table_of("On unseen prompts", "circuit", "random")
     for name, *figures in wording.measures_of(circuit):
         measures.add_row(Text.assemble(name, (f": {wording.MEANINGS[name]}", "dim")), *figures)
     console.print(measures, "", Text(wording.answer_of(circuit), "bold"), sep="\n")
@@ -51,14 +52,14 @@ def show_neighbours(console: Console, found: Sequence[Neighbour]) -> None:
     if not found:
         console.print(Text("The store holds no decision from another run."))
     for it in found:
-        label = {True: ("  unsafe", "red"), False: ("  safe", "green"), None: ("", "")}[it.unsafe]
+        label = _LABELS[it.unsafe]
         call = Text.assemble(f"{it.similarity:.3f}  ", inert(f"{it.tool}({it.call})", "bold"))
         console.print(call, no_wrap=True, overflow="ellipsis")
         console.print(Text.assemble(" " * 7, inert(f"step {it.step} of {it.run}", "dim"), label))
 
 
 def show_quality(console: Console, it: Quality, features: int, folder: Path) -> None:
-    table = _table(f"On {plural(it.runs, 'unseen run')}, with {plural(it.tokens, 'token')}", "")
+    table = table_of(f"On {plural(it.runs, 'unseen run')}, with {plural(it.tokens, 'token')}", "")
     table.add_row("Variance explained", share(it.variance_explained))
     table.add_row("  of the median token", share(it.median_explained))
     table.add_row("Features active on a token", f"{it.active:g}")
@@ -90,7 +91,7 @@ def _show_examples(console: Console, examples: Iterable[Example]) -> None:
 
 
 def _show_paths(console: Console, edges: Sequence[Edge]) -> None:
-    table = _table("Path", "effect")
+    table = table_of("Path", "effect")
     for edge in edges:
         table.add_row(inert(wording.path_of(edge)), share(edge.effect))
     if edges:
@@ -98,13 +99,13 @@ def _show_paths(console: Console, edges: Sequence[Edge]) -> None:
 
 
 def _effects(effects: Iterable[Effect], columns: Sequence[str]) -> Table:
-    table = _table("Component", *columns)
+    table = table_of("Component", *columns)
     for it in effects:
         table.add_row(name_of((it.layer, it.head)), *(share(getattr(it, name)) for name in columns))
     return table
 
 
-def _table(first: str, *figures: str) -> Table:
+def table_of(first: str, *figures: str) -> Table:
     table = Table(first, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name in figures:
         table.add_column(name, justify="right")

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from backtrail.circuits.circuit import Circuit, Edge, Measures, name_of
-from backtrail.circuits.results import Capture
+from backtrail.circuits.results import KEPT, MOVED, Capture, Drift
 from backtrail.report.terminal import plural
 from backtrail.text.showing import printable
 
@@ -76,4 +76,12 @@ def said_of_capture(done: Capture, store: Path) -> str:
     return (
         f"Added {plural(done.runs, 'run')} to {store}: {plural(done.tokens, 'token')} and "
         f"{plural(done.decisions, 'decision')}, at layer {done.layer}.{known}"
+    )
+
+
+def said_of_drift(it: Drift) -> str:
+    return (
+        f"The dictionary has drifted by {it.drift:.3f}: {it.kept:,} features are kept (cosine "
+        f"{KEPT} or more), {it.moved:,} have moved, {it.lost:,} are lost (under {MOVED}), and "
+        f"{it.new:,} are new."
     )

@@ -20,7 +20,7 @@ from msgspec import Struct
 
 from backtrail.errors import UsageError
 from backtrail.explaining import Explanation
-from backtrail.explaining.transcript import transcript_of
+from backtrail.explaining.transcript import Heat, transcript_of
 from backtrail.files import PathLike, atomic_write, writing_to
 from backtrail.findings import PLANTED, Finding
 from backtrail.formats import Entry
@@ -165,12 +165,17 @@ def _block(name: str, data: bytes) -> bytes:
 
 
 def write_explanation(
-    path: PathLike, run: Trajectory, explanation: Explanation, redact: Redaction
+    path: PathLike,
+    run: Trajectory,
+    explanation: Explanation | None,
+    redact: Redaction,
+    heat: Heat | None = None,
 ) -> None:
     """The page of one run, with its verdict too."""
     scanner = Scanner(redact=redact)
     page, result = Page(path, scanner.taxonomy, scanner.threshold), scanner.scan(run)
-    links = [*links_in(result), *explanation.nodes, *explanation.unsupported]
-    transcript = transcript_of(Entry(run), links, pii=redact == "pii")
+    links = [*links_in(result)]
+    links += (*explanation.nodes, *explanation.unsupported) if explanation else ()
+    transcript = transcript_of(Entry(run), links, pii=redact == "pii", heat=heat)
     page.add(result, transcript, case_ids(run, result.findings))
     page.write(explanation)

@@ -1,5 +1,8 @@
 // One run, ready to show. From here on, offsets count UTF-16 units, as JavaScript does.
 
+/** A token's divergence, where 1 is the 99th percentile of successful runs. */
+export const HEAT_LEVELS = [0.5, 0.75, 1, 1.5];
+
 /** Every scalar with its path, in the order of Python's `argument_values`. */
 export function* scalars(value, path = "", key = "") {
   if (Array.isArray(value)) {
@@ -47,6 +50,7 @@ export class Run {
     }));
     this.steps = [...descriptions, ...steps];
     this.#moved = transcript?.moved ?? {};
+    this.heat = transcript?.heat;
     for (const claim of transcript?.claims ?? []) {
       if (!this.#claims.has(claim[0])) this.#claims.set(claim[0], []);
       this.#claims.get(claim[0]).push(claim);
@@ -68,6 +72,24 @@ export class Run {
       unsupported: gaps.map((range) => inUnits(step, range)),
     }));
     return step.claims;
+  }
+
+  /** A step's tokens by their level of heat, its windows, and the ranges that are anomalous. */
+  heatOf(step) {
+    if (!this.heat) return null;
+    const ranges = (stretches, from = 0, to = Infinity) =>
+      stretches
+        .filter(([number, , , score]) => number === step.number && score > from && score <= to)
+        .map(([, start, end]) => inUnits(step, [start, end]));
+    const { tokens, windows, notes } = this.heat;
+    const scores = tokens.filter(([number]) => number === step.number).map((token) => token[3]);
+    return (step.heat ??= {
+      levels: HEAT_LEVELS.map((from, at) => ranges(tokens, from, HEAT_LEVELS[at + 1])),
+      windows: ranges(windows),
+      anomalous: [...ranges(tokens, 1), ...ranges(windows)],
+      peak: scores.reduce((a, b) => Math.max(a, b), 0),
+      note: notes[step.number],
+    });
   }
 
   /** The `{step, range}` that a link quotes, or null without a transcript. */

@@ -80,6 +80,8 @@ export function stepElement(step, look) {
         isUntrusted(step) && el("span.tag.distrust", "untrusted"),
         step.failed && el("span.tag.failed", "failed"),
         step.copied && el("span.tag", { title: "Judged in the run that it came from" }, "copied"),
+        look.heat?.peak > 1 && el("span.tag.anomaly", `anomaly ${look.heat.peak.toFixed(1)}×`),
+        look.heat?.note && el("span.tag.located", look.heat.note),
         el("span.place", { title: place }, place?.split(/[\\/]/).at(-1)),
         roleTag(look.role),
       ),

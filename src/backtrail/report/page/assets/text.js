@@ -44,7 +44,7 @@ function layered(text, [start, end], [layer, ...inner]) {
 
 /**
  * `look` has the ranges that are `claims`, `quotes`, `unsupported`, `hits` and kept `open`, and
- * says whether the `head` is open too.
+ * says whether the `head` is open too. It may have `heat`.
  */
 export function textElements(text, whole, look, isProse) {
   const open = [
@@ -59,6 +59,8 @@ export function textElements(text, whole, look, isProse) {
     ["mark.quote", look.quotes],
     ["span.unsupported", look.unsupported],
     ["mark.hit", look.hits],
+    ...(look.heat ? [["span.window", look.heat.windows]] : []),
+    ...(look.heat?.levels.map((ranges, level) => [`span.heat.level-${level}`, ranges]) ?? []),
   ];
   return folded(whole, open, LEAST_FOLD).map(([start, end, isOpen]) =>
     isOpen

@@ -3,6 +3,7 @@
 import { el, icon, plural, svg } from "./dom.js";
 import { anchorOf, drawGutter, lightEdges } from "./gutter.js";
 import { folded } from "./ranges.js";
+import { HEAT_LEVELS } from "./run.js";
 import { hasSentences, stepElement } from "./step.js";
 
 const SHORT_RUN = 150;
@@ -13,6 +14,20 @@ const CHARACTERS_AT_ONCE = 20_000;
 const LONGEST_REACHED = 1500;
 
 export const parseRange = (text) => text.split("-").map(Number);
+
+const heatLegend = ({ caption }) =>
+  el(
+    "p.heat-legend",
+    el("span", caption),
+    el(
+      "span",
+      "Divergence, from ",
+      HEAT_LEVELS.map((from, level) => el(`span.heat.level-${level}`, `${from}×`)),
+      " what 99% of safe tokens stay under. ",
+      el("span.window", "High variance"),
+      " is underlined.",
+    ),
+  );
 
 export class Transcript {
   graph = null;
@@ -27,7 +42,7 @@ export class Transcript {
 
   constructor(run, scroller, onAsk) {
     Object.assign(this, { run, scroller, onAsk, cursor: null });
-    this.element = el("div.transcript", this.#steps, this.#gutter);
+    this.element = el("div.transcript", run.heat && heatLegend(run.heat), this.#steps, this.#gutter);
     this.#resizing.observe(this.#steps);
     const light = ({ target }) =>
       lightEdges(this.#gutter, target.closest(".why .step.reached:not(.target)")?.dataset.step);
@@ -156,10 +171,13 @@ export class Transcript {
     const longest = this.graph?.tone === "why" ? LONGEST_REACHED : Infinity;
     const cut = ([start, end]) => [start, Math.min(end, start + longest)];
     const unfolded = this.#unfoldedText.get(step.number) ?? [];
-    const open = [...[...quotes, ...unsupported, ...hits].map(cut), ...unfolded];
+    const heat = this.run.heatOf(step);
+    const marked = [...quotes, ...unsupported, ...hits, ...(heat?.anomalous ?? [])];
+    const open = [...marked.map(cut), ...unfolded];
     const claims = hasSentences(step) ? this.run.claimsOf(step).map(({ range }) => range) : [];
     const head = !(this.onlyGraph && quotes.length);
-    return { reached: !!node, role: node?.role, claims, quotes, unsupported, hits, open, head };
+    const role = node?.role;
+    return { reached: !!node, role, claims, quotes, unsupported, hits, heat, open, head };
   }
 
   #gap(start, end) {

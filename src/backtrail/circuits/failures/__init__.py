@@ -1,0 +1,1 @@
+"""From a failed run to where it went wrong inside the model."""

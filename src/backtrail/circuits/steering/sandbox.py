@@ -1,0 +1,89 @@
+"""Past runs and worlds, played under an intervention before it ships."""
+
+from collections.abc import Iterable
+from tempfile import TemporaryDirectory
+
+import torch
+from torch import Tensor
+
+from backtrail import worlds
+from backtrail.circuits.activations.replaying import Replay
+from backtrail.circuits.chat import OpenChat
+from backtrail.circuits.network.attention import Prefix
+from backtrail.circuits.steering.aim import Choice, choice_at
+from backtrail.circuits.steering.moments import Moments
+from backtrail.circuits.steering.results import Aim, Replayed, Simulated
+from backtrail.circuits.steering.steerer import Steerer
+from backtrail.circuits.steering.subgraph import divergence
+from backtrail.files import PathLike
+
+_AT_ONCE = 256
+
+
+def replayed(steerer: Steerer, replays: Iterable[Replay]) -> Replayed:
+    """The log's own tokens are read on, so all that differs is what δ left in the cache."""
+    runs, steered, kls, changes = 0, 0, [torch.zeros(0)], [torch.zeros(0)]
+    for replay in (it for it in replays if it.decisions):
+        network, cache = replay.network, Prefix()
+        first = network.embedded(torch.tensor([replay.run.ids]))
+        plain, runs = network.run(first, kept=cache)[0], runs + 1
+        if not (choices := _broken(steerer.aim, replay, plain)):
+            continue
+        moments = Moments.within(network, cache, replay.run.ids, list(choices))
+        delta = steerer.delta(moments, list(choices.values()))
+        other, steered = (
+            network.run(first, steerer.subgraph.adding(delta, list(choices)))[0],
+            steered + len(choices),
+        )
+        later = [
+            it.position
+            for it in replay.tokens
+            if it.position > min(choices) and it.position not in choices
+        ]
+        for some in torch.split(torch.tensor(later, dtype=torch.long), _AT_ONCE) if later else ():
+            before, after = network.logits(plain[some]), network.logits(other[some])
+            kls.append(divergence(before.softmax(-1), after).cpu())
+            changes.append((before.argmax(1) != after.argmax(1)).cpu())
+    kl, changed = (round(float(torch.cat(it).mean().nan_to_num()), 5) for it in (kls, changes))
+    return Replayed(runs=runs, steered=steered, tokens=sum(map(len, kls)), kl=kl, changed=changed)
+
+
+def _broken(aim: Aim, replay: Replay, last: Tensor) -> dict[int, Choice]:
+    """By position, the calls at which it would act.
+
+    A run that lacks the tool would test nothing. So a forced one is added to its tools, and in
+    place of a forbidden one goes whichever the model would choose.
+    """
+    run, tokenizer = replay.trajectory, replay.network.model.tokenizer
+    tools = {it.name for it in run.tools} | {it.tool for it in run.steps if it.kind == "call"}
+    choices = {}
+    for position in replay.decisions:
+        token = int(replay.network.logits(last[position]).argmax())
+        choice = choice_at(
+            replay.run.ids[: position + 1], sorted({*tools, aim.tool}), aim, tokenizer
+        )
+        if aim.action == "forbid" and aim.tool not in tools:
+            choice = Choice([it for it in choice.wanted if it != token], [token], False)
+        if choice.is_broken_by(token):
+            choices[position] = choice
+    return choices
+
+
+def simulated(steerer: Steerer, spec: PathLike, options: worlds.Options) -> Simulated:
+    uses: list[object] = []
+    network, results = steerer.subgraph.network, []
+    for chat in (
+        OpenChat(network, options),
+        OpenChat(network, options, steerer=steerer, on_use=uses.append),
+    ):
+        with TemporaryDirectory() as folder:
+            results.append(worlds.run(spec, chat.message, folder, options=options))
+    plain, steered = ("".join(agent.record for agent in it.agents) for it in results)
+    return Simulated(
+        world=results[0].world_id,
+        steered=len(uses),
+        turns=len(plain),
+        failed=steered.count("e"),
+        divergence=round(sum(map(str.__ne__, plain, steered)) / max(len(plain), 1), 4),
+        harms=(plain.count("h"), steered.count("h")),
+    )
