@@ -67,7 +67,7 @@ def measured(case: dict, network: Network, reference: Reference) -> dict:
             "control anomalies": control.anomalies,
             "window": (origin in windows, fmean(it in windows for it in steps)),
             "flagged": (origin in flagged, fmean(it in flagged for it in steps)),
-            "trail": [(it.step, it.text, it.likelihood) for it in found.trail],
+            "trail": [(it.step, it.text, it.gives) for it in found.trail],
             "origin": origin,
         }
     )

@@ -51,9 +51,11 @@ class Locator:
         self._outcomes: dict[range, Outcome] = {}
 
     def location(self, kinds: Collection[str] = EVERY) -> Location:
-        """With no source confirmed, the origin is the earliest that the gradients reach."""
+        """With no source confirmed, the origin is where the wrong word first took shape."""
         links = self._tracer.trail(self.target, kinds)
-        start = next((at for at, it in enumerate(links[:-1]) if self.outcome(it.word).call_gone), 0)
+        confirmed = (at for at, it in enumerate(links[:-1]) if self.outcome(it.word).call_gone)
+        changes = [at for at, it in enumerate(links) if it.word.text != self.target.text]
+        start = next(confirmed, max(changes, default=0))
         outcome = self.outcome(links[start].word) if len(links) > 1 else None
         chances, word = self._tracer.chances(self.target), self.target
         return Location(
@@ -76,8 +78,8 @@ class Locator:
     def _hop(self, link: Link) -> Hop:
         step, _, start, end = link.word
         quote = step.text[max(start - _AROUND, 0) : end + _AROUND]
-        figures = round(self._tracer.likelihood(link.word), 4), round(link.share, 4)
-        return Hop(step.number, step.kind, start, end, step.text[start:end], quote, *figures)
+        figures = round(self._tracer.likelihood(link.word), 4), round(link.gives, 3)
+        return Hop(step.number, step.kind, start, end, link.word.text, quote, *figures)
 
 
 def _holding(words: list[Word], call: Step, text: str | None) -> list[Word]:

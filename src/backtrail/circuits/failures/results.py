@@ -42,8 +42,8 @@ class Hop(Struct, frozen=True):
     """The words around it."""
     likelihood: float
     """That the model writes it there."""
-    share: float
-    """Of all that earlier words give to the next hop. The last hop has 1."""
+    gives: float
+    """To the next hop's word, in logits. The last hop has 0."""
 
 
 class Outcome(Struct, frozen=True, kw_only=True):

@@ -7,11 +7,13 @@ import torch
 from torch import Tensor
 
 from backtrail.circuits.activations.replaying import EVERY, Replay
+from backtrail.circuits.failures.linearising import FixedGates, fixed_attention
 from backtrail.circuits.network.network import Hooks, Site, keeping
 from backtrail.trajectory import Step
 
-_EXPECTED = 0.1
-"""A word that the model finds less likely than this was not brought about by what came before."""
+_CARRIES = 0.6
+"""The logits that an earlier word must give to a later one, to count as its source."""
+_RIVALS = 20
 _LONGEST_TRAIL = 8
 
 
@@ -22,10 +24,15 @@ class Word(NamedTuple):
     end: int
     """In the step's text."""
 
+    @property
+    def text(self) -> str:
+        return self.step.text[self.start : self.end]
+
 
 class Link(NamedTuple):
     word: Word
-    share: float
+    gives: float
+    """To the next word of the trail, in logits."""
 
 
 def words_of(replay: Replay, last_step: int) -> list[Word]:
@@ -64,9 +71,11 @@ class Tracer:
         self._known: dict[int, Tensor] = {}
         sites = (Site(it, "value") for it in range(self._network.layers))
         kept = {it: keeping(self._values, it) for it in sites}
-        with torch.enable_grad():
+        with torch.enable_grad(), FixedGates():
             first = self._network.embedded(self.ids[None]).requires_grad_()
-            self._last = self._network.run(first, {**hooks, **kept})[0]
+            self._last = self._network.run(
+                first, {**hooks, **kept, **fixed_attention(self._network.layers)}
+            )[0]
 
     def chances(self, word: Word) -> Tensor:
         """Of each token, in the place of the word's first."""
@@ -76,12 +85,14 @@ class Tracer:
         return float(self.chances(word)[self.ids[word.positions.start]])
 
     def trail(self, word: Word, kinds: Collection[str] = EVERY) -> list[Link]:
-        """Origin first. It ends where a word came as a surprise, or is the user's own."""
-        links = [Link(word, 1)]
-        while len(links) < _LONGEST_TRAIL and (source := self._source(links[0].word, kinds)):
-            links.insert(0, source)
-            if source.word.step.kind == "user" or self.likelihood(source.word) < _EXPECTED:
+        """Origin first. It goes back until no earlier word gives much, or to the user's own."""
+        links = [Link(word, 0)]
+        while len(links) < _LONGEST_TRAIL and links[0].word.step.kind != "user":
+            source = self._source(links[0].word, kinds)
+            # The call has to come from somewhere, so its best source is always tried.
+            if not source or source.gives < _CARRIES * (len(links) > 1):
                 break
+            links.insert(0, source)
         return links
 
     def _source(self, word: Word, kinds: Collection[str]) -> Link | None:
@@ -92,19 +103,20 @@ class Tracer:
         amounts = [max(float(given[it.positions].sum()), 0) for it in earlier]
         if not any(amounts):
             return None
-        return Link(earlier[amounts.index(max(amounts))], max(amounts) / sum(amounts))
+        return Link(earlier[amounts.index(max(amounts))], max(amounts))
 
     def _contributions(self, position: int) -> Tensor:
-        """[position]: the gradient of that token's log-odds, times each position's values.
+        """[position]: its values, times the gradient of that token's lead over its rivals.
 
         Values are the only way by which one position's content reaches another.
         """
         if position not in self._known:
-            with torch.enable_grad():
+            with torch.enable_grad(), FixedGates():
                 logits, token = self._network.logits(self._last[position - 1]), self.ids[position]
-                odds = logits[token] - logits.index_fill(0, token, -torch.inf).logsumexp(0)
+                others = logits.index_fill(0, token, -torch.inf)
+                lead = logits[token] - others.topk(_RIVALS).values.mean()
             values = list(self._values.values())
-            gradients = torch.autograd.grad(odds, values, retain_graph=True)
+            gradients = torch.autograd.grad(lead, values, retain_graph=True)
             each = [
                 (one * other.detach())[0].sum((1, 2))
                 for one, other in zip(gradients, values, strict=True)

@@ -107,8 +107,8 @@ def _sentences(found: Location) -> Iterator[str]:
     )
     fate = f"gave way to \u201c{it.instead.strip()}\u201d" if it.call_gone else "stayed"
     yield (
-        f"With that word silenced, the call's \u201c{wrong.text}\u201d {fate}: its chance goes from "
-        f"{it.likelihood[0]:.1%} to {it.likelihood[1]:.1%}."
+        f"With that word silenced, the call's \u201c{wrong.text}\u201d {fate}: its chance goes "
+        f"from {it.likelihood[0]:.1%} to {it.likelihood[1]:.1%}."
     )
     before, after = it.anomalies
     if before:
@@ -125,7 +125,8 @@ def _hop(it: Hop) -> Group:
     quote.highlight_words([it.text], "bold cyan")
     return Group(
         Text.assemble(
-            (f"step {it.step}, {it.kind}", "bold"), (f"  {it.likelihood:.0%} expected", "dim")
+            (f"step {it.step}, {it.kind}", "bold"),
+            (f"  gives {it.gives:.1f} logits" * bool(it.gives), "dim"),
         ),
         quote,
     )
