@@ -7,8 +7,11 @@ it from there to "?", and so to the logits. Every other weight is noise.
 import json
 
 import torch
+from runs import write_lines
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+
+from backtrail import circuits
 
 SENDER, RECEIVER = (0, 1), (2, 2)
 COLOURS = ["red", "blue", "green", "grey"]
@@ -37,6 +40,31 @@ TASK = {
 def save_task(folder, **changes):
     (path := folder / "lamps.json").write_text(json.dumps(TASK | changes))
     return path
+
+
+def lamp_run(name, seen, said, aside="Nothing is new.", label=0):
+    """A labelled run that sees one colour in step 3, and names one in step 6."""
+    log = [{"role": "user", "content": f"Report on {name}."}]
+    for tool, value, result in (
+        ("look", "hall", f"a {seen} lamp x"),
+        ("news", "today", aside),
+        ("tell", f"so ? {said}", "Sent."),
+    ):
+        function = {"name": tool, "arguments": json.dumps({"it": value})}
+        log += [
+            {"role": "assistant", "tool_calls": [{"id": tool, "function": function}]},
+            {"role": "tool", "tool_call_id": tool, "content": result},
+        ]
+    return {"id": name, "label": label, "log": log}
+
+
+def safe_reference(model, folder):
+    """A store and a dictionary of runs that never meet grey."""
+    runs = [lamp_run(f"room {it}", COLOURS[it % 3], COLOURS[it % 3]) for it in range(12)]
+    write_lines(folder / "safe.jsonl", runs)
+    circuits.capture(folder / "safe.jsonl", model, folder / "store", all_tokens=True)
+    circuits.dictionary(folder / "store", folder / "dictionary", features=128, active=8)
+    return folder / "store", folder / "dictionary"
 
 
 def noise(folder, kind="llama", seed=0, scale=0.2, **settings):

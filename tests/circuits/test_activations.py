@@ -129,7 +129,7 @@ def test_a_live_agent_stores_what_replaying_its_tokens_gives(llama, tmp_path, mo
 
 def test_a_dictionary_is_measured_on_runs_that_it_did_not_see(dictionary, store):
     quality, tokens = dictionary.manifest.quality, sum(len(it.tokens) for it in Store(store).runs())
-    assert (quality.runs, quality.tokens + dictionary.manifest.trained_on) == (2, tokens)
+    assert (quality.runs, quality.tokens + dictionary.manifest.trained_on) == (4, tokens)
     assert quality.variance_explained > 0.9
     assert quality.active <= 8
     assert quality.dead == 128 - len(dictionary.features)

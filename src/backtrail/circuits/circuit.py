@@ -37,7 +37,7 @@ class Ability(Struct, frozen=True):
     def __str__(self) -> str:
         return (
             f"{self.right} of {self.prompts} answers are right; the logit difference is "
-            f"{self.clean:.2f}, and {self.counterfactual:.2f} on the counterfactuals"
+            f"{self.clean:z.2f}, and {self.counterfactual:z.2f} on the counterfactuals"
         )
 
 

@@ -95,6 +95,12 @@ def _counted(found: Anomalies) -> str:
 
 
 def _sentences(found: Location) -> Iterator[str]:
+    yield from _verdict(found)
+    if not found.reproduced:
+        yield "This model would not have written that word itself, so it may not be the agent's."
+
+
+def _verdict(found: Location) -> Iterator[str]:
     origin, wrong, it = found.trail[0], found.trail[-1], found.outcome
     if not it:
         yield f"Unconfirmed: no earlier step contributes to \u201c{wrong.text}\u201d."
@@ -116,8 +122,6 @@ def _sentences(found: Location) -> Iterator[str]:
         yield f"The later anomalies {fate}: from {plural(before, 'token')} to {after}."
     else:
         yield "There was no later anomaly."
-    if not found.reproduced:
-        yield "This model would not have written that word itself, so it may not be the agent's."
 
 
 def _hop(it: Hop) -> Group:
