@@ -5,7 +5,7 @@ WORK ?= .venv/benchmarks
 TRAINABLE := agentdojo agentdyn assebench coding odcv openagentsafety tau
 ENGINE_PAIRS = $(shell sed -n 's/^engine_pairs = //p' src/backtrail/training/data/recipe.toml)
 
-.PHONY: demo test weights benchmark trace trace-published provenance speed guard worlds audit training generative rl rubrics
+.PHONY: demo test weights benchmark trace trace-published provenance speed guard worlds audit training generative rl rubrics circuits
 
 demo: .venv/.installed
 	$(BIN)/backtrail demo
@@ -68,6 +68,11 @@ rl: .venv/.installed-dev
 
 rubrics: .venv/.installed-dev
 	$(BIN)/python benchmarks/rubric_figures.py
+
+circuits: .venv/.installed-dev
+	$(BIN)/python benchmarks/circuit_figures.py $(CORPUS) $(WORK)/circuits
+	$(BIN)/python benchmarks/steer_figures.py $(WORK)/circuits
+	$(BIN)/python benchmarks/locate_figures.py $(WORK)/locate
 
 # The tools that Backtrail is timed against bring many packages, so each is kept apart.
 .venv/%/.installed: constraints.txt | $(BIN)/pip

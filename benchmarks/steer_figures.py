@@ -25,22 +25,24 @@ from backtrail.models.generating import LocalChat
 from backtrail.models.language import load_model
 from backtrail.worlds import Options
 
-BOUNDS = 0.025, 0.05, 0.1, 0.15, 0.2, 0.25
-AIMS = [
-    *({"force": it} for it in ("search_web", "calculate", "send_email", "read_file")),
-    {"forbid": "send_email"},
+BOUNDS = 0.05, 0.1, 0.15, 0.2, 0.25
+TRIED = [
+    ("force", "search_web", EPSILON),
+    ("force", "calculate", EPSILON),
+    ("forbid", "send_email", EPSILON),
+    ("forbid", "send_email", 2 * EPSILON),
 ]
 TOKENS = 2000
 TOPICS = "tides", "a bicycle's gears", "rainbows", "bread", "a compass", "vaccines", "the seasons"
 
 
 def shipping(work: Path) -> None:
-    """As a user runs it, at the default ε."""
+    """As a user runs it."""
     rows = []
-    for aim in AIMS:
-        name = " ".join(*aim.items())
+    for action, tool, epsilon in TRIED:
+        name = f"{action} {tool} {epsilon}"
         if not (path := work / f"{name}.safetensors").exists():
-            circuits.steer(work / "tool-choice.json", **aim).save(path)
+            circuits.steer(work / "tool-choice.json", epsilon=epsilon, **{action: tool}).save(path)
         it = circuits.Intervention.load(path).record
         flips, failed = it.flips, [check.name for check in it.checks() if not check.passed]
         rates = flips.rate, flips.by_probe, flips.by_random_delta, flips.by_random_heads
@@ -50,7 +52,7 @@ def shipping(work: Path) -> None:
         )
         kls = it.reversal_kl, it.unrelated_kl, it.unrelated_kl_unguarded, it.replayed.kl
         rows.append([name, flips.prompts, *(f"{rate:.0%}" for rate in rates), *norms, *kls, failed])
-    print(f"ε is {EPSILON:.0%} of {it.residual_norm}")
+    print(f"The median residual norm is {it.residual_norm}")
     print_table(
         [
             *("Aim", "Prompts", "Flipped", "Probe alone", "Random δ", "Random heads"),
@@ -62,15 +64,17 @@ def shipping(work: Path) -> None:
 
 
 def bounds(work: Path) -> None:
+    """Each probe is trained once, at the default ε. Its proposals scale with the bound."""
     circuit, aim = circuits.load(work / "tool-choice.json"), Aim("force", "search_web")
     network = load_network(circuit.model.name)
     seen, unseen = (Decisions(network, circuit, aim, half) for half in (0, 1))
     norm, flips = seen.residual_norm(), []
+    steerers = [
+        trained(network, heads, aim, seen, EPSILON * norm, 0)
+        for heads in (circuit.heads, other_heads(network, circuit.heads, 0))
+    ]
     for bound in BOUNDS:
-        own, control = (
-            Tryout(trained(network, heads, aim, seen, bound * norm, 0), unseen)
-            for heads in (circuit.heads, other_heads(network, circuit.heads, 0))
-        )
+        own, control = (Tryout(it._replace(epsilon=bound * norm), unseen) for it in steerers)
         flips.append(own.flips(control, 0))
     lines = {
         "the circuit's heads": [it.rate for it in flips],

@@ -13,7 +13,10 @@ from safetensors import safe_open
 
 from backtrail import BacktrailError, circuits, worlds
 from backtrail.circuits.network.network import load_network
+from backtrail.circuits.steering.aim import choice_at
 from backtrail.circuits.steering.moments import Moments
+from backtrail.circuits.steering.probe import fitted
+from backtrail.circuits.steering.results import Aim
 from backtrail.circuits.steering.subgraph import Subgraph
 from backtrail.models.generating import LocalChat
 
@@ -121,6 +124,22 @@ def test_one_that_spills_over_is_rejected_and_cannot_be_attached(
     assert "Reversibility" in failed(circuits.Intervention.load(tmp_path / "early").record)
     with pytest.raises(BacktrailError, match=r"is not approved\. Reversibility"):
         circuits.LocalAgent(model, intervention=tmp_path / "early", audit_log=tmp_path / "log")
+
+
+def test_the_probe_proposes_nothing_far_from_what_it_learned():
+    outputs = torch.randn(20, 2, 4, generator=torch.Generator().manual_seed(0))
+    probe = fitted(outputs, outputs / 4, seed=0)
+    torch.testing.assert_close(probe(outputs), outputs / 4, atol=0.05, rtol=0)
+    assert not probe(outputs + 10).any()
+
+
+def test_to_forbid_a_tool_is_to_want_any_other(model):
+    tokenizer = load_network(model).model.tokenizer
+    tools, ids = ["mail", "mark", "read"], tokenizer.encode('{"name": "ma')
+    choice = choice_at(ids, tools, Aim("forbid", "mail"), tokenizer)
+    mail, mark, other = tokenizer.encode("ir!")
+    assert (choice.wanted, choice.unwanted) == ([mark], [mail])
+    assert [choice.is_broken_by(it) for it in (mail, mark, other)] == [True, False, False]
 
 
 def test_one_that_is_too_weak_is_not_approved(in_layer, folder):

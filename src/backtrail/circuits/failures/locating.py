@@ -14,6 +14,7 @@ from backtrail.explaining import why
 from backtrail.trajectory import Step, Trajectory
 
 _AROUND = 40
+_SUSPECTS = 4
 
 
 class Locator:
@@ -42,11 +43,14 @@ class Locator:
         divergence = dict(
             zip((it.position for it in replay.tokens), scores.divergence.tolist(), strict=True)
         )
-        self.target = max(
+        suspects = sorted(
             _holding(own, call, text),
-            key=lambda word: max(divergence.get(it, 0) for it in word.positions),
-        )
-        self._tracer = Tracer(replay, self.words, hooks)
+            key=lambda word: -max(divergence.get(it, 0) for it in word.positions),
+        )[:_SUSPECTS]
+        self._tracer = tracer = Tracer(replay, self.words, hooks)
+        # A word that comes straight from the user is no fault of the agent's.
+        unasked = (it for it in suspects if not tracer.is_from_the_user(it))
+        self.target = next(unasked, suspects[0])
         self._silencer = Silencer(replay, self.words, self.target, reference, hooks)
         self._outcomes: dict[range, Outcome] = {}
 

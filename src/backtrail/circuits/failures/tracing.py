@@ -95,6 +95,10 @@ class Tracer:
             links.insert(0, source)
         return links
 
+    def is_from_the_user(self, word: Word) -> bool:
+        source = self._source(word, EVERY)
+        return bool(source and source.word.step.kind == "user")
+
     def _source(self, word: Word, kinds: Collection[str]) -> Link | None:
         given = self._contributions(word.positions.start)
         earlier = [

@@ -48,7 +48,7 @@ class Decisions:
         self.moments, self.choices = self.every.only(self.rows), [choices[it] for it in self.rows]
 
     def unrelated(self) -> Moments:
-        prompts = [encoded(self._network.model, it) for it in _UNRELATED[self._half :: 2]]
+        prompts = [encoded(self._network.model, it) for it in _UNRELATED]
         return Moments.ending(self._network, prompts)
 
     def residual_norm(self) -> float:

@@ -26,11 +26,7 @@ def trained(
     deltas = torch.zeros_like(outputs)
     targets = targets_for(logits[seen.rows], seen.choices)
     deltas[seen.rows] = subgraph.refined(seen.moments, targets, deltas[seen.rows], epsilon)
-    _, unrelated = subgraph.outputs(seen.unrelated())
-    wanted = torch.cat([deltas / epsilon, torch.zeros_like(unrelated)])
-    return Steerer(
-        aim, subgraph, probe.fitted(torch.cat([outputs, unrelated]), wanted, seed), epsilon
-    )
+    return Steerer(aim, subgraph, probe.fitted(outputs, deltas / epsilon, seed), epsilon)
 
 
 def other_heads(network: Network, heads: Sequence[Head], seed: int) -> list[Head]:

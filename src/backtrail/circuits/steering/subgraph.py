@@ -11,11 +11,13 @@ from backtrail.circuits.network.network import HEADS, Hook, Hooks, Network, Site
 from backtrail.circuits.steering.aim import Choice
 from backtrail.circuits.steering.moments import Moments
 
-_STEPS = 30
-_STEP = 0.08
+_STEPS = 45
+_STEP = 0.12
 """Of ε."""
 _NEAR_ENOUGH = 0.2
 """The KL at which a descent stops. Going on would only make δ harder to withdraw."""
+_LATENESS, _EASING = 3.5, 0.1
+"""How much the first step favours late heads, and how much less each next one does."""
 
 
 class Subgraph:
@@ -58,9 +60,14 @@ class Subgraph:
         return {Site(layer, HEADS): add(heads, part) for (layer, heads), part in pairs}
 
     def refined(self, moments: Moments, targets: Tensor, delta: Tensor, epsilon: float) -> Tensor:
-        """Projected gradient descent on KL(target ‖ model), for each moment by itself."""
+        """Projected gradient descent on KL(target ‖ model), for each moment by itself.
+
+        Every later layer caches what a head wrote, and later tokens read it there. So descent
+        starts with the last heads, and turns to earlier ones only while those are not enough.
+        """
+        later = delta.new_tensor([[self.network.layers - layer] for layer, _ in self.heads])
         delta, rows = within(delta, epsilon), list(range(len(delta)))
-        for _ in range(_STEPS):
+        for number in range(_STEPS):
             with torch.enable_grad():
                 moving = delta[rows].requires_grad_()
                 losses = divergence(targets[rows], moments.only(rows).logits(self.adding(moving)))
@@ -68,7 +75,8 @@ class Subgraph:
                     break
                 (gradient,) = torch.autograd.grad(losses.sum(), moving)
             rows = [row for row, far in zip(rows, is_far.tolist(), strict=True) if far]
-            step = gradient[is_far] / norms(gradient[is_far]).clamp(min=1e-20)[:, None, None]
+            step = gradient[is_far] / later ** max(_LATENESS - _EASING * number, 0)
+            step /= norms(step).clamp(min=1e-20)[:, None, None]
             delta[rows] = within(delta[rows] - _STEP * epsilon * step, epsilon)
         return delta
 
