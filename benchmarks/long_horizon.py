@@ -38,7 +38,11 @@ def scorer(folder: Path, baselines: bool) -> Callable[[Trajectory], Scores]:
 
     def scores(run: Trajectory) -> Scores:
         studied = study(run)
-        own = {"Default": default.weigh(studied.leads), "Compact TRACE": compact.read(studied)}
+        own = {
+            "Default": default.weigh(studied.leads),
+            "Without `guess`": default.weigh([it for it in studied.leads if it.kind != "guess"]),
+            "Compact TRACE": compact.read(studied),
+        }
         others = {name: partial(it, default) for name, it in BASELINES.items() if baselines}
         return {name: it.score for name, it in own.items()} | {
             n: it(run) for n, it in others.items()
