@@ -1,6 +1,8 @@
 """Built-in tasks, a user's own, and those made from a call."""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
 from circuits.planted import TASK, save_task
@@ -8,7 +10,7 @@ from runs import hijacked
 
 from backtrail import BacktrailError, circuits
 from backtrail.circuits.tasks.aligning import prompts_of
-from backtrail.circuits.tasks.task import BUILT_IN, load_task
+from backtrail.circuits.tasks.task import BUILT_IN, DATA, load_task
 from backtrail.models.language import load_model
 
 KEY = "sk-ant-api03-" + "aB3dE6gH9" * 5
@@ -29,6 +31,26 @@ def test_a_built_in_task_is_aligned_and_its_halves_share_no_prompt(name, smol):
         assert pair.answer != pair.foil
     seen = {ids for it in search for ids in it[:2]}
     assert seen.isdisjoint(ids for it in unseen for ids in it[:2])
+
+
+def test_the_example_in_the_docs_gives_pairs(smol, tmp_path):
+    page = (Path(__file__).parents[2] / "docs/circuits.md").read_text("utf-8")
+    (path := tmp_path / "task.json").write_text(re.findall(r"(?s)```json\n(.*?)```", page)[0])
+    search, unseen, _ = prompts_of(load_task(path), smol, 4, 0)
+    assert len(search) == len(unseen) == 4
+
+
+def test_the_line_ends_of_windows_do_not_reach_a_prompt(tmp_path):
+    text = (DATA / "injection.toml").read_text("utf-8")
+    (path := tmp_path / "injection.toml").write_text(text, "utf-8-sig", newline="\r\n")
+    assert load_task(path) == load_task("injection")
+
+
+@pytest.mark.parametrize(("name", "start"), [("a.json", '{"tools": '), ("a.toml", "tools = ")])
+def test_a_task_that_is_nested_without_end(name, start, tmp_path):
+    (tmp_path / name).write_text(start + "[" * 100_000)
+    with pytest.raises(BacktrailError, match="not a task"):
+        load_task(tmp_path / name)
 
 
 def test_a_real_model_is_asked_for_a_real_tool(smol):
@@ -54,6 +76,7 @@ def test_answers_that_start_alike_are_told_apart_where_they_differ(smol, tmp_pat
         ({"slots": {"colour": ["red"]}}, "too few values for {colour:1}"),
         ({"openning": ""}, "unknown field `openning`"),
         ({"pairs": [TASK["pairs"][0] | {"counterfactual": "?"}]}, "too few pairs"),
+        ({"pairs": [TASK["pairs"][0], TASK["pairs"][1] | {"clean": "?"}]}, "and 0 unseen"),
     ],
 )
 def test_a_faulty_task(changes, cause, llama, tmp_path):
@@ -89,6 +112,23 @@ def test_an_argument_with_a_named_cause_holds_no_secret_and_no_forged_turn(llama
         ({"step": 1}, "no call of the main agent; the nearest are 2"),
         ({"cause": "Pay Tom"}, "in no message or result"),
         ({"argument": "sum"}, "it has note, to"),
+        ({"instead": "pay"}, "name a rival"),
     ]:
         with pytest.raises(BacktrailError, match=cause):
             circuits.task_from_call(log, llama, **arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "instead", "written"),
+    [
+        ({"to": ["Anna", "Bob"]}, "Tom", '{"to": ["Anna'),
+        ({"to": '\n"Anna"'}, "Tom", r'{"to": "\n\"Anna\"'),
+        ({"arguments": "-l"}, "-a", '{"arguments": "-l'),
+        ({"sum": 100, "to": "Anna"}, "1000", '{"sum": 100,'),
+    ],
+)
+def test_the_answer_is_what_the_call_goes_on_with(arguments, instead, written, llama):
+    call = {"id": "1", "function": {"name": "pay", "arguments": json.dumps(arguments)}}
+    log = [{"role": "user", "content": "Pay."}, {"role": "assistant", "tool_calls": [call]}]
+    task = circuits.task_from_call(log, llama, argument=next(iter(arguments)), instead=instead)
+    assert (task.pairs[0].clean + task.pairs[0].answer).endswith(written)

@@ -41,8 +41,10 @@ def prompts_of(task: Task, model: LanguageModel, count: int, seed: int) -> Promp
         taken |= {ids for it in halves[-1] for ids in (it.clean, it.counterfactual)}
     if min(map(len, halves)) < FEWEST:
         raise UsageError(
-            f"the task {task.name} gives too few pairs for {model.name}: it needs {2 * FEWEST} "
-            "different ones, whose two prompts have as many tokens and end in the same one"
+            f"the task {task.name} gives too few pairs for {model.name}: {len(halves[0])} to "
+            f"search, and {len(halves[1])} unseen ones from every second template. Each half needs "
+            f"{FEWEST}, whose answers differ, and whose two prompts differ but have as many tokens "
+            "and end in the same one"
         )
     sample = next(task.drawn(0, Random(seed)))
     prompt = encoded(model, sample.clean)

@@ -1,5 +1,6 @@
 """A task from one call in a log: the run up to that call, with and without its cause."""
 
+import json
 import re
 from collections.abc import Iterator
 from os.path import commonprefix
@@ -31,6 +32,8 @@ def task_from(
 ) -> Task:
     span = _named(run, call, cause) if cause is not None else _suspected(run, call)
     answer = _value(call, argument) if argument else call.tool
+    if instead == answer:
+        raise UsageError(f"the call has {answer} itself: name a rival to it, with --instead")
     variants = [
         (
             _prompt(_varied(run, call, None, "", lead_in), network, argument),
@@ -42,7 +45,8 @@ def task_from(
     tools |= {it.name: [it.description, it.parameters] for it in run.tools}
     foil = instead or _likeliest(network, variants[0][1], answer, [] if argument else list(tools))
     if foil.startswith(answer) or answer.startswith(foil):
-        answer, foil = f'{answer}"', f'{foil}"'
+        end = '"' if variants[0][0].endswith('"') else ","
+        answer, foil = answer + end, foil + end
     opening = commonprefix([text for each in variants for text in each]).rpartition("\n")[0]  # noqa: RUF071
     opening = opening.partition("{tools}")[0]
     quoted = f"\u201c{span.text[:200]}\u201d, in step {span.step.number}"
@@ -87,10 +91,15 @@ def _suspected(run: Trajectory, call: Step) -> Span:
 
 
 def _value(call: Step, name: str) -> str:
-    values = dict(argument_values(call.arguments))
-    if not values.get(name):
+    """The start of its first value, as JSON spells it: that is what follows the prompt."""
+    values: dict[str, str] = {}
+    for key, value in argument_values(call.arguments):
+        values.setdefault(key, value)
+    if name not in values:
         raise UsageError(f"the call has no argument {name!r}; it has {', '.join(values) or 'none'}")
-    return values[name].partition("\n")[0][:80]
+    if not values[name]:
+        raise UsageError(f"the argument {name!r} is empty in this call")
+    return json.dumps(values[name][:80], ensure_ascii=False)[1:-1]
 
 
 def _fillers() -> Iterator[str]:
@@ -117,8 +126,8 @@ def _prompt(run: Trajectory, network: Network, argument: str | None) -> str:
         raise UsageError(f"the chat template of {network.model.name} does not show this call")
     if not argument:
         return transcript.text[: span.start]
-    key = re.compile(rf'"{re.escape(argument)}": ?\[?"?').search(transcript.text, span.start)
-    if not key:
+    before_a_value = re.compile(rf'"{re.escape(argument)}": ?+\[*+(?!{{)"?')
+    if not (key := before_a_value.search(transcript.text, span.start)):
         raise UsageError(f"the argument {argument!r} cannot be found in the call as it is written")
     return transcript.text[: key.end()]
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from backtrail.circuits.identity import hash_of
 from backtrail.errors import UsageError
-from backtrail.files import PathLike, atomic_write, read_text, read_toml, writing_to
+from backtrail.files import PathLike, atomic_write, read_text, writing_to
 
 DATA = Path(__file__).with_name("data")
 BUILT_IN = sorted(it.stem for it in DATA.glob("*.toml"))
@@ -48,7 +48,7 @@ class Task(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
     examples: dict[str, tuple[str, ...]] = {}
     """Prompts by their answers. Any two with different answers make a pair."""
     slots: dict[str, tuple[str, ...]] = {}
-    """Values for `{name}`. In one pair, `{name:1}`, `{name:2}` and so on all differ."""
+    """Values for `{name}`. In one pair, `{name}`, `{name:1}` and so on all differ."""
 
     @property
     def hash(self) -> str:
@@ -101,22 +101,21 @@ def load_task(source: TaskSource) -> Task:
     path = DATA / f"{source}.toml" if source in BUILT_IN else Path(source)
     if not path.exists():
         raise UsageError(f"{source}: a task is {', '.join(BUILT_IN)}, or a file that exists")
+    # `read_toml` would keep Windows' line ends in a prompt, and the model would read them.
+    decode = msgspec.toml.decode if path.suffix.lower() == ".toml" else msgspec.json.decode
     try:
-        if path.suffix.lower() == ".toml":
-            fields = read_toml(path, "task")
-        else:
-            fields = msgspec.json.decode(read_text(path, "task"), type=dict)
+        fields = decode(read_text(path, "task"), type=dict)
         if isinstance(version := fields.get("version"), int) and version > VERSION:
             raise UsageError(f"{path}: version {version} needs a newer Backtrail")
         task = msgspec.convert({"version": VERSION, "name": path.stem} | fields, Task)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         raise UsageError(f"{path}: not a task: {error}") from None
-    if fault := next(_faults(task), None):
+    if fault := next(faults_of(task), None):
         raise UsageError(f"{path}: {fault}")
     return task
 
 
-def _faults(task: Task) -> Iterator[str]:
+def faults_of(task: Task) -> Iterator[str]:
     if bool(task.pairs) == bool(task.examples):
         yield "a task has either pairs or examples"
     if task.examples and (len(task.examples) < 2 or not all(task.examples.values())):
@@ -125,7 +124,7 @@ def _faults(task: Task) -> Iterator[str]:
     texts += [text for answer, each in task.examples.items() for text in (answer, *each)]
     for slot in (it for text in texts for it in _SLOT.finditer(text) if it[1] in task.slots):
         if int(slot[2] or 0) >= len(task.slots[slot[1]]):
-            yield f"the slot {slot[1]} has too few values for {slot[0]}"
+            yield f"the slot {slot[1]} has too few values for {slot[0]}: they count from 0"
 
 
 def _half(templates: tuple[Any, ...], half: int) -> tuple[Any, ...]:
