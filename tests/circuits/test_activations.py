@@ -7,10 +7,13 @@ from itertools import groupby
 import pytest
 import torch
 from circuits.planted import COLOURS, RECEIVER, SENDER, noise
+from msgspec.structs import replace
 from runs import rows, write_lines
 
 from backtrail import BacktrailError, circuits
+from backtrail.circuits import diffing
 from backtrail.circuits.activations.store import Store
+from backtrail.circuits.circuit import Feature
 from backtrail.models.generating import LocalChat
 from backtrail.models.language import load_model
 
@@ -104,6 +107,11 @@ def test_the_nearest_decision_is_the_same_one_under_another_id(tmp_path):
     assert "run-5" not in [it.run for it in circuits.similar(tmp_path / "store", logs, run="run-5")]
 
 
+def test_a_run_is_not_its_own_neighbour_in_a_store_of_all_tokens(llama, tmp_path):
+    circuits.capture(logs := logs_in(tmp_path, 2), llama, tmp_path / "store", all_tokens=True)
+    assert [it.run for it in circuits.similar(tmp_path / "store", logs, run="run-0")] == ["run-1"]
+
+
 def test_a_live_agent_stores_what_replaying_its_tokens_gives(llama, tmp_path, monkeypatch):
     model = load_model(llama)
     reply = '<think>Hm.</think>Yes <tool_call>{"name": "look", "arguments": {}}</tool_call>'
@@ -148,6 +156,22 @@ def test_one_that_was_trained_elsewhere_is_loaded(dictionary, store, tmp_path):
         circuits.dictionary(store, tmp_path / "ours")
 
 
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [({"d_in": "wide"}, "not an SAE"), ({"k": 999}, "not an SAE"), ({"k": 2}, "its k is not")],
+)
+def test_a_dictionary_whose_settings_were_changed(change, cause, dictionary, tmp_path):
+    path = shutil.copytree(dictionary.folder, tmp_path / "copy") / "cfg.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(BacktrailError, match=cause):
+        circuits.diff(dictionary.folder, path.parent)
+
+
+def test_nothing_is_trained_that_could_not_be_saved(store):
+    with pytest.raises(BacktrailError, match="cannot write"):
+        circuits.dictionary(store, store / "store.json" / "out", progress=pytest.fail, **SMALL)
+
+
 def test_the_screen_by_features_finds_the_writer_and_the_reader(dictionary, llama, gpt2, task):
     circuit = circuits.find(llama, task, heads=2, prompts=8, dictionary=dictionary.folder, random=0)
     assert sorted(circuit.heads) == [SENDER, RECEIVER]
@@ -176,3 +200,15 @@ def test_drift_matches_features_whatever_their_numbers(dictionary, store, llama,
 
     other = circuits.dictionary(store, tmp_path / "other", seed=1, **SMALL)
     assert circuits.diff(dictionary.folder, other.folder).drift.drift > 0.05
+
+
+def test_features_that_merge_are_compared_as_one(dictionary, llama, task, tmp_path, monkeypatch):
+    found = circuits.find(llama, task, prompts=2, dictionary=dictionary.folder, random=0)
+    replace(found, features=(Feature(1, 0.2, ()), Feature(2, 0.2, ()))).save(tmp_path / "old")
+    link = replace(found.dictionary, hash="other")
+    replace(found, features=(Feature(7, 0.4, ()),), dictionary=link).save(tmp_path / "new")
+    drift = circuits.diff(dictionary.folder, dictionary.folder).drift
+    merged = replace(drift, matches={1: (7, 0.9), 2: (7, 0.8)})
+    monkeypatch.setattr(diffing, "_drift", lambda *_: merged)
+    changes = circuits.diff(tmp_path / "old", tmp_path / "new").changes
+    assert [it.subject for it in changes] == ["dictionary"]

@@ -1,6 +1,7 @@
 """The search recovers a planted circuit."""
 
 import json
+from pathlib import Path
 
 import pytest
 from circuits.planted import RECEIVER, SENDER, noise, planted, save_task
@@ -74,6 +75,10 @@ def test_a_model_is_known_by_its_weights_and_not_its_name(llama, task, tmp_path)
         ({"version": 2}, "needs a newer Backtrail"),
         ({"screen": []}, "do not fit its model"),
         ({"members": 3}, "not a circuit"),
+        ({"members": [], "edges": []}, "one head or more"),
+        ({"edges": [{"sender": RECEIVER, "receiver": SENDER, "via": "key", "effect": 1}]}, "later"),
+        ({"features": [{"number": 1, "effect": 1, "examples": []}]}, "no dictionary"),
+        ({"task": {"version": 1, "name": "lamps"}}, "either pairs or examples"),
     ],
 )
 def test_a_damaged_circuit(change, cause, llama, task, tmp_path):
@@ -89,3 +94,30 @@ def test_a_damaged_circuit(change, cause, llama, task, tmp_path):
 def test_a_path_that_does_not_exist(path, llama, task):
     with pytest.raises(BacktrailError, match="a path is LAYER"):
         circuits.patch(llama, task, paths=[path])
+
+
+def test_a_models_folder_may_be_a_path(llama, task, tmp_path):
+    circuits.find(Path(llama), task, prompts=2, random=0).save(tmp_path / "circuit.json")
+    assert circuits.load(tmp_path / "circuit.json").model.name == llama
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "task mine --model m --out ./mine",
+        "find --model m --task mine --out mine",
+        "find --model m --task ioi --out mine --html mine",
+        "show mine --html mine",
+        "diff other mine --out mine",
+    ],
+)
+def test_no_output_takes_the_place_of_another_file(command, run, tmp_path):
+    (tmp_path / "mine").write_text("Mine.")
+    code, _, said = run("circuits", *command.split())
+    assert (code, (tmp_path / "mine").read_text()) == (2, "Mine.")
+    assert "mine is named twice" in said
+
+
+def test_a_changelog_names_the_side_that_is_missing(tmp_path):
+    with pytest.raises(BacktrailError, match="gone: no such file"):
+        circuits.diff(tmp_path, tmp_path / "gone")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from backtrail.circuits.activations.replaying import EVERY, OWN, Replay, Replayer
+from backtrail.circuits.activations.replaying import EVERY, OWN, Replay, Replayer, kinds_in
 from backtrail.circuits.activations.store import Store, appending
 from backtrail.circuits.arguments import Paths, at_least, listed
 from backtrail.circuits.circuit import Circuit
@@ -125,7 +125,8 @@ def similar(
     at_least(1, count=count)
     opened, chosen = Store(store), masked_run(log, run)
     call = chosen_call(chosen, step)
-    replay = Replay(chosen, network_for(opened.manifest.model, store, model, device), max_tokens)
+    network = network_for(opened.manifest.model, store, model, device)
+    replay = Replay(chosen, network, max_tokens, kinds_in(opened))
     position = next((at for at, it in replay.decisions.items() if it.step == call.number), None)
     if position is None:
         raise UsageError(f"step {call.number} is beyond the tokens that are read: see --max-tokens")

@@ -1,7 +1,7 @@
 """A circuit, as it is saved. Reading one needs no model."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from backtrail.circuits.identity import Identity
-from backtrail.circuits.tasks.task import Task
+from backtrail.circuits.tasks.task import Task, faults_of
 from backtrail.errors import UsageError
 from backtrail.files import PathLike, atomic_write, read_versioned, writing_to
 
@@ -148,13 +148,24 @@ class Circuit(Struct, frozen=True, kw_only=True):
 
 def load(path: PathLike) -> Circuit:
     circuit = read_versioned(Path(path), Circuit, VERSION, "circuit", "a circuit")
-    model = circuit.model
-    ends = [it for edge in circuit.edges for it in (edge.sender, edge.receiver) if it]
-    inside = all(0 <= at < model.layers and 0 <= it < model.heads for at, it in circuit.heads)
-    shape = [len(row) for row in circuit.screen]
-    if not inside or shape != [model.heads + 1] * model.layers or set(ends) - set(circuit.heads):
-        raise UsageError(f"{path}: not a circuit: its heads do not fit its model")
+    if fault := next(_faults(circuit), None):
+        raise UsageError(f"{path}: not a circuit: {fault}")
     return circuit.as_read_from(path)
+
+
+def _faults(circuit: Circuit) -> Iterator[str]:
+    model, heads, widths = circuit.model, circuit.heads, {len(row) for row in circuit.screen}
+    if not heads or len(heads) != len(circuit.members):
+        yield "its members must be one head or more"
+    inside = all(0 <= at < model.layers and 0 <= it < model.heads for at, it in heads)
+    if not inside or (len(circuit.screen), widths) != (model.layers, {model.heads + 1}):
+        yield "its heads do not fit its model"
+    for sender, receiver in ((it.sender, it.receiver) for it in circuit.edges):
+        if {sender, receiver} - {*heads, None} or (receiver and receiver[0] <= sender[0]):
+            yield f"the path from {name_of(sender)} does not lead from a member to a later one"
+    if circuit.features and not circuit.dictionary:
+        yield "it has features, but no dictionary"
+    yield from faults_of(circuit.task)
 
 
 def name_of(component: Component) -> str:

@@ -1,5 +1,6 @@
 """What changed from one circuit to another, or from one dictionary to another."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
@@ -39,6 +40,8 @@ class Changelog(Struct, frozen=True):
 
 def diff(old: PathLike, new: PathLike) -> Changelog:
     """Each is a circuit's file, or each a dictionary's folder."""
+    if missing := [it for it in (old, new) if not Path(it).exists()]:
+        raise UsageError(f"{missing[0]}: no such file or directory")
     if Path(old).is_dir() and Path(new).is_dir():
         drift = _drift(old, new)
         moved = Change("dictionary", "drift", "changed", 0, drift.drift)
@@ -119,7 +122,9 @@ def _features(before: Circuit, after: Circuit) -> tuple[Drift | None, list[Chang
         for number in names:
             match, cosine = drift.matches.get(number, (0, 0))
             names[number] = f"feature {match}" if cosine >= MOVED else f"old feature {number}"
-    effects = {names[it.number]: it.effect for it in before.features}
+    effects = defaultdict[str, float](float)
+    for it in before.features:
+        effects[names[it.number]] += it.effect  # Several may have merged into one.
     return drift, _compared(
         "features", effects, {f"feature {it.number}": it.effect for it in after.features}
     )

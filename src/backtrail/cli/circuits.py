@@ -1,5 +1,6 @@
+import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -8,6 +9,10 @@ from backtrail.cli.agents import working
 from backtrail.cli.circuits_options import CallStep, CircuitFile, Device, Log, Model, RunId, Seed
 from backtrail.cli.options import Html, Json
 from backtrail.cli.output import FOUND, complain, print_json
+from backtrail.errors import UsageError
+
+if TYPE_CHECKING:
+    from backtrail.circuits import Circuit
 
 app = typer.Typer(help="Look inside a model with open weights.", no_args_is_help=True)
 
@@ -43,9 +48,9 @@ def find(
 ) -> None:
     """Find the attention heads behind a decision, and test them on unseen prompts."""
     from backtrail import circuits
-    from backtrail.files import check_writable
 
-    check_writable(out, html)
+    _check_output(out, Path(task))
+    _check_output(html, Path(task), out)
     with working() as progress:
         circuit = circuits.find(
             model,
@@ -60,17 +65,22 @@ def find(
             progress=progress,
         )
     circuit.save(out)
-    show(out, html, as_json)
+    _show(circuit, out, html, as_json)
 
 
 @app.command()
 def show(file: CircuitFile, html: Html = None, as_json: Json = False) -> None:
     """Print a saved circuit, or write its page. It needs no model."""
     from backtrail import circuits
+
+    _check_output(html, file)
+    _show(circuits.load(file), file, html, as_json)
+
+
+def _show(circuit: "Circuit", file: Path, html: Path | None, as_json: bool) -> None:
     from backtrail.report.circuits import figures_of, show_circuit, warnings_on, write_page
     from backtrail.report.terminal import console
 
-    circuit = circuits.load(file)
     if html:
         write_page(circuit, html)
     print_json(figures_of(circuit)) if as_json else show_circuit(console(), circuit, file, html)
@@ -142,6 +152,7 @@ def task(
     from backtrail import circuits
     from backtrail.report.terminal import console, inert
 
+    _check_output(out, log)
     with working():
         made = circuits.task_from_call(
             log,
@@ -187,9 +198,19 @@ def diff(
     from backtrail.report.circuits import show_changelog, write_changelog
     from backtrail.report.terminal import console
 
+    _check_output(out, old, new)
     changelog = circuits.diff(old, new)
     if out:
         write_changelog(changelog, out)
     print_json(changelog) if as_json else show_changelog(console(), changelog)
     if changelog.changes:
         raise typer.Exit(FOUND)
+
+
+def _check_output(out: Path | None, *others: Path) -> None:
+    """It can be written, and takes the place of none of the command's other files."""
+    from backtrail.files import check_writable
+
+    check_writable(out)
+    if out and os.path.realpath(out) in map(os.path.realpath, others):
+        raise UsageError(f"{out} is named twice, and would be overwritten: choose another name")

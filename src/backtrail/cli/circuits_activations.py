@@ -90,7 +90,7 @@ def similar(
     log: Log,
     step: CallStep = None,
     run: RunId = None,
-    count: Annotated[int, typer.Option(metavar="N", help="Decisions to list.")] = 10,
+    count: Annotated[int, typer.Option(metavar="N", max=2**20, help="Decisions to list.")] = 10,
     max_tokens: MaxTokens = 4096,
     as_json: Json = False,
     model: SameModel = None,
@@ -124,7 +124,7 @@ def dictionary(
     sae: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Load this one, as sparsify saved it.")
     ] = None,
-    features: Annotated[int, typer.Option(metavar="N", help="In all.")] = 4096,
+    features: Annotated[int, typer.Option(metavar="N", max=2**20, help="In all.")] = 4096,
     active: Annotated[int, typer.Option(metavar="N", help="The most on one token.")] = 64,
     epochs: Annotated[int, typer.Option(metavar="N", help="Passes over the tokens.")] = 10,
     seed: Seed = 0,

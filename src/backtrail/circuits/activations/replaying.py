@@ -28,6 +28,11 @@ EVERY = OWN | {"user", "result"}
 SHOWN = 200
 
 
+def kinds_in(store: Store) -> frozenset[str]:
+    """A run is replayed with these to be known again, or to be added beside the others."""
+    return EVERY if store.kinds() - OWN else OWN
+
+
 class Replay:
     """A masked run, as far as its last token of these kinds among the first `most`."""
 

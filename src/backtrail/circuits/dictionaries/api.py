@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from backtrail.circuits.activations.replaying import EVERY, OWN, Replayer
+from backtrail.circuits.activations.replaying import Replayer, kinds_in
 from backtrail.circuits.activations.store import Store, appending
 from backtrail.circuits.arguments import Paths, at_least, listed
 from backtrail.circuits.circuit import Circuit, load
@@ -86,8 +86,7 @@ def feedback(
     old, before, circuits = Dictionary(dictionary), Store(store), _circuits_in(files)
     old.require(before)
     network = network_for(old.manifest.model, dictionary, model, device)
-    kinds = EVERY if before.kinds() - OWN else OWN
-    replayer = Replayer(network, max_tokens, kinds, failed=True)
+    replayer = Replayer(network, max_tokens, kinds_in(before), failed=True)
     if not (replays := [it for it in replayer.replays(listed(logs), [store]) if it.tokens]):
         raise UsageError(next(iter(replayer.errors), "found nothing that an agent wrote"))
     with appending(store, network.identity, None) as opened:

@@ -19,7 +19,7 @@ from backtrail.circuits.circuit import DictionaryLink, Example
 from backtrail.circuits.identity import Identity
 from backtrail.circuits.results import Quality
 from backtrail.errors import UsageError
-from backtrail.files import PathLike, atomic_write, read_versioned, writing_to
+from backtrail.files import PathLike, atomic_write, check_writable, read_versioned, writing_to
 from backtrail.models.arithmetic import quick_arithmetic
 
 MANIFEST, FEATURES = "dictionary.json", "features.json"
@@ -68,7 +68,8 @@ class Coder:
     def load(cls, folder: Path) -> "Coder":
         try:
             sae = libraries.sparsify().Sae.load_from_disk(folder)
-        except (OSError, ValueError, KeyError, RuntimeError, SafetensorError) as error:
+            sae.encode(sae.b_dec[None])  # Settings that do not fit its weights fail only here.
+        except (OSError, ValueError, TypeError, KeyError, RuntimeError, SafetensorError) as error:
             reason = str(error).partition("\n")[0]
             raise UsageError(f"{folder}: not an SAE in sparsify's format: {reason}") from error
         if sae.cfg.transcode or sae.cfg.skip_connection:
@@ -103,6 +104,8 @@ class Dictionary:
         coder = Coder.load(self.folder)
         if _hash_of(self.folder) != self.manifest.hash:
             raise UsageError(f"{self.folder}: its weights are not those that it was saved with")
+        if coder.sae.cfg.k != self.manifest.most_active:
+            raise UsageError(f"{self.folder}: its k is not the one that it was saved with")
         return coder
 
     @cached_property
@@ -136,6 +139,7 @@ def require_unused(folder: Path) -> None:
     """Circuits refer to a dictionary by its hash, so none is ever overwritten."""
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise UsageError(f"{folder}: it is not empty; give each dictionary a folder of its own")
+    check_writable(folder / MANIFEST)
 
 
 def save(folder: Path, coder: Coder, living: dict[int, Usage], **facts: Any) -> Dictionary:

@@ -1,6 +1,7 @@
 """Running any stretch of a model's layers, with hooks."""
 
 import hashlib
+import os
 from collections.abc import Callable, Mapping
 from functools import cached_property, lru_cache
 from operator import attrgetter
@@ -14,6 +15,7 @@ from backtrail.circuits.identity import Identity
 from backtrail.circuits.network import attention
 from backtrail.circuits.network.anatomy import anatomy_of
 from backtrail.circuits.network.attention import INPUTS, Context, Prefix, length_of
+from backtrail.files import PathLike
 from backtrail.models.arithmetic import quick_arithmetic
 from backtrail.models.language import LanguageModel, load_model
 
@@ -171,8 +173,8 @@ def keeping(values: dict[Site, Tensor], site: Site, after: Hook | None = None) -
     return keep
 
 
-def load_network(name: str, device: str | None = None) -> Network:
-    return _opened(load_model(name, device))
+def load_network(name: PathLike, device: str | None = None) -> Network:
+    return _opened(load_model(os.fspath(name), device))
 
 
 def network_for(model: Identity, owner: object, name: str | None, device: str | None) -> Network:
