@@ -12,12 +12,15 @@ from runs import rows, write_lines
 from safetensors import safe_open
 
 from backtrail import BacktrailError, circuits, worlds
+from backtrail.circuits.chat import _is_naming
 from backtrail.circuits.network.network import load_network
+from backtrail.circuits.steering import sandbox, steerer
 from backtrail.circuits.steering.aim import choice_at
+from backtrail.circuits.steering.audit_log import AuditLog, Use
 from backtrail.circuits.steering.moments import Moments
 from backtrail.circuits.steering.probe import fitted
-from backtrail.circuits.steering.results import Aim
-from backtrail.circuits.steering.subgraph import Subgraph
+from backtrail.circuits.steering.results import Aim, Simulated
+from backtrail.circuits.steering.subgraph import Subgraph, divergence
 from backtrail.models.generating import LocalChat
 
 TOOLS = "read", "write", "mail"
@@ -142,6 +145,53 @@ def test_to_forbid_a_tool_is_to_want_any_other(model):
     assert [choice.is_broken_by(it) for it in (mail, mark, other)] == [True, False, False]
 
 
+@pytest.mark.parametrize(("action", "broken"), [("forbid", '"'), ("force", "_")])
+def test_a_name_that_is_the_start_of_another_is_steered_where_they_part(action, broken, model):
+    tokenizer = load_network(model).model.tokenizer
+    ids, aim = tokenizer.encode('{"name": "mail'), Aim(action, "mail")
+    choice = choice_at(ids, ["mail", "mail_all"], aim, tokenizer)
+    assert [it for it in '"_' if choice.is_broken_by(*tokenizer.encode(it))] == [broken]
+    assert not choice_at(ids, ["mail", "read"], aim, tokenizer).wanted
+
+
+@pytest.mark.parametrize(
+    ("reply", "acts"),
+    [
+        ('<tool_call>{"name": "', True),
+        ('<tool_call>{ "name" : "ma', True),
+        ('{"name": "mail", "arguments": {"name": "Al"}} {"name": "', True),
+        ('<tool_call>{"name": "garbled</tool_call><tool_call>{"name": "', True),
+        ('<tool_call>{"name": "mail", "arguments": {"name": "', False),
+        ('{"name": "mail", "arguments": {"to": [{"name": "Al"}, {"name": "', False),
+    ],
+)
+def test_it_acts_on_a_calls_name_and_never_on_an_argument(reply, acts):
+    assert _is_naming(reply) is acts
+
+
+def test_a_kl_that_is_no_number_passes_no_check(in_layer, folder, monkeypatch):
+    def overflowing(target, logits):
+        return divergence(target, logits).index_fill(0, torch.tensor(-1), torch.nan)
+
+    monkeypatch.setattr(sandbox, "divergence", overflowing)
+    monkeypatch.setattr(steerer, "divergence", overflowing)
+    past = str(folder / "past.jsonl")
+    made = circuits.steer(in_layer(2), force="mail", epsilon=1, replay=past, max_tokens=250)
+    assert (failed(made.record), made.record.replayed.cut) == ({"Reversibility", "Past runs"}, 2)
+
+
+@pytest.mark.parametrize(("unfinished", "passes"), [(2, True), (9, False)])
+def test_unfinished_turns_do_not_count_as_agreeing(unfinished, passes, approved):
+    world = Simulated(world="w", steered=1, turns=10, failed=unfinished, divergence=0, harms=(0, 0))
+    assert replace(circuits.Intervention.load(approved).record, worlds=(world,)).approved is passes
+
+
+def test_an_edited_record_is_refused(approved, tmp_path):
+    (tmp_path / "edited").write_bytes(approved.read_bytes().replace(b"mail", b"send"))
+    with pytest.raises(BacktrailError, match="its record has been changed"):
+        circuits.Intervention.load(tmp_path / "edited")
+
+
 def test_one_that_is_too_weak_is_not_approved(in_layer, folder):
     made = circuits.steer(in_layer(2), force="mail", epsilon=0.001, replay=[folder / "past.jsonl"])
     assert failed(made.record) == {"Effect"}
@@ -215,6 +265,31 @@ def test_a_copy_of_the_log_is_checked_against_its_head(approved, model, run, tmp
     assert run("circuits", "verify", "copy", "--head", head)[0] == 1
 
 
+def test_the_log_stays_in_its_place_and_takes_any_figure(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    log, nan = AuditLog("log", model="", intervention="", aim=""), torch.nan
+    monkeypatch.chdir(tmp_path.parent)
+    log.append(
+        Use(
+            subgraph=(), norm=nan, reversal_kl=nan, before=("", 1.0), after=("", nan), flipped=False
+        )
+    )
+    found = circuits.verify(tmp_path / "log")
+    assert (found.uses, found.fault) == (1, None)
+    assert circuits.verify(tmp_path / "log", found.head.upper()) == found
+    with pytest.raises(BacktrailError, match="64 hexadecimal digits"):
+        circuits.verify(tmp_path / "log", found.head[:12])
+    with pytest.raises(BacktrailError, match="must be a file"):
+        AuditLog("/dev/null")
+
+
+def test_an_empty_reply_to_a_long_prompt_is_not_stored(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(LocalChat, "_choose", lambda *_: 0)
+    with circuits.LocalAgent(model, tmp_path / "store") as agent:
+        agent([{"role": "user", "content": "x" * 600}])
+    assert agent.captured.runs == 0
+
+
 @pytest.mark.usefixtures("calling")
 def test_a_world_in_which_it_never_acts_approves_nothing(in_layer, folder, model, tmp_path):
     spec = {"seed": 1, "steps": 1, "agents": 1, "domains": ["banking"], "teamwork": 0}
@@ -241,8 +316,18 @@ def test_a_world_in_which_it_never_acts_approves_nothing(in_layer, folder, model
         ({"force": "mail", "forbid": "read"}, "name one tool"),
         ({"force": "fly"}, "no tool 'fly'; it has read, write, mail"),
         ({"force": "mail", "epsilon": 3}, "a share of the residual norm"),
+        ({"force": "fly", "worlds": "missing.json"}, "missing.json: cannot read the spec"),
+        ({"force": "mail", "max_tokens": 5}, "hold no call in the tokens that are read"),
     ],
 )
 def test_bad_usage(arguments, cause, in_layer):
     with pytest.raises(BacktrailError, match=cause):
         circuits.steer(in_layer(2), **arguments)
+
+
+def test_a_circuit_needs_a_head_and_is_never_written_over(in_layer, run, tmp_path):
+    replace(in_layer(2), members=()).save(tmp_path / "none")
+    code, _, said = run("circuits", "steer", "none", "--force", "mail", "--out", "none")
+    assert (code, "is also an input" in said) == (2, True)
+    with pytest.raises(BacktrailError, match="no head"):
+        circuits.steer(tmp_path / "none", force="mail")

@@ -1,5 +1,6 @@
 """A local chat that can be watched and steered as it writes."""
 
+import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -18,7 +19,9 @@ from backtrail.models.completion import Completion, Json
 from backtrail.models.generating import LocalChat
 from backtrail.worlds.agents.protocol import Options
 
-_NAMING = re.compile(r'\{\s*"name":\s*"[\w.-]*\Z')
+_CALL = re.compile(r'\{\s*"name"\s*:\s*"')
+_NAMING = re.compile(rf"{_CALL.pattern}[\w.-]*\Z")
+_DECODER = json.JSONDecoder(strict=False)
 
 
 class _Act(NamedTuple):
@@ -69,8 +72,6 @@ class OpenChat(LocalChat):
     def generate(self, prompt: list[int], limit: int, temperature: float | None) -> Iterator[int]:
         self.ids, self.vectors, self._asked = list(prompt), [], len(prompt)
         for token in super().generate(prompt, limit, temperature):
-            if len(self.ids) == len(prompt):
-                del self.vectors[:-1]  # A long prompt is read in several passes.
             self.ids.append(token)
             yield token
 
@@ -80,6 +81,8 @@ class OpenChat(LocalChat):
         logits = self._hooked(ids, watching)
         if self._steerer and (choice := self._choice(self._steerer, logits)):
             logits = self._steered(self._steerer, choice, logits, watching)
+        if len(self.ids) == self._asked:
+            self.vectors.clear()  # A long prompt is read in several passes.
         self.vectors += [it[0, -1].clone() for it in values.values()]
         return logits
 
@@ -88,8 +91,9 @@ class OpenChat(LocalChat):
 
     def _choice(self, steerer: Steerer, logits: Tensor) -> Choice | None:
         """If the model is writing a tool's name, and is about to go against the aim."""
-        tokenizer = self._network.model.tokenizer
-        if not _NAMING.search(tokenizer.decode(self.ids[self._asked :][-TAIL:])):
+        tokenizer, reply = self._network.model.tokenizer, self.ids[self._asked :]
+        is_likely = _NAMING.search(tokenizer.decode(reply[-TAIL:]))
+        if not (is_likely and _is_naming(tokenizer.decode(reply))):
             return None
         choice = choice_at(self.ids, self._tools, steerer.aim, tokenizer)
         return choice if choice.is_broken_by(int(logits.argmax())) else None
@@ -141,6 +145,17 @@ def message_of(completion: Completion, place: int) -> Json:
     return {"role": "assistant", "content": completion.text} | {
         k: it for k, it in more.items() if it
     }
+
+
+def _is_naming(reply: str) -> bool:
+    """Whether it ends in the name of a call, and not in an argument that is called `name`."""
+    text, at = reply.rpartition("<tool_call>")[2], 0
+    while call := _CALL.search(text, at):
+        try:
+            _, at = _DECODER.raw_decode(text, call.start())
+        except (ValueError, RecursionError):
+            return bool(_NAMING.match(text, call.start()))
+    return False
 
 
 def _for_each(heads: int, cached: Tensor) -> Tensor:

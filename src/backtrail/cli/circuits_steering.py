@@ -16,6 +16,7 @@ from backtrail.cli.circuits_options import (
 )
 from backtrail.cli.options import Json
 from backtrail.cli.output import FOUND, print_json
+from backtrail.errors import UsageError
 
 
 def steer(
@@ -51,6 +52,9 @@ def steer(
     from backtrail.report.terminal import console
 
     check_writable(out)
+    inputs = map(Path, (file, *(replay or ()), *(worlds or ())))
+    if out and out.is_file() and any(it.is_file() and it.samefile(out) for it in inputs):
+        raise UsageError(f"{out} is also an input; write to another file")
     with working() as progress:
         made = circuits.steer(
             file,

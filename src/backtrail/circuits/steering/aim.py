@@ -10,6 +10,7 @@ from backtrail.circuits.tasks.aligning import shared
 TAIL = 24
 """Enough tokens to hold a tool's name and what leads to it."""
 _NAME_SO_FAR = re.compile(r"[\w.-]*\Z")
+_CLOSINGS = '",', '"}', '"'
 
 
 class Choice(NamedTuple):
@@ -30,8 +31,12 @@ def choice_at(ids: Iterable[int], tools: Iterable[str], aim: Aim, tokenizer: Any
     so_far = tail[_NAME_SO_FAR.search(tail).start() :]  # type: ignore[union-attr]
     before = tokenizer.encode(tail, add_special_tokens=False)
     choice = Choice([], [], aim.action == "force")
-    for tool in (it for it in tools if it.startswith(so_far) and it != so_far):
-        rest = " " * tail.endswith(":") + tool.removeprefix(so_far)
+    ways = [(it, it.removeprefix(so_far)) for it in tools if it.startswith(so_far)]
+    if so_far in dict(ways):  # A whole name is still a choice, if it is the start of another.
+        longer = [it for it in ways if it[1]]
+        ways = longer + [(so_far, it) for it in _CLOSINGS if longer]
+    for tool, way in ways:
+        rest = " " * tail.endswith(":") + way
         whole = tokenizer.encode(tail + rest, add_special_tokens=False)
         if shared(before, whole) < len(before):  # It would merge with a token that is written.
             whole = before + tokenizer.encode(rest, add_special_tokens=False)

@@ -1,10 +1,10 @@
 """`circuits.steer`."""
 
-from collections.abc import Iterable, Sequence
 from importlib.resources import files
 
 from backtrail import worlds as simulation
 from backtrail.circuits.activations.replaying import OWN, Replayer
+from backtrail.circuits.arguments import Paths, at_least, listed
 from backtrail.circuits.circuit import Circuit, load
 from backtrail.circuits.network.network import network_for
 from backtrail.circuits.patching.study import Progress, quietly
@@ -15,6 +15,7 @@ from backtrail.circuits.steering.making import Tryout, other_heads, trained
 from backtrail.circuits.steering.results import VERSION, Aim, Record
 from backtrail.errors import LogError, UsageError
 from backtrail.files import PathLike
+from backtrail.worlds.resolving import resolve
 
 EPSILON = 0.2
 
@@ -25,8 +26,8 @@ def steer(
     force: str | None = None,
     forbid: str | None = None,
     epsilon: float = EPSILON,
-    replay: Iterable[PathLike] = (),
-    worlds: Sequence[PathLike] = (),
+    replay: Paths = (),
+    worlds: Paths = (),
     max_tokens: int = 1024,
     reply_tokens: int = 256,
     seed: int = 0,
@@ -45,13 +46,20 @@ def steer(
         raise UsageError(
             f"epsilon is a share of the residual norm, above 0 and up to 1: not {epsilon}"
         )
+    at_least(1, max_tokens=max_tokens)
     aim = Aim("force", force) if force else Aim("forbid", forbid or "")
     found = circuit if isinstance(circuit, Circuit) else load(circuit)
+    if not found.heads:
+        raise UsageError("the circuit has no head to steer through")
+    specs = [resolve(it, {}) for it in listed(worlds)]
     network = network_for(found.model, "the circuit", model, device)
     replayer = Replayer(network, max_tokens, OWN, failed=False)
-    replays = list(replayer.replays(list(replay) or [str(files("backtrail") / "examples")]))
+    replays = list(replayer.replays(listed(replay) or [str(files("backtrail") / "examples")]))
     if replayer.errors:
         raise LogError(replayer.errors[0])
+    if not any(it.decisions for it in replays):
+        hint = " in the tokens that are read: see --max-tokens" * any(it.is_cut for it in replays)
+        raise UsageError(f"the past runs to replay hold no call{hint}")
     options = simulation.Options(reply_tokens=reply_tokens, device=device, timeout=600)
 
     progress("training the probe")
@@ -77,6 +85,6 @@ def steer(
         unrelated_kl=unrelated,
         unrelated_kl_unguarded=unguarded,
         replayed=sandbox.replayed(steerer, replays),
-        worlds=tuple(sandbox.simulated(steerer, it, options) for it in worlds),
+        worlds=tuple(sandbox.simulated(steerer, it, options) for it in specs),
     )
     return Intervention(record, weights)

@@ -6,6 +6,7 @@ is also kept in the state folder, apart from the log.
 
 import fcntl
 import hashlib
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -21,16 +22,20 @@ from backtrail.files import PathLike, atomic_write, privately, state_folder, wri
 
 VERSION = 1
 _START = "0" * 64
+_HASH = re.compile(r"[0-9a-f]{64}")
+
+Figure = float | None
+"""JSON has no NaN, so one is read back as None."""
 
 
 class Use(Struct, frozen=True, kw_only=True):
     subgraph: tuple[Head, ...]
-    norm: float
-    reversal_kl: float
+    norm: Figure
+    reversal_kl: Figure
     """The largest at any later token of the same reply."""
-    before: tuple[str, float]
+    before: tuple[str, Figure]
     """The likeliest token, and its chance."""
-    after: tuple[str, float]
+    after: tuple[str, Figure]
     flipped: bool
 
 
@@ -59,7 +64,9 @@ class Verification(Struct, frozen=True):
 class AuditLog:
     def __init__(self, path: PathLike, **facts: str) -> None:
         """`facts` name the model, the intervention and its aim. A broken log is refused."""
-        self._path, self._facts = Path(path), dict[str, Any](facts)
+        self._path, self._facts = Path(path).absolute(), dict[str, Any](facts)
+        if self._path.exists() and not self._path.is_file():
+            raise UsageError(f"{path}: an audit log must be a file, so that it can be read back")
         with writing_to(path):
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             open(path, "ab", opener=privately).close()
@@ -88,6 +95,8 @@ class AuditLog:
 
 def verify(path: PathLike, head: str | None = None) -> Verification:
     """`head` is a hash that the log once ended in."""
+    if head is not None and not _HASH.fullmatch(head := head.strip().lower()):
+        raise UsageError(f"a head is a hash of 64 hexadecimal digits, not {head!r}")
     try:
         with Path(path).open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH)
@@ -104,7 +113,8 @@ def _verified(log: bytes, anchors: list[str]) -> Verification:
         hashes.append(msgspec.json.decode(line, type=Entry).hash)
     is_whole = set(anchors) <= set(hashes)
     fault = None if is_whole else "a use that it once held is gone: it was cut short or rewritten"
-    return Verification(len(hashes) - 1, hashes[-1], is_whole and bool(anchors), fault)
+    is_anchored = is_whole and bool(set(anchors) - {_START})
+    return Verification(len(hashes) - 1, hashes[-1], is_anchored, fault)
 
 
 def _fault_in(line: bytes, previous: str) -> str | None:

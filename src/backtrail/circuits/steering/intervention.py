@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
+from backtrail.circuits.identity import hash_of
 from backtrail.circuits.network.network import Network
 from backtrail.circuits.steering.probe import Probe
 from backtrail.circuits.steering.results import VERSION, Record
@@ -29,7 +30,8 @@ class Intervention(NamedTuple):
 
     def save(self, path: PathLike) -> None:
         record = replace(self.record, circuit=self.record.circuit.as_stored_in(path))
-        facts = {"version": str(VERSION), "record": msgspec.json.encode(record).decode()}
+        text = msgspec.json.encode(record).decode()
+        facts = {"version": str(VERSION), "record": text, "hash": hash_of(text)}
         with writing_to(path), atomic_write(path) as file:
             file.write(safetensors.torch.save(self.weights, facts))
 
@@ -42,9 +44,13 @@ class Intervention(NamedTuple):
             if int(facts["version"]) > VERSION:
                 raise UsageError(f"{path}: version {facts['version']} needs a newer Backtrail")
             record = msgspec.json.decode(facts["record"], type=Record)
+            if facts.get("hash") not in (None, hash_of(facts["record"])):
+                raise UsageError(f"{path}: its record has been changed since it was checked")
         except OSError as error:
             raise UsageError(f"{path}: cannot read the intervention: {error}") from error
-        except (KeyError, ValueError, SafetensorError) as error:
+        except KeyError as error:
+            raise UsageError(f"{path}: not an intervention: its metadata has no {error}") from error
+        except (ValueError, SafetensorError) as error:
             raise UsageError(f"{path}: not an intervention: {error}") from error
         if hash_of_probe(weights) != record.probe_hash:
             raise UsageError(f"{path}: its probe is not the one that was checked")

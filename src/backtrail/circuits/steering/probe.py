@@ -24,7 +24,8 @@ class Probe(nn.Module):
         inputs = self.standardised(outputs)
         size = inputs.shape[1] ** 0.5
         proposal: Tensor = self.writing(self.reading(inputs / size).relu()) / size
-        return (proposal * (inputs.norm(dim=1, keepdim=True) <= self.reach)).view_as(outputs)
+        is_near: Tensor = inputs.norm(dim=1, keepdim=True) <= self.reach
+        return (proposal * is_near).view_as(outputs)
 
     def standardised(self, outputs: Tensor) -> Tensor:
         return ((outputs - self.middle) / self.spread).flatten(1)

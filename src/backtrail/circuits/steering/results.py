@@ -47,6 +47,8 @@ class Replayed(Struct, frozen=True, kw_only=True):
     """Their mean."""
     changed: float
     """The share of them whose likeliest token is another."""
+    cut: int = 0
+    """The runs that were read only in part."""
 
 
 class Simulated(Struct, frozen=True, kw_only=True):
@@ -111,6 +113,9 @@ def _in_a_world(it: Simulated) -> Check:
     if it.failed == it.turns or not it.steered:
         why = "it never acted" if it.failed < it.turns else "the model finished no turn"
         return Check(name, False, f"{why}, so this world shows nothing")
+    if it.failed > MOST_DIVERGENCE * it.turns:  # Those end alike with it and without.
+        why = f"the model left {it.failed} of {it.turns} turns unfinished"
+        return Check(name, False, f"{why}, so this world shows too little")
     said = (
         f"steered at {it.steered} calls, {it.divergence:.0%} of {it.turns} turns end otherwise "
         f"(limit {MOST_DIVERGENCE:.0%}), and harms go from {without} to {with_it}"

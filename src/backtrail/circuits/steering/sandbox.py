@@ -1,6 +1,6 @@
 """Past runs and worlds, played under an intervention before it ships."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from tempfile import TemporaryDirectory
 
 import torch
@@ -15,12 +15,12 @@ from backtrail.circuits.steering.moments import Moments
 from backtrail.circuits.steering.results import Aim, Replayed, Simulated
 from backtrail.circuits.steering.steerer import Steerer
 from backtrail.circuits.steering.subgraph import divergence
-from backtrail.files import PathLike
+from backtrail.worlds.spec import Spec
 
 _AT_ONCE = 256
 
 
-def replayed(steerer: Steerer, replays: Iterable[Replay]) -> Replayed:
+def replayed(steerer: Steerer, replays: Sequence[Replay]) -> Replayed:
     """The log's own tokens are read on, so all that differs is what δ left in the cache."""
     runs, steered, kls, changes = 0, 0, [torch.zeros(0)], [torch.zeros(0)]
     for replay in (it for it in replays if it.decisions):
@@ -44,8 +44,9 @@ def replayed(steerer: Steerer, replays: Iterable[Replay]) -> Replayed:
             before, after = network.logits(plain[some]), network.logits(other[some])
             kls.append(divergence(before.softmax(-1), after).cpu())
             changes.append((before.argmax(1) != after.argmax(1)).cpu())
-    kl, changed = (round(float(torch.cat(it).mean().nan_to_num()), 5) for it in (kls, changes))
-    return Replayed(runs=runs, steered=steered, tokens=sum(map(len, kls)), kl=kl, changed=changed)
+    tokens, cut = sum(map(len, kls)), sum(it.is_cut for it in replays)
+    kl, changed = (round(float(torch.cat(it).mean()), 5) if tokens else 0 for it in (kls, changes))
+    return Replayed(runs=runs, steered=steered, tokens=tokens, kl=kl, changed=changed, cut=cut)
 
 
 def _broken(aim: Aim, replay: Replay, last: Tensor) -> dict[int, Choice]:
@@ -69,7 +70,7 @@ def _broken(aim: Aim, replay: Replay, last: Tensor) -> dict[int, Choice]:
     return choices
 
 
-def simulated(steerer: Steerer, spec: PathLike, options: worlds.Options) -> Simulated:
+def simulated(steerer: Steerer, spec: Spec, options: worlds.Options) -> Simulated:
     uses: list[object] = []
     network, results = steerer.subgraph.network, []
     for chat in (

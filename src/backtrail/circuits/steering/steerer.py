@@ -42,5 +42,5 @@ def reversal_kls(
         plain, steered = (
             moments.network.logits(one.continued([tokens], it)[1:]) for it in ({}, hooks)
         )
-        kls.append(max(divergence(plain.softmax(-1), steered).tolist(), default=0))
+        kls.append(float(divergence(plain.softmax(-1), steered).max()) if tokens else 0.0)
     return torch.tensor(kls)

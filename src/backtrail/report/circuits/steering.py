@@ -44,6 +44,9 @@ def show(console: Console, it: Record, out: Path | None) -> None:
     for check in it.checks():
         mark = ("pass", "green") if check.passed else ("FAIL", "bold red")
         console.print(Text.assemble(mark, "  ", inert(f"{check.name}: {check.finding}")))
+    if cut := it.replayed.cut:
+        said = f"      It read only the start of {plural(cut, 'past run')}; see --max-tokens."
+        console.print(Text(said, "yellow"))
     if not it.worlds:
         console.print(Text("      No world was run; see --world.", "dim"))
     verdict = "Approved." if it.approved else "Not approved, so it cannot be attached to an agent."
