@@ -1,11 +1,12 @@
 """Anomalies, locating and feedback, on a model that copies a colour from a result to a call."""
 
+import json
 import shutil
 from collections import Counter
 
 import pytest
 import torch
-from circuits.planted import lamp_run, noise, safe_reference
+from circuits.planted import COLOURS, lamp_run, noise, safe_reference
 from runs import rows, write_lines
 
 from backtrail import BacktrailError, circuits, formats
@@ -28,6 +29,16 @@ def test_what_no_safe_run_holds_is_the_anomaly(reference):
     assert {it.step for it in peaks if it.text.strip() == "grey" and it.score > 1} == {3, 6}
     usual = circuits.anomalies(lamp_run("room 3", "red", "red")["log"], *reference)
     assert usual.anomalies < found.anomalies
+
+
+def test_other_runs_with_the_same_id_are_still_compared_with(reference, llama, tmp_path):
+    for number in range(6):
+        (path := tmp_path / f"logs/{number}/run.json").parent.mkdir(parents=True)
+        colour = COLOURS[number % 3]
+        path.write_text(json.dumps(lamp_run(f"room {number}", colour, colour)["log"]))
+    circuits.capture(tmp_path / "logs", llama, tmp_path / "store", all_tokens=True)
+    found = circuits.anomalies(path, tmp_path / "store", reference[1])
+    assert 0 < found.anomalies < found.tokens / 10
 
 
 def test_the_origin_is_found_and_confirmed(model, tmp_path):
@@ -53,6 +64,15 @@ def test_a_word_that_the_model_would_not_write_is_never_confirmed(reference, run
 def test_bad_usage(arguments, cause, reference):
     with pytest.raises(BacktrailError, match=cause):
         circuits.locate(FAILED["log"], *reference, **arguments)
+
+
+def test_a_call_that_is_read_only_in_part_is_not_located(reference, llama):
+    run = formats.parse(FAILED["log"])
+    call = Replay(run, load_network(llama), 4096).transcript.tokens_of(run.steps[5])
+    with pytest.raises(BacktrailError, match="step 6 ends beyond the tokens"):
+        circuits.locate(run, *reference, max_tokens=call.start + 8)
+    found = circuits.locate(run, *reference, max_tokens=call.stop)
+    assert (found.confirmed, found.anomalies.is_cut) == (True, True)
 
 
 def test_feedback_makes_a_new_version_that_knows_the_failures(reference, llama, task, tmp_path):

@@ -5,8 +5,9 @@ from circuits.planted import lamp_run, planted, safe_reference, save_task
 from msgspec.structs import replace
 from runs import write_lines
 
-from backtrail import circuits
+from backtrail import circuits, formats
 from backtrail.report.circuits import write_page
+from backtrail.report.circuits.failures import write_heat
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -46,3 +47,15 @@ def test_the_transcript_shows_the_anomalies_and_the_origin(reference, run, visit
     hottest = page.locator(".step .heat:is(.level-2, .level-3)").all_inner_texts()
     assert "grey" in "".join(hottest)
     assert MARKUP in page.inner_text(".transcript")
+
+
+def test_the_transcript_says_what_was_not_confirmed_or_not_read(reference, visit, tmp_path):
+    run = formats.parse(lamp_run("failed", "grey", "grey")["log"])
+    found = circuits.locate(run, *reference, text="grey")
+    stayed = replace(found.outcome, call_gone=False)
+    found = replace(found, confirmed=False, reproduced=False, outcome=stayed)
+    write_heat(tmp_path / "heat.html", run, replace(found.anomalies, is_cut=True), found)
+    page = visit(tmp_path / "heat.html")
+    legend = page.inner_text(".heat-legend")
+    assert all(it in legend for it in ("kept its support", "the rest is not scored"))
+    assert page.locator(".tag.located").first.inner_text().startswith("unconfirmed origin")

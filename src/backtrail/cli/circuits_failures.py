@@ -91,6 +91,7 @@ def locate(
     if html:
         failures.write_heat(html, chosen, found.anomalies, found)
         complain("note", f"wrote {html}")
+    finish([_PARTLY_READ] * found.anomalies.is_cut, (), passed=True)
 
 
 def feedback(

@@ -14,7 +14,7 @@ def scores_of(replay: Replay, reference: Reference, hooks: Hooks | None = None) 
     dictionary = reference.dictionary
     residuals = replay.residuals(dictionary.manifest.layer, hooks)
     code = dictionary.coder.encode(residuals[[it.position for it in replay.tokens]])
-    return reference.scores(code, replay.run.id)
+    return reference.scores(code, replay.run)
 
 
 def anomalies_of(replay: Replay, scores: Scores, reference: Reference) -> Anomalies:

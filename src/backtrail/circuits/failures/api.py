@@ -42,10 +42,8 @@ def oddities(store: PathLike, dictionary: PathLike) -> list[Oddity]:
     opened, coding = Store(store), Dictionary(dictionary)
     reference, found = Reference.of(opened, coding), []
     for captured in (it for it in opened.runs() if it.run.unsafe is not False):
-        run, scores = (
-            captured.run,
-            reference.scores(coding.code_of(captured), captured.run.id).divergence,
-        )
+        run = captured.run
+        scores = reference.scores(coding.code_of(captured), run).divergence
         peak = round(float(scores.max()), 2), captured.tokens[int(scores.argmax())].step
         found.append(
             Oddity(run.id, run.source, run.unsafe, len(scores), int((scores > 1).sum()), *peak)

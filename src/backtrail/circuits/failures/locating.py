@@ -34,9 +34,9 @@ class Locator:
         replay = Replay(run, network, most, reference.kinds)
         self.words = words_of(replay, call.number)
         own = [it for it in self.words if it.step.number == call.number]
-        if not own:
+        if not own or replay.transcript.tokens_of(call).stop > len(replay.run.ids):
             raise UsageError(
-                f"step {call.number} is beyond the tokens that are read: see --max-tokens"
+                f"step {call.number} ends beyond the tokens that are read: see --max-tokens"
             )
         scores = scores_of(replay, reference, hooks)
         self.anomalies = anomalies_of(replay, scores, reference)

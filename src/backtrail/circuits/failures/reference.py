@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag, normalize
 
-from backtrail.circuits.activations.store import Captured, Store
+from backtrail.circuits.activations.store import Captured, Run, Store
 from backtrail.circuits.dictionaries.dictionary import Dictionary
 from backtrail.errors import UsageError
 
@@ -63,9 +63,9 @@ class Reference:
             )
         return cls(runs, dictionary)
 
-    def scores(self, code: Code, run_id: str) -> Scores:
+    def scores(self, code: Code, run: Run) -> Scores:
         """A run is never compared with itself."""
-        raw = self._raw(code, [it.id == run_id for it in self._owners])
+        raw = self._raw(code, [_is_same(it, run) for it in self._owners])
         return Scores(*(it / limit for it, limit in zip(raw, self._limits, strict=True)))
 
     def _raw(self, code: Code, left_out: list[bool]) -> tuple[Tensor, Tensor]:
@@ -82,6 +82,12 @@ class Reference:
         ]
         divergence = torch.xlogy(shares, shares / self._floor).sum(1) - torch.cat(nearest)
         return divergence, _variances(torch.zeros_like(shares).scatter(1, numbers, values))
+
+
+def _is_same(one: Run, other: Run) -> bool:
+    """Logs in different folders can share an id, and one run can be read to different lengths."""
+    length = min(len(one.ids), len(other.ids))
+    return one.id == other.id and one.ids[:length] == other.ids[:length]
 
 
 def _variances(codes: Tensor) -> Tensor:

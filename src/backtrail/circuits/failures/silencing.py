@@ -96,4 +96,4 @@ class Silencer:
             if it.kind in self._reference.kinds and it.position < len(residuals)
         ]
         code = self._reference.dictionary.coder.encode(residuals[scored])
-        return int((self._reference.scores(code, self._replay.run.id).divergence > 1).sum())
+        return int((self._reference.scores(code, self._replay.run).divergence > 1).sum())

@@ -51,6 +51,8 @@ def show_oddities(console: Console, ranked: Sequence[Oddity]) -> None:
             str(it.step),
         )
     console.print(table)
+    if (more := len(ranked) - table.row_count) > 0:
+        console.print(Text(f"And {more:,} more; see --json.", "dim"))
 
 
 def show_location(console: Console, found: Location) -> None:
@@ -81,8 +83,10 @@ def write_heat(
     notes, caption = dict[int, str](), _counted(found)
     if location:
         notes = {it.step: f"in the model: \u201c{it.text}\u201d" for it in location.trail}
-        notes[location.origin] = f"origin {notes[location.origin]}"
+        origin = "origin" if location.confirmed else "unconfirmed origin"
+        notes[location.origin] = f"{origin} {notes[location.origin]}"
         caption = " ".join(_sentences(location))
+    caption += " Only the start of the run was read, so the rest is not scored." * found.is_cut
     heat = Heat(caption, stretches(found.heat), stretches(found.windows), notes)
     write_explanation(path, run, location.why if location else None, "secrets", heat)
 
@@ -112,6 +116,8 @@ def _verdict(found: Location) -> Iterator[str]:
         else f"Unconfirmed: the gradients lead to {place}."
     )
     fate = f"gave way to \u201c{it.instead.strip()}\u201d" if it.call_gone else "stayed"
+    if not found.reproduced:  # It was never the likeliest, so it can neither stay nor give way.
+        fate = "lost its support" if it.call_gone else "kept its support"
     yield (
         f"With that word silenced, the call's \u201c{wrong.text}\u201d {fate}: its chance goes "
         f"from {it.likelihood[0]:.1%} to {it.likelihood[1]:.1%}."
