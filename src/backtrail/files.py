@@ -126,7 +126,7 @@ def read_text(path: Path, name: str) -> str:
 def read_toml(path: Path, name: str) -> dict[str, Any]:
     """With `rtoml`, since `tomllib` would take a tenth of a hook's time over the engine's files."""
     try:
-        return rtoml.loads(read_text(path, name))
+        return rtoml.loads(read_text(path, name).replace("\r\n", "\n"))
     except ValueError as error:
         raise UsageError(f"{path}: not valid TOML: {error}") from error
 

@@ -81,6 +81,18 @@ def test_capturing_again_adds_only_what_is_new(llama, store, run, tmp_path):
     assert "broken.jsonl" in said
 
 
+def test_a_run_that_is_read_further_replaces_its_start(llama, tmp_path):
+    logs, folder = logs_in(tmp_path, 2), tmp_path / "store"
+    cut = circuits.capture(logs, llama, folder, max_tokens=60)
+    whole = circuits.capture(logs, llama, folder)
+    assert (cut.cut, whole.runs, whole.tokens > cut.tokens > 0) == (2, 2, True)
+    assert circuits.capture(logs, llama, folder, max_tokens=60).known == 2
+    stored = list(Store(folder).runs())
+    assert (len(stored), sum(len(it.tokens) for it in stored)) == (2, whole.tokens)
+    with pytest.raises(BacktrailError, match="own tokens alone"):
+        circuits.capture(logs, llama, folder, all_tokens=True)
+
+
 def test_an_interrupted_capture_leaves_no_token_twice(llama, tmp_path):
     logs, folder = logs_in(tmp_path, 1), tmp_path / "store"
     done = circuits.capture(logs, llama, folder)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from backtrail.circuits.activations.replaying import EVERY, OWN, Replay, Replayer, kinds_in
+from backtrail.circuits.activations.replaying import EVERY, Replay, Replayer, kinds_in
 from backtrail.circuits.activations.store import Store, appending
 from backtrail.circuits.arguments import Paths, at_least, listed
 from backtrail.circuits.circuit import Circuit
@@ -106,7 +106,9 @@ def capture(
     at_least(2, max_tokens=max_tokens)
     network = load_network(model, device)
     with appending(store, network.identity, layer) as opened:
-        replayer = Replayer(network, max_tokens, EVERY if all_tokens else OWN)
+        if all_tokens and opened.kinds() and kinds_in(opened) != EVERY:
+            raise UsageError(f"{store} holds the agent's own tokens alone: name a new store")
+        replayer = Replayer(network, max_tokens, EVERY if all_tokens else kinds_in(opened))
         return replayer.into(opened, replayer.replays(listed(logs), [opened.folder]), progress)
 
 
@@ -130,4 +132,4 @@ def similar(
     position = next((at for at, it in replay.decisions.items() if it.step == call.number), None)
     if position is None:
         raise UsageError(f"step {call.number} is beyond the tokens that are read: see --max-tokens")
-    return opened.nearest(replay.residuals(opened.manifest.layer)[position], count, replay.run.key)
+    return opened.nearest(replay.residuals(opened.manifest.layer)[position], count, replay.run)

@@ -1,9 +1,12 @@
 """Activations in LanceDB: a table of runs, one of tokens, and one of decisions to search."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from itertools import starmap
+from operator import eq
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -76,14 +79,27 @@ class Store:
                 database.create_table(name, schema=schema, exist_ok=True)
                 for name, schema in _schemas(self.manifest.model.width).items()
             )
-            self._keys = set(self._runs.to_arrow()["key"].to_pylist())
+            held = [msgspec.convert(it, Run) for it in self._runs.to_arrow().to_pylist()]
+        self._held: dict[str, dict[str, Run]] = defaultdict(dict)
+        for run in held:
+            self._held[run.id][run.key] = run
+
+    def reading_of(self, run: Run) -> Run | None:
+        """The same run as it is stored, which may have been read further or less far."""
+        pairs = ((it, zip(it.ids, run.ids, strict=False)) for it in self._held[run.id].values())
+        return next((it for it, tokens in pairs if all(starmap(eq, tokens))), None)
 
     def holds(self, run: Run) -> bool:
-        return run.key in self._keys
+        stored = self.reading_of(run)
+        return stored is not None and len(stored.ids) >= len(run.ids)
 
     def add(self, captured: Captured, decisions: dict[int, Decision]) -> None:
-        """`decisions` are by position. A run counts once its own row is there, so that is last."""
+        """`decisions` are by position. A run counts once its own row is there, so that is last.
+
+        It takes the place of a shorter reading.
+        """
         run, tokens, vectors, code = captured
+        shorter = self.reading_of(run)
         key, rows = {"key": run.key}, {it.position: at for at, it in enumerate(tokens)}
         chosen = [rows[it] for it in decisions]
         facts = [key | it._asdict() for it in tokens]
@@ -93,7 +109,13 @@ class Store:
         facts = [key | msgspec.structs.asdict(it) for it in decisions.values()]
         self._append(self._decisions, facts, vectors[chosen])
         self._runs.add([key | msgspec.structs.asdict(run)])
-        self._keys.add(run.key)
+        self._held[run.id][run.key] = run
+        if shorter:
+            if shorter.unsafe:
+                self.mark_failed([run.key])
+            self._runs.delete(_among([shorter.key]))
+            del self._held[run.id][shorter.key]
+            self.forget_unfinished()
 
     def runs(self) -> Iterator[Captured]:
         with _reading(self.folder):
@@ -113,11 +135,11 @@ class Store:
                 code = values.float(), numbers.long()
             yield Captured(run, [tokens[it] for it in own], vectors[own], code)
 
-    def nearest(self, vector: Tensor, count: int, apart_from: str) -> list[Neighbour]:
-        """`apart_from` is a run's key."""
+    def nearest(self, vector: Tensor, count: int, apart_from: Run) -> list[Neighbour]:
+        own = self.reading_of(apart_from) or apart_from
         query = self._decisions.search(_stored(vector)).distance_type("cosine")
         with _reading(self.folder):
-            rows = query.where(f"NOT {_among([apart_from])}").limit(count).to_list()
+            rows = query.where(f"NOT {_among([own.key])}").limit(count).to_list()
         return [
             msgspec.convert(it | {"similarity": round(1 - it["_distance"], 4)}, Neighbour)
             for it in rows
@@ -140,8 +162,9 @@ class Store:
                     table.optimize(cleanup_older_than=timedelta(0))
 
     def forget_unfinished(self) -> None:
+        keys = {key for each in self._held.values() for key in each}
         for table in self._tokens, self._decisions:
-            if unfinished := _distinct(table, "key") - self._keys:
+            if unfinished := _distinct(table, "key") - keys:
                 table.delete(_among(unfinished))
 
     def _append(self, table: Any, rows: Sequence[dict[str, Any]], vectors: Tensor) -> None:

@@ -90,7 +90,8 @@ def feedback(
     if not (replays := [it for it in replayer.replays(listed(logs), [store]) if it.tokens]):
         raise UsageError(next(iter(replayer.errors), "found nothing that an agent wrote"))
     with appending(store, network.identity, None) as opened:
-        capture, failed = replayer.into(opened, replays, progress), {it.run.key for it in replays}
+        capture = replayer.into(opened, replays, progress)
+        failed = {(opened.reading_of(it.run) or it.run).key for it in replays}
         opened.mark_failed(failed)
         new, gain = updated(
             old, opened, failed, Path(out), network, epochs=epochs, seed=seed, progress=progress

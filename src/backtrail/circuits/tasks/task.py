@@ -101,7 +101,6 @@ def load_task(source: TaskSource) -> Task:
     path = DATA / f"{source}.toml" if source in BUILT_IN else Path(source)
     if not path.exists():
         raise UsageError(f"{source}: a task is {', '.join(BUILT_IN)}, or a file that exists")
-    # `read_toml` would keep Windows' line ends in a prompt, and the model would read them.
     decode = msgspec.toml.decode if path.suffix.lower() == ".toml" else msgspec.json.decode
     try:
         fields = decode(read_text(path, "task"), type=dict)
