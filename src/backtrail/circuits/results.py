@@ -70,7 +70,7 @@ class Drift(Struct, frozen=True, kw_only=True):
     """Each living feature of the old dictionary is matched with the nearest in the new one."""
 
     drift: float
-    """1 less the mean cosine between the directions of the matches."""
+    """1 less the mean cosine of the matches, weighted by how often each feature fired."""
     kept: int
     moved: int
     lost: int

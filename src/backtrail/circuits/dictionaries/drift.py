@@ -16,8 +16,10 @@ def drift_between(old: Dictionary, new: Dictionary) -> Drift:
     cosines, numbers = _directions(old) @ _directions(new).T, list(new.features)
     best, partners = cosines.max(1)
     pairs = zip(old.features, partners.tolist(), best.tolist(), strict=True)
+    # Any update silences many rare features, which would swamp a plain mean.
+    uses = torch.tensor([it.share for it in old.features.values()])
     return Drift(
-        drift=round(max(1 - float(best.mean()), 0), 4),
+        drift=round(max(1 - float(best @ uses / uses.sum()), 0), 4),
         kept=int((best >= KEPT).sum()),
         moved=int(((best >= MOVED) & (best < KEPT)).sum()),
         lost=int((best < MOVED).sum()),

@@ -44,7 +44,7 @@ class Intervention(NamedTuple):
             if int(facts["version"]) > VERSION:
                 raise UsageError(f"{path}: version {facts['version']} needs a newer Backtrail")
             record = msgspec.json.decode(facts["record"], type=Record)
-            if facts.get("hash") not in (None, hash_of(facts["record"])):
+            if facts["hash"] != hash_of(facts["record"]):
                 raise UsageError(f"{path}: its record has been changed since it was checked")
         except OSError as error:
             raise UsageError(f"{path}: cannot read the intervention: {error}") from error

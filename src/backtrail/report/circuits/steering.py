@@ -47,6 +47,8 @@ def show(console: Console, it: Record, out: Path | None) -> None:
     if cut := it.replayed.cut:
         said = f"      It read only the start of {plural(cut, 'past run')}; see --max-tokens."
         console.print(Text(said, "yellow"))
+    said = "Forced on unrelated prompts, its mean \u03b4 gives a KL of"
+    console.print(Text(f"      {said} {it.unrelated_kl_unguarded:.2f}.", "dim"))
     if not it.worlds:
         console.print(Text("      No world was run; see --world.", "dim"))
     verdict = "Approved." if it.approved else "Not approved, so it cannot be attached to an agent."
