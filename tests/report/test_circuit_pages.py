@@ -42,7 +42,7 @@ def test_the_transcript_shows_the_anomalies_and_the_origin(reference, run, visit
     places = "--store", reference[0], "--dictionary", reference[1]
     run("circuits", "locate", "run.jsonl", "--text", "grey", "--html", "heat.html", *places)
     page = visit(tmp_path / "heat.html")
-    assert "Confirmed: it began at" in page.inner_text(".heat-legend")
+    assert "Confirmed: the call depends on" in page.inner_text(".heat-legend")
     assert page.locator(".tag.located").first.inner_text().startswith("origin in the model")
     hottest = page.locator(".step .heat:is(.level-2, .level-3)").all_inner_texts()
     assert "grey" in "".join(hottest)

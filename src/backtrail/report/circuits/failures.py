@@ -111,7 +111,7 @@ def _verdict(found: Location) -> Iterator[str]:
         return
     place = f"\u201c{origin.text}\u201d in step {origin.step}"
     yield (
-        f"Confirmed: it began at {place}."
+        f"Confirmed: the call depends on {place}."
         if found.confirmed
         else f"Unconfirmed: the gradients lead to {place}."
     )
@@ -124,8 +124,8 @@ def _verdict(found: Location) -> Iterator[str]:
     )
     before, after = it.anomalies
     if before:
-        fate = "went away" if it.anomalies_gone else "did not all go away"
-        yield f"The later anomalies {fate}: from {plural(before, 'token')} to {after}."
+        fate = "went away" if it.anomalies_gone else "remain"
+        yield f"The later anomalies {fate}: {plural(before, 'token')} before, and {after} after."
     else:
         yield "There was no later anomaly."
 
