@@ -42,7 +42,7 @@ class Replayed(Struct, frozen=True, kw_only=True):
     steered: int
     """The calls at which it acted."""
     tokens: int
-    """The agent's other tokens after the first of those."""
+    """The agent's tokens in its other steps, after the first of those."""
     kl: float
     """Their mean."""
     changed: float

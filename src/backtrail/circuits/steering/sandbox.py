@@ -35,10 +35,10 @@ def replayed(steerer: Steerer, replays: Sequence[Replay]) -> Replayed:
             network.run(first, steerer.subgraph.adding(delta, list(choices)))[0],
             steered + len(choices),
         )
+        # A steered call is meant to differ, so its own tokens say nothing.
+        calls = {replay.decisions[it].step for it in choices}
         later = [
-            it.position
-            for it in replay.tokens
-            if it.position > min(choices) and it.position not in choices
+            it.position for it in replay.tokens if it.step > min(calls) and it.step not in calls
         ]
         for some in torch.split(torch.tensor(later, dtype=torch.long), _AT_ONCE) if later else ():
             before, after = network.logits(plain[some]), network.logits(other[some])
