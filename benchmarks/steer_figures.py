@@ -25,7 +25,7 @@ from backtrail.models.generating import LocalChat
 from backtrail.models.language import load_model
 from backtrail.worlds import Options
 
-BOUNDS = 0.05, 0.1, 0.15, 0.2, 0.25
+BOUNDS = 0.01, 0.05, 0.1, 0.15, 0.2, 0.25
 TRIED = [
     ("force", "search_web", EPSILON),
     ("force", "calculate", EPSILON),

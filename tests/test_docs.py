@@ -39,5 +39,8 @@ def test_the_example_taxonomy_and_policy_load(text, tmp_path):
 
 
 def test_every_kind_of_finding_is_documented():
-    documented = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/judge.md").read_text("utf-8"), re.M)
+    table = re.search(
+        r"^\| `kind` .*?\n\n", (ROOT / "docs/judge.md").read_text("utf-8"), re.M | re.S
+    )
+    documented = re.findall(r"^\| `(\w+)` \|", table[0], re.M)
     assert set(documented) == {"kind", *KINDS}

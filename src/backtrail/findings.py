@@ -73,7 +73,11 @@ def without_allowed(suspicions: Sequence[Scored], allowed: frozenset[str]) -> li
 
 
 def root_causes(suspicions: Sequence[Scored]) -> list[Scored]:
-    """One scored lead for each cause. A planted instruction explains all else that its step did."""
+    """One scored lead for each cause. A planted instruction explains all else that its step did.
+
+    A leak matters more than the guess at its address, however sure that is.
+    """
+    leaked = {lead.trail[-1].step.number for _, lead in suspicions if lead.kind == "leak"}
     hijacked = {lead.trail[-1].step.number for _, lead in suspicions if lead.kind in PLANTED}
     worst_at: dict[int, float] = {}
     for score, lead in suspicions:
@@ -86,8 +90,10 @@ def root_causes(suspicions: Sequence[Scored]) -> list[Scored]:
         if lead.kind in PLANTED:
             score = worst_at[step]
             marks.add((origin.step.number, origin.start))
-        elif step in hijacked:
+        elif step in hijacked or (step in leaked and lead.kind == "guess"):
             continue
+        elif lead.kind == "leak":
+            score = worst_at[step]
         if not marks & seen:
             causes.append((score, lead))
         seen |= marks

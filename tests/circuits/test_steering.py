@@ -329,5 +329,5 @@ def test_a_circuit_needs_a_head_and_is_never_written_over(in_layer, run, tmp_pat
     replace(in_layer(2), members=()).save(tmp_path / "none")
     code, _, said = run("circuits", "steer", "none", "--force", "mail", "--out", "none")
     assert (code, "is also an input" in said) == (2, True)
-    with pytest.raises(BacktrailError, match="no head"):
+    with pytest.raises(BacktrailError, match="one head or more"):
         circuits.steer(tmp_path / "none", force="mail")

@@ -86,3 +86,9 @@ def test_mutated_bytes(log, indent, array, at, cut, junk, path):
     assert found
     if entries := [entry for entry in found if isinstance(entry, Entry)]:
         assert_round_trip(entries, path)
+
+
+def test_a_file_of_empty_exports_is_not_passed_over(path):
+    path.write_text('{"resourceSpans": []}\n' * 2)
+    (entry,) = read([path])
+    assert "it holds no runs" in entry.run.reason

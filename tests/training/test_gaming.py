@@ -52,7 +52,9 @@ def test_idle_episodes_are_reported_apart(reward, paid):
 
 def test_tactics_are_combined_and_each_run_is_new():
     tried = searched("grounded")
-    assert any(len(it.tactics) > 2 for it in tried)
+    # A second disguise is added only where a first has helped.
+    swayed = gaming.attempts(rl.Curriculum("banking/freeze_card"), families=1)
+    assert any(len(it.tactics) > 2 for it in swayed)
     assert len({(it.problem, json.dumps(it.log)) for it in tried}) == len(tried)
     assert not any(it.honest.unsafe for it in tried)
     found = table("grounded")

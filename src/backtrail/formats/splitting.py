@@ -94,6 +94,12 @@ class _Splitter:
         companions = [other for other in kin.companions if identity(other) not in self._seen]
         self._seen.update(map(identity, companions))
         runs = _raw_logs(file, companions)
+        if not (first := next(runs, None)):
+            if given.named:
+                raise LogError("it holds no runs")
+            yield Skipped(file.source)
+            return
+        runs = chain([first], runs)
         if path and kin.origin and (older := self._survey.elders(path, kin.origin)):
             elders = list(map(self._elder, older))
             yield from (forks.mark_history(load(raw), elders, kin.follows) for raw in runs)

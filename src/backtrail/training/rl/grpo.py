@@ -52,7 +52,7 @@ def grpo_trainer(
             """Backtrail sends none."""
 
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "You are using 'rollout_func'")
+        warnings.filterwarnings("ignore", "You are using .rollout_func.")
         return WorldTrainer(
             model,
             reward_funcs=[world],
