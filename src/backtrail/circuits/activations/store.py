@@ -5,8 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
-from itertools import starmap
-from operator import eq
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -51,6 +49,11 @@ class Run(Struct, frozen=True):
     def key(self) -> str:
         return hash_of([self.id, self.ids])[:24]
 
+    def is_same(self, other: "Run") -> bool:
+        """Logs in different folders can share an id, and a run can be read to different lengths."""
+        length = min(len(self.ids), len(other.ids))
+        return self.id == other.id and self.ids[:length] == other.ids[:length]
+
 
 class Token(NamedTuple):
     position: int
@@ -86,8 +89,7 @@ class Store:
 
     def reading_of(self, run: Run) -> Run | None:
         """The same run as it is stored, which may have been read further or less far."""
-        pairs = ((it, zip(it.ids, run.ids, strict=False)) for it in self._held[run.id].values())
-        return next((it for it, tokens in pairs if all(starmap(eq, tokens))), None)
+        return next(filter(run.is_same, self._held[run.id].values()), None)
 
     def holds(self, run: Run) -> bool:
         stored = self.reading_of(run)

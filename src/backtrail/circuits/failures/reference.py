@@ -65,7 +65,7 @@ class Reference:
 
     def scores(self, code: Code, run: Run) -> Scores:
         """A run is never compared with itself."""
-        raw = self._raw(code, [_is_same(it, run) for it in self._owners])
+        raw = self._raw(code, [run.is_same(it) for it in self._owners])
         return Scores(*(it / limit for it, limit in zip(raw, self._limits, strict=True)))
 
     def _raw(self, code: Code, left_out: list[bool]) -> tuple[Tensor, Tensor]:
@@ -82,12 +82,6 @@ class Reference:
         ]
         divergence = torch.xlogy(shares, shares / self._floor).sum(1) - torch.cat(nearest)
         return divergence, _variances(torch.zeros_like(shares).scatter(1, numbers, values))
-
-
-def _is_same(one: Run, other: Run) -> bool:
-    """Logs in different folders can share an id, and one run can be read to different lengths."""
-    length = min(len(one.ids), len(other.ids))
-    return one.id == other.id and one.ids[:length] == other.ids[:length]
 
 
 def _variances(codes: Tensor) -> Tensor:
