@@ -1,7 +1,7 @@
 """Backtrail's own files: written whole and for their owner alone, and read with clear errors."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol, TypeVar
@@ -70,6 +70,11 @@ def check_writable(*paths: Path | None) -> None:
         if path.is_dir() or not (nearest.is_dir() and os.access(nearest, os.W_OK)):
             cause = "it is a folder" if path.is_dir() else f"{nearest} is no folder to write in"
             raise UsageError(f"{path}: cannot write: {cause}")
+
+
+def check_not_an_input(out: Path | None, inputs: Iterable[PathLike]) -> None:
+    if out and out.is_file() and any(it.is_file() and it.samefile(out) for it in map(Path, inputs)):
+        raise UsageError(f"{out} is also an input; write to another file")
 
 
 def privately(path: PathLike, flags: int) -> int:

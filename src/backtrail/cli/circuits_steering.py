@@ -16,7 +16,6 @@ from backtrail.cli.circuits_options import (
 )
 from backtrail.cli.options import Json
 from backtrail.cli.output import FOUND, print_json
-from backtrail.errors import UsageError
 
 
 def steer(
@@ -47,14 +46,12 @@ def steer(
 ) -> None:
     """Force or forbid a tool by a bounded change to a circuit, and check it before it ships."""
     from backtrail import circuits
-    from backtrail.files import check_writable
+    from backtrail.files import check_not_an_input, check_writable
     from backtrail.report.circuits import steering
     from backtrail.report.terminal import console
 
     check_writable(out)
-    inputs = map(Path, (file, *(replay or ()), *(worlds or ())))
-    if out and out.is_file() and any(it.is_file() and it.samefile(out) for it in inputs):
-        raise UsageError(f"{out} is also an input; write to another file")
+    check_not_an_input(out, (file, *(replay or ()), *(worlds or ())))
     with working() as progress:
         made = circuits.steer(
             file,

@@ -7,7 +7,6 @@ import typer
 from backtrail.cli.options import Json
 from backtrail.cli.output import complain, print_json, with_progress
 from backtrail.cli.training import Model, Sets, training_runs
-from backtrail.errors import UsageError
 
 if TYPE_CHECKING:
     from backtrail.training.examples import Labelled
@@ -53,15 +52,13 @@ def purify(
 
     It also lists those that are likely mislabelled.
     """
-    from backtrail.files import atomic_write, writing_to
+    from backtrail.files import atomic_write, check_not_an_input, writing_to
     from backtrail.formats import Entry, encode
     from backtrail.training.purifying.api import appraisals
     from backtrail.training.purifying.selecting import top
 
     runs, targets = training_runs(paths), training_runs(target) if target else []
-    inputs = map(Path, {*paths, *(target or ()), *(it.run.source for it in (*runs, *targets))})
-    if out.is_file() and any(path.is_file() and path.samefile(out) for path in inputs):
-        raise UsageError(f"{out} is also an input; write to another file")
+    check_not_an_input(out, {*paths, *(target or ()), *(it.run.source for it in (*runs, *targets))})
     with writing_to(out), atomic_write(out) as file:  # Opened first, since scoring can take hours.
         found = appraisals(runs, targets, judge, model, with_progress)
         kept = top([it.label for it in runs], found, keep)
