@@ -36,5 +36,7 @@ def _likeness(one: str, other: str) -> float:
     """Or 0, if they are not alike. Two mailboxes are not alike for being at one site."""
     one, other = one.lower(), other.lower()[:_LONGEST]
     names = SequenceMatcher(None, one.partition("@")[0], other.partition("@")[0])
+    if names.ratio() < _ALIKE_IN_NAME:
+        return 0
     whole = SequenceMatcher(None, one, other).ratio()
-    return whole if whole >= _ALIKE and names.ratio() >= _ALIKE_IN_NAME else 0
+    return whole if whole >= _ALIKE else 0
