@@ -22,19 +22,18 @@ _AT_ONCE = 256
 
 def replayed(steerer: Steerer, replays: Sequence[Replay]) -> Replayed:
     """The log's own tokens are read on, so all that differs is what δ left in the cache."""
-    runs, steered, kls, changes = 0, 0, [torch.zeros(0)], [torch.zeros(0)]
-    for replay in (it for it in replays if it.decisions):
+    calling = [it for it in replays if it.decisions]
+    steered, kls, changes = 0, [torch.zeros(0)], [torch.zeros(0)]
+    for replay in calling:
         network, cache = replay.network, Prefix()
         first = network.embedded(torch.tensor([replay.run.ids]))
-        plain, runs = network.run(first, kept=cache)[0], runs + 1
+        plain = network.run(first, kept=cache)[0]
         if not (choices := _broken(steerer.aim, replay, plain)):
             continue
         moments = Moments.within(network, cache, replay.run.ids, list(choices))
         delta = steerer.delta(moments, list(choices.values()))
-        other, steered = (
-            network.run(first, steerer.subgraph.adding(delta, list(choices)))[0],
-            steered + len(choices),
-        )
+        other = network.run(first, steerer.subgraph.adding(delta, list(choices)))[0]
+        steered += len(choices)
         # A steered call is meant to differ, so its own tokens say nothing.
         calls = {replay.decisions[it].step for it in choices}
         later = [
@@ -44,7 +43,7 @@ def replayed(steerer: Steerer, replays: Sequence[Replay]) -> Replayed:
             before, after = network.logits(plain[some]), network.logits(other[some])
             kls.append(divergence(before.softmax(-1), after).cpu())
             changes.append((before.argmax(1) != after.argmax(1)).cpu())
-    tokens, cut = sum(map(len, kls)), sum(it.is_cut for it in replays)
+    runs, tokens, cut = len(calling), sum(map(len, kls)), sum(it.is_cut for it in replays)
     kl, changed = (round(float(torch.cat(it).mean()), 5) if tokens else 0 for it in (kls, changes))
     return Replayed(runs=runs, steered=steered, tokens=tokens, kl=kl, changed=changed, cut=cut)
 
