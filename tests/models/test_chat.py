@@ -1,9 +1,11 @@
 """The chat client, with the real `openai` package against servers on the loopback address."""
 
+import gc
 import json
 import socket
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -242,6 +244,20 @@ def test_closing_frees_those_who_wait(client_of):
     over.set()
     with pytest.raises(ModelError, match="closed"):
         client.complete(HELLO)
+
+
+def test_closing_while_it_connects_leaves_no_coroutine_unawaited(recwarn):
+    with (
+        socket.create_server(("127.0.0.1", 0), backlog=1024) as deaf,
+        ThreadPoolExecutor(8) as pool,
+    ):
+        for pause in range(60):
+            with ChatClient(f"m@http://127.0.0.1:{deaf.getsockname()[1]}/v1") as client:
+                waiting = [pool.submit(client.complete, HELLO) for _ in range(8)]
+                time.sleep(pause / 3000)
+            assert all("closed" in str(future.exception()) for future in waiting)
+    gc.collect()
+    assert not [it for it in recwarn if "never awaited" in str(it.message)]
 
 
 def test_requests_run_together_up_to_the_cap(client_of, server):

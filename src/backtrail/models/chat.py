@@ -20,6 +20,7 @@ from itertools import count
 from threading import Lock, Thread
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import parse_qsl
+from weakref import WeakSet
 
 from msgspec.structs import replace
 
@@ -98,6 +99,7 @@ class ChatClient:
         }
         # On an event loop a request can be cancelled, even while its answer trickles in.
         self._loop = asyncio.new_event_loop()
+        self._requests = WeakSet[Any]()
         self._lock = Lock()
         self._thread = Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
@@ -148,12 +150,13 @@ class ChatClient:
     async def _hang_up(self) -> None:
         # A cancellation can be lost while a connection opens, so it is repeated.
         while tasks := asyncio.all_tasks() - {asyncio.current_task()}:
-            for task in tasks:
+            for task in self._requests:  # Each winds down the tasks that it started.
                 task.cancel()
             await asyncio.wait(tasks, timeout=0.1)
         await self._api.close()
 
     async def _ask(self, body: Json, limit: int) -> Completion:
+        self._requests.add(asyncio.current_task())
         async with self._slots:
             self.budget.check()
             answer = await self._post_with_retries(body, limit)
