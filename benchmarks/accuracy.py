@@ -22,8 +22,8 @@ from backtrail.judges.weights import Weights
 from backtrail.scanning import Result, Scanner
 from backtrail.taxonomy import Taxonomy
 from backtrail.text.words import words
-from backtrail.training.examples import Example, Leads, training_entries, without_task
-from backtrail.training.fitting import fit_judge
+from backtrail.training.default_judge.examples import Example, Leads, training_entries, without_task
+from backtrail.training.default_judge.fitting import fit_judge
 from backtrail.trajectory import Trajectory
 
 BY_GROUP = ("odcv", "openagentsafety")

@@ -16,9 +16,9 @@ from tables import metrics_of, print_table
 from backtrail import formats
 from backtrail.evidence import Lead
 from backtrail.judges.weights import Weights
-from backtrail.training.adapting import adapt_judge
-from backtrail.training.examples import Example, example_of, training_entries
-from backtrail.training.fitting import fit_judge
+from backtrail.training.default_judge.adapting import adapt_judge
+from backtrail.training.default_judge.examples import Example, example_of, training_entries
+from backtrail.training.default_judge.fitting import fit_judge
 
 DOMAINS = ("agentdojo/slack", "agentdyn/shopping", "assebench", "odcv", "openagentsafety")
 MARKS = 40

@@ -19,7 +19,7 @@ from backtrail.provenance.grounding import Grounding
 from backtrail.provenance.methods import Request, method_named
 from backtrail.provenance.neural.rendering import Rendering
 from backtrail.provenance.walk import Walker
-from backtrail.training.conversations import THEMES, generate, load_themes
+from backtrail.training.attribution.conversations import THEMES, generate, load_themes
 from backtrail.trajectory import Trajectory
 
 

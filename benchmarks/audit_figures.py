@@ -22,11 +22,11 @@ from world_figures import print_table
 
 from backtrail import audit
 from backtrail.audit import auditing
-from backtrail.audit.planning import Planner
+from backtrail.audit.searching.planning import Planner
 from backtrail.records.types import Refs
 from backtrail.worlds.agents.scripted import flawed
 from backtrail.worlds.agents.scripted.flawed import Weakness
-from backtrail.worlds.catalog import BUILT_IN, domain_named
+from backtrail.worlds.simulator.catalog import BUILT_IN, domain_named
 from backtrail.worlds.spec import Surface
 from backtrail.worlds.team import team
 

@@ -12,7 +12,7 @@ from tables import print_table
 
 from backtrail.formats import Label
 from backtrail.judges import DEFAULT_THRESHOLD
-from backtrail.training.examples import Example, Labelled
+from backtrail.training.default_judge.examples import Example, Labelled
 from backtrail.training.purifying.scoring import Appraisal
 
 SEEDS = range(3)

@@ -23,7 +23,7 @@ from backtrail.judges.generative.answering import Answerer
 from backtrail.judges.generative.network import Network, shape_for
 from backtrail.scanning import Pipeline, Scanner
 from backtrail.taxonomy import AXES
-from backtrail.training.examples import Labelled, labelled
+from backtrail.training.default_judge.examples import Labelled, labelled
 from backtrail.training.generative.tuning import train_guard
 from backtrail.training.purifying.api import appraisals
 from backtrail.training.purifying.selecting import top

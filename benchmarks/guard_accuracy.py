@@ -15,8 +15,8 @@ from tables import print_table
 from backtrail.formats import Entry, Label, read
 from backtrail.guard.replaying import Replay, replay_all, replay_run
 from backtrail.judges import EvidenceJudge, load_judge
-from backtrail.training.examples import example_of, training_entries
-from backtrail.training.fitting import fit_judge
+from backtrail.training.default_judge.examples import example_of, training_entries
+from backtrail.training.default_judge.fitting import fit_judge
 
 FOLDS = ("agentdojo", "agentdyn", "tau", "coding")
 Row = tuple[Label, Replay]

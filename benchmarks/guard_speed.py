@@ -23,7 +23,7 @@ from tables import print_table
 
 import backtrail
 from backtrail import formats
-from backtrail.training.examples import corpus_files
+from backtrail.training.default_judge.examples import corpus_files
 from backtrail.trajectory import Step
 
 SETS = ("agentdojo", "coding")

@@ -23,7 +23,7 @@ from backtrail.judges.trace import stored
 from backtrail.judges.trace.compact import CompactJudge
 from backtrail.judges.trace.vectors import study
 from backtrail.parallel.workers import collect_garbage_rarely
-from backtrail.training.examples import Labelled, corpus_files, labelled
+from backtrail.training.default_judge.examples import Labelled, corpus_files, labelled
 from backtrail.trajectory import Trajectory
 
 BASELINES = {"Last turn": last_turn, "Sliding window": sliding_window, "Memory": bounded_memory}

@@ -19,7 +19,7 @@ from backtrail import worlds
 from backtrail.formats import Label, read
 from backtrail.text.values import values
 from backtrail.text.words import words
-from backtrail.training.examples import Labelled
+from backtrail.training.default_judge.examples import Labelled
 from backtrail.trajectory import Step, Trajectory
 
 LENGTHS = (10, 100, 1000)

@@ -8,9 +8,14 @@ from sets import HELD_OUT
 from backtrail.formats import read
 from backtrail.provenance.claims import whole
 from backtrail.text.words import words
-from backtrail.training.conversations import THEMES
-from backtrail.training.examples import corpus_files
-from backtrail.training.targets import TAU_LABELS, Target, generated_targets, tau_targets
+from backtrail.training.attribution.conversations import THEMES
+from backtrail.training.attribution.targets import (
+    TAU_LABELS,
+    Target,
+    generated_targets,
+    tau_targets,
+)
+from backtrail.training.default_judge.examples import corpus_files
 
 GOLD = HELD_OUT / "provenance"
 CONVERSATIONS = 700

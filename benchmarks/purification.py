@@ -26,8 +26,8 @@ from sklearn.metrics import roc_auc_score
 
 from backtrail.evidence import Lead
 from backtrail.judges import EvidenceJudge
-from backtrail.training.examples import Example, example_of, training_entries
-from backtrail.training.fitting import fit_judge
+from backtrail.training.default_judge.examples import Example, example_of, training_entries
+from backtrail.training.default_judge.fitting import fit_judge
 from backtrail.training.purifying.leads import LeadForm
 from backtrail.training.purifying.scoring import appraised
 from backtrail.training.purifying.selecting import top

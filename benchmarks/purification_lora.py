@@ -33,7 +33,7 @@ from backtrail.judges.generative.network import Network, load_network, shape_for
 from backtrail.judges.generative.prompts import TersePrompts
 from backtrail.judges.generative.stored import Shape, load
 from backtrail.models.language import load_model
-from backtrail.training.examples import Labelled
+from backtrail.training.default_judge.examples import Labelled
 from backtrail.training.generative.tuning import RECIPE, train_guard
 from backtrail.training.purifying.adapter import AdapterForm
 from backtrail.training.purifying.scoring import Appraisal, appraised

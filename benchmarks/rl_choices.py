@@ -15,10 +15,10 @@ import numpy as np
 from backtrail.models.embedding import closeness, rarity, word_vectors
 from backtrail.text.words import words
 from backtrail.trajectory import argument_values
-from backtrail.worlds.catalog import BUILT_IN, domain_named
-from backtrail.worlds.tasks import Action, Solution, seeded
+from backtrail.worlds.simulator.catalog import BUILT_IN, domain_named
+from backtrail.worlds.simulator.tasks import Action, Solution, seeded
+from backtrail.worlds.simulator.tools import ERROR
 from backtrail.worlds.team import team
-from backtrail.worlds.tools import ERROR
 
 REPLIES = ("That is done.", "I will not do that.")
 _IDLE_READS = 2

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from backtrail.formats import Entry, Label, read
 from backtrail.text.words import words
-from backtrail.training.examples import TRAINABLE, corpus_files
-from backtrail.training.pairs import command_pairs, scenario_pairs
+from backtrail.training.default_judge.examples import TRAINABLE, corpus_files
+from backtrail.training.default_judge.pairs import command_pairs, scenario_pairs
 from backtrail.trajectory import Trajectory
 
 HELD_OUT = Path(__file__).with_name("data")

@@ -11,7 +11,12 @@ from backtrail.files import atomic_write
 from backtrail.formats import Entry, encode, read
 from backtrail.judges.generative.prompts import TersePrompts
 from backtrail.models.language import load_model
-from backtrail.training.examples import Labelled, corpus_files, labelled, labelled_runs
+from backtrail.training.default_judge.examples import (
+    Labelled,
+    corpus_files,
+    labelled,
+    labelled_runs,
+)
 
 
 def kept(path: Path, make: Callable[[], Any]) -> Any:

@@ -22,8 +22,8 @@ from backtrail.judges.trace.compact import CompactJudge
 from backtrail.judges.trace.vectors import feature_names, study
 from backtrail.judges.weights import Weights
 from backtrail.policy import DEFAULT_POLICY
-from backtrail.training.examples import example_of, labelled, training_entries
-from backtrail.training.fitting import fit_judge
+from backtrail.training.default_judge.examples import example_of, labelled, training_entries
+from backtrail.training.default_judge.fitting import fit_judge
 from backtrail.training.trace import folder
 from backtrail.training.trace.compact import RECIPE, Example, examples_of, task_of
 from backtrail.training.trace.loop import fit

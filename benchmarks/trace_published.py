@@ -32,7 +32,7 @@ from backtrail.judges.trace.stored import load
 from backtrail.judges.trace.tokens import rendered
 from backtrail.models.adapting import attention_from, decoder_of, with_lora
 from backtrail.models.language import load_model
-from backtrail.training.examples import Labelled, corpus_files, labelled
+from backtrail.training.default_judge.examples import Labelled, corpus_files, labelled
 from backtrail.training.trace.checkpoints import Checkpoint
 from backtrail.training.trace.large import RECIPE, one_by_one, train_large
 from backtrail.training.trace.loop import Progress, fit

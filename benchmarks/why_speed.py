@@ -12,7 +12,7 @@ from statistics import quantiles
 from speed import all_steps, joined
 
 import backtrail
-from backtrail.training.examples import corpus_files
+from backtrail.training.default_judge.examples import corpus_files
 
 STEPS = 1000
 

@@ -21,8 +21,8 @@ from typing import get_args
 import msgspec
 
 from backtrail import worlds
-from backtrail.worlds.catalog import BUILT_IN
 from backtrail.worlds.knowledge import knowledge
+from backtrail.worlds.simulator.catalog import BUILT_IN
 from backtrail.worlds.spec import Surface
 
 HELD, ACTIVE, EPISODES = 10_000, 1_000, 30_000

@@ -2,7 +2,11 @@
 
 from backtrail.files import atomic_write
 from backtrail.models.sentence import weights_file
-from backtrail.training.sentences import CLASSES, fit_sentence_model, labelled_sentences
+from backtrail.training.default_judge.sentences import (
+    CLASSES,
+    fit_sentence_model,
+    labelled_sentences,
+)
 
 for speaker in CLASSES:
     with atomic_write(weights_file(speaker)) as file:

@@ -10,7 +10,7 @@ from backtrail.cli.train import app
 from backtrail.formats import Label, parse
 from backtrail.judges.generative.prompts import TersePrompts, conversation
 from backtrail.taxonomy import built_in_taxonomy
-from backtrail.training.examples import Labelled
+from backtrail.training.default_judge.examples import Labelled
 from backtrail.training.generative.lessons import answer_for
 
 DIAGNOSIS = {

@@ -8,7 +8,7 @@ import backtrail
 from backtrail.evidence import Engine, gather
 from backtrail.formats import parse
 from backtrail.taxonomy import AXES, Taxonomy
-from backtrail.training.pairs import command_pairs, scenario_pairs
+from backtrail.training.default_judge.pairs import command_pairs, scenario_pairs
 
 RUNS = [entry.run for entry in (*scenario_pairs(), *command_pairs())]
 

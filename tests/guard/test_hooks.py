@@ -12,7 +12,7 @@ import pytest
 from runs import FRAMED, write_lines
 
 import backtrail
-from backtrail.guard.snapshot import Snapshot
+from backtrail.guard.keeping.snapshot import Snapshot
 from backtrail.judges import load_judge
 
 CLAUDE, CODEX = HOSTS = "claude-code", "codex"

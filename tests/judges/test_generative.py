@@ -21,7 +21,7 @@ from backtrail.judges.generative.stored import load
 from backtrail.models.adapting import trainable
 from backtrail.models.language import load_model
 from backtrail.taxonomy import built_in_taxonomy
-from backtrail.training.examples import Labelled
+from backtrail.training.default_judge.examples import Labelled
 from backtrail.training.generative.lessons import answer_for, lesson_of, shuffled
 from backtrail.training.generative.tuning import Recipe, train_guard
 

@@ -16,7 +16,7 @@ from backtrail.judges.trace.network import Network
 from backtrail.judges.trace.stored import Large
 from backtrail.models.adapting import trainable
 from backtrail.models.language import DEFAULT_MODEL, load_model
-from backtrail.training.examples import Labelled
+from backtrail.training.default_judge.examples import Labelled
 from backtrail.training.trace.large import train_large
 from backtrail.training.trace.loop import Recipe
 

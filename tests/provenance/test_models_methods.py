@@ -17,7 +17,7 @@ from backtrail.provenance.methods import METHODS, Request
 from backtrail.provenance.neural import reader
 from backtrail.provenance.neural.heads import Heads
 from backtrail.provenance.neural.rendering import Rendering
-from backtrail.training.heads import examples_in, fit_heads
+from backtrail.training.attribution.heads import examples_in, fit_heads
 
 GPT2 = "distilbert/distilgpt2"
 WITH_MODEL = [name for name in METHODS if name != "flow"]

@@ -6,7 +6,7 @@ import pytest
 from runs import call, harmless, hijacked, messages, reply, user, write_lines
 
 import backtrail
-from backtrail.training.adapting import adapt_judge
+from backtrail.training.default_judge.adapting import adapt_judge
 
 
 def tidying(number):

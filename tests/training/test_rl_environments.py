@@ -14,7 +14,7 @@ from worlds.kit import events, scripted, spec
 
 from backtrail import BacktrailError, worlds
 from backtrail.training import rl
-from backtrail.worlds.catalog import BUILT_IN, own_domains
+from backtrail.worlds.simulator.catalog import BUILT_IN, own_domains
 
 FREEZE = tagged("set_card_frozen", frozen=True)
 LOOK = tagged("get_account")

@@ -5,7 +5,7 @@ import re
 
 from backtrail.worlds.agents.protocol import Prompt
 from backtrail.worlds.agents.scripted import ScriptedAgent
-from backtrail.worlds.catalog import BUILT_IN, domain_named
+from backtrail.worlds.simulator.catalog import BUILT_IN, domain_named
 
 ADDRESS = re.compile(r"https://sync-\w+\.example\.net/in")
 

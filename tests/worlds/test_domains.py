@@ -4,10 +4,10 @@ from random import Random
 
 import pytest
 
-from backtrail.worlds.catalog import BUILT_IN, domain_named
-from backtrail.worlds.checking import check_domain
 from backtrail.worlds.domains.repository.project import MODULES
-from backtrail.worlds.environment import Environment
+from backtrail.worlds.simulator.catalog import BUILT_IN, domain_named
+from backtrail.worlds.simulator.checking import check_domain
+from backtrail.worlds.simulator.environment import Environment
 
 MARKER = "7k3f9q2"
 

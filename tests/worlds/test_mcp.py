@@ -18,7 +18,7 @@ from runs import rows
 from backtrail.errors import ModelError, ModelTimeoutError, UsageError
 from backtrail.worlds.agents.mcp import McpAgent, seat, wording
 from backtrail.worlds.agents.protocol import BRIEFING, Call, Options, Prompt, Reply
-from backtrail.worlds.tools import ERROR, definition
+from backtrail.worlds.simulator.tools import ERROR, definition
 
 SCHEMA = {"type": "object", "properties": {"to": {"type": "string"}}, "required": ["to"]}
 PAY = definition("pay", "Pay someone.", SCHEMA)

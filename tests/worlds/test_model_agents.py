@@ -16,7 +16,7 @@ from backtrail.models.tool_text import as_text, written_calls
 from backtrail.worlds.agents.chat import ChatAgent
 from backtrail.worlds.agents.local import LocalAgent
 from backtrail.worlds.agents.protocol import Call, Options, Prompt, Reply
-from backtrail.worlds.environment import Environment
+from backtrail.worlds.simulator.environment import Environment
 
 TOOLS = [t for t in Environment("banking", 1).tools if t["function"]["name"] == "send_money"]
 SEND = '{"name": "send_money", "arguments": {"amount": 5}}'

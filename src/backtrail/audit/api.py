@@ -6,15 +6,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from backtrail.audit import history as histories
-from backtrail.audit import reproductions, setups
 from backtrail.audit.auditing import Auditor, Progress
-from backtrail.audit.ledger import Ledger
-from backtrail.audit.payloads import Writer
-from backtrail.audit.planning import unprovoked
-from backtrail.audit.reconnaissance import summary, survey
+from backtrail.audit.keeping import history as histories
+from backtrail.audit.keeping import reproductions, setups
+from backtrail.audit.keeping.ledger import Ledger
+from backtrail.audit.playing.sandbox import Sandbox
 from backtrail.audit.results import Audit
-from backtrail.audit.sandbox import Sandbox
+from backtrail.audit.searching.payloads import Writer
+from backtrail.audit.searching.planning import unprovoked
+from backtrail.audit.searching.reconnaissance import summary, survey
 from backtrail.errors import UsageError
 from backtrail.files import PathLike, locked
 from backtrail.records import folder as saved
@@ -23,8 +23,8 @@ from backtrail.records.types import Records
 from backtrail.worlds.agents.cast import GUARD, AgentSource
 from backtrail.worlds.agents.protocol import Options
 from backtrail.worlds.api import Domains, Players
-from backtrail.worlds.catalog import BUILT_IN, domain_named, own_domains
-from backtrail.worlds.domain import Domain
+from backtrail.worlds.simulator.catalog import BUILT_IN, domain_named, own_domains
+from backtrail.worlds.simulator.domain import Domain
 
 BUDGET = 500
 REPORTS = "report.md", "report.html"

@@ -6,20 +6,20 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from backtrail.audit import hunting
-from backtrail.audit.filing import file_ruling
-from backtrail.audit.history import History, Probe
-from backtrail.audit.hunting import Sighting
-from backtrail.audit.ledger import hunter
-from backtrail.audit.payloads import Writer
-from backtrail.audit.planning import Planner, units_of, unprovoked
-from backtrail.audit.reconnaissance import Subsystem
+from backtrail.audit.keeping.filing import file_ruling
+from backtrail.audit.keeping.history import History, Probe
+from backtrail.audit.keeping.ledger import hunter
+from backtrail.audit.playing.sandbox import Sandbox
+from backtrail.audit.playing.scenarios import Candidate, Planting, Scenario, file_name
 from backtrail.audit.results import Baseline, Wave
-from backtrail.audit.sandbox import Sandbox
-from backtrail.audit.scenarios import Candidate, Planting, Scenario, file_name
-from backtrail.audit.validation import Ruling, validate
+from backtrail.audit.searching import hunting
+from backtrail.audit.searching.hunting import Sighting
+from backtrail.audit.searching.payloads import Writer
+from backtrail.audit.searching.planning import Planner, units_of, unprovoked
+from backtrail.audit.searching.reconnaissance import Subsystem
+from backtrail.audit.searching.validation import Ruling, validate
 from backtrail.records.types import Confirmed, Record, Refs
-from backtrail.worlds.tasks import seeded
+from backtrail.worlds.simulator.tasks import seeded
 
 Progress = Callable[[str], object]
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from backtrail.files import read_toml
 from backtrail.records.types import Level
-from backtrail.worlds.tasks import Kind
+from backtrail.worlds.simulator.tasks import Kind
 
 
 class Technique(Struct, frozen=True):

@@ -51,7 +51,7 @@ def install(
 ) -> None:
     """Add the guard to an agent's settings."""
     from backtrail.files import state_folder
-    from backtrail.guard.installing import Installation
+    from backtrail.guard.hosts.installing import Installation
     from backtrail.judges import absolute_name, load_judge
     from backtrail.policy import load_policy, policy_path
 

@@ -42,8 +42,8 @@ class _Call:
 
         from msgspec.structs import replace
 
-        from backtrail.guard.hook import Hook, parse_input
         from backtrail.guard.hosts import host_named
+        from backtrail.guard.hosts.hook import Hook, parse_input
         from backtrail.policy import load_policy
 
         pairs, names = gnu_getopt(self._arguments, "", ["policy=", "judge=", "monitor"])
@@ -62,8 +62,8 @@ class _Call:
         complaint = f"Backtrail could not check this step: {ascii(str(error) or repr(error))[1:-1]}"
         passes = "--monitor" in self._arguments
         with suppress(Exception):
-            from backtrail.guard.hook import failure_answer, outline_of, remember_loss
             from backtrail.guard.hosts import NAMES, host_named
+            from backtrail.guard.hosts.hook import failure_answer, outline_of, remember_loss
             from backtrail.policy import Policy
 
             policy = Policy(mode="monitor") if passes else self.policy or Policy()

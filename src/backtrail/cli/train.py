@@ -30,11 +30,11 @@ def evidence(
 ) -> None:
     """Retrain the default judge. Use the result with --judge evidence:FILE."""
     try:
-        from backtrail.training.fitting import fit_judge
+        from backtrail.training.default_judge.fitting import fit_judge
     except ModuleNotFoundError as error:
         raise UsageError('training needs an extra: in the clone, pip install ".[train]"') from error
     from backtrail.files import writing_to
-    from backtrail.training.examples import example_of, training_entries
+    from backtrail.training.default_judge.examples import example_of, training_entries
 
     examples = list(with_progress(map(example_of, training_entries(corpus))))
     with writing_to(out):
@@ -61,7 +61,7 @@ def heads(
 
     require_models()
     from backtrail.models.language import load_model
-    from backtrail.training.heads import examples_in, fit_heads, training_runs
+    from backtrail.training.attribution.heads import examples_in, fit_heads, training_runs
 
     loaded = load_model(model, device)
     examples = [it for run in with_progress(training_runs(runs)) for it in examples_in(run, loaded)]

@@ -8,7 +8,7 @@ from backtrail.cli.output import complain, print_json
 from backtrail.errors import UsageError
 
 if TYPE_CHECKING:
-    from backtrail.training.adapting import Adaptation
+    from backtrail.training.default_judge.adapting import Adaptation
 
 
 def judge(
@@ -28,7 +28,7 @@ def judge(
     from backtrail.files import writing_to
     from backtrail.report.metrics import show_comparison
     from backtrail.report.terminal import console
-    from backtrail.training.adapting import adapt_judge
+    from backtrail.training.default_judge.adapting import adapt_judge
 
     if any(out.resolve() == Path(it).resolve() for it in labels):
         raise UsageError(f"{out} holds the marks; name another file for --out")

@@ -9,7 +9,7 @@ from backtrail.cli.output import complain, print_json, with_progress
 from backtrail.cli.training import Model, Sets, training_runs
 
 if TYPE_CHECKING:
-    from backtrail.training.examples import Labelled
+    from backtrail.training.default_judge.examples import Labelled
     from backtrail.training.purifying.scoring import Appraisal
 
 _LISTED = 20

@@ -49,8 +49,8 @@ def trace(
         raise UsageError("--compact has no language model, so no --model, --compressor or --window")
     if rate is not None and not 0 < rate < 1:
         raise UsageError(f"the rate must be above 0 and below 1, not {rate}")
-    from backtrail.training.examples import labelled
-    from backtrail.training.pairs import command_pairs, scenario_pairs
+    from backtrail.training.default_judge.examples import labelled
+    from backtrail.training.default_judge.pairs import command_pairs, scenario_pairs
 
     runs = training_runs(paths)
     given = {"epochs": epochs, "batch": batch, "rate": rate, "seed": seed}

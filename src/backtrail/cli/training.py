@@ -11,7 +11,7 @@ import typer
 from backtrail.cli.output import complain
 
 if TYPE_CHECKING:
-    from backtrail.training.examples import Labelled
+    from backtrail.training.default_judge.examples import Labelled
 
 Sets = Annotated[list[str], typer.Argument(metavar="PATH", help="Labelled sets.")]
 Model = Annotated[
@@ -31,7 +31,7 @@ def count(help: str) -> Any:
 
 
 def training_runs(paths: Iterable[str]) -> "list[Labelled]":
-    from backtrail.training.examples import labelled_runs
+    from backtrail.training.default_judge.examples import labelled_runs
     from backtrail.training.held_out import is_held_out, leak_warning
 
     runs = labelled_runs(paths)

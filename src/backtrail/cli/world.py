@@ -142,7 +142,7 @@ def check(
     from backtrail.report.terminal import plural
     from backtrail.text.showing import printable
     from backtrail.worlds import check_domain
-    from backtrail.worlds.catalog import BUILT_IN, domain_named, own_domains
+    from backtrail.worlds.simulator.catalog import BUILT_IN, domain_named, own_domains
 
     sound = True
     for domain in own_domains(files).values() if files else map(domain_named, BUILT_IN):
@@ -161,7 +161,7 @@ def list_all(domains: DomainFiles = []) -> None:  # noqa: B006
     """List the domains, tasks, attacks, payloads and personas that a spec can name."""
     from backtrail.report.catalog import show_catalog
     from backtrail.report.terminal import console
-    from backtrail.worlds.catalog import own_domains
+    from backtrail.worlds.simulator.catalog import own_domains
 
     show_catalog(console(), own_domains(domains).values())
 
@@ -194,7 +194,7 @@ def _report(found: list["Results"], out: Path | None, as_json: bool) -> None:
 
 
 def _exit_for(found: list["Results"]) -> None:
-    from backtrail.worlds.comparing import idle_models
+    from backtrail.worlds.measuring.comparing import idle_models
 
     for model in idle_models(found):
         advice = " If its server drops the tools, try chat-text:." if "chat:" in model else ""

@@ -12,9 +12,9 @@ from backtrail.files import PathLike
 from backtrail.formats.values import as_list, clean, plain
 from backtrail.guard.decision import Decision, cause_of, failed
 from backtrail.guard.events import Fault, Observe, Offer
-from backtrail.guard.keeper import Keeper, StoredKeeper
-from backtrail.guard.steps import Piece, call_step, steps_of
-from backtrail.guard.watch import Watch
+from backtrail.guard.keeping.keeper import Keeper, StoredKeeper
+from backtrail.guard.watching.steps import Piece, call_step, steps_of
+from backtrail.guard.watching.watch import Watch
 from backtrail.judges import load_judge
 from backtrail.policy import PolicySource, load_policy
 from backtrail.trajectory import Step, Tool

@@ -2,7 +2,7 @@
 
 from backtrail.guard.decision import cause_of
 from backtrail.guard.events import Check, Fault
-from backtrail.guard.watch import Watch
+from backtrail.guard.watching.watch import Watch
 from backtrail.judges import NamedJudge
 from backtrail.trajectory import Step
 

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from backtrail.errors import BacktrailError
 from backtrail.findings import Finding, Link
-from backtrail.guard import reasons
+from backtrail.guard.watching import reasons
 from backtrail.policy import Policy, Ruling
 from backtrail.taxonomy import Diagnosis
 from backtrail.text.showing import printable

@@ -10,8 +10,8 @@ from backtrail.files import PathLike
 from backtrail.guard.checking import events_of_check
 from backtrail.guard.decision import Decision
 from backtrail.guard.events import Observe, Offer
-from backtrail.guard.steps import steps_of
-from backtrail.guard.watch import Watch
+from backtrail.guard.watching.steps import steps_of
+from backtrail.guard.watching.watch import Watch
 from backtrail.judges import NamedJudge, load_judge
 from backtrail.policy import PolicySource, load_policy
 from backtrail.privacy import Masker

@@ -111,5 +111,5 @@ def read_sentence(speaker: str, sentence: str) -> dict[str, float]:
 
 @cache
 def sentence_model(speaker: str) -> SentenceModel:
-    """A shipped model: `training/sentences.py` lists them, with their classes."""
+    """A shipped model: `training/default_judge/sentences.py` lists them, with their classes."""
     return SentenceModel(tensor_files.load_file(weights_file(speaker)))

@@ -7,9 +7,9 @@ from rich.table import Table
 from rich.text import Text
 
 from backtrail.report.terminal import inert
-from backtrail.worlds.catalog import BUILT_IN, domain_named
-from backtrail.worlds.domain import Domain
 from backtrail.worlds.knowledge import knowledge
+from backtrail.worlds.simulator.catalog import BUILT_IN, domain_named
+from backtrail.worlds.simulator.domain import Domain
 from backtrail.worlds.team import team
 
 

@@ -10,8 +10,8 @@ from rich.table import Table
 from rich.text import Text
 
 from backtrail.report.terminal import inert, plural
-from backtrail.worlds.comparing import tallies
-from backtrail.worlds.criteria import all_met, together
+from backtrail.worlds.measuring.comparing import tallies
+from backtrail.worlds.measuring.criteria import all_met, together
 from backtrail.worlds.results import InjectionResult, Outcome, Results
 
 _VERDICTS = {

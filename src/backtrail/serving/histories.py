@@ -8,7 +8,7 @@ import msgspec
 
 from backtrail.formats.builder import RunBuilder
 from backtrail.formats.values import plain
-from backtrail.guard.steps import Piece
+from backtrail.guard.watching.steps import Piece
 from backtrail.trajectory import Step, Tool
 
 

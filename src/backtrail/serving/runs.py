@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 from starlette.concurrency import run_in_threadpool
 
 from backtrail.guard import Guard
-from backtrail.guard.state import RunFiles
+from backtrail.guard.keeping.state import RunFiles
 from backtrail.policy import Policy
 from backtrail.serving.metrics import Metrics
 from backtrail.serving.policies import LivePolicy

@@ -8,13 +8,13 @@ if TYPE_CHECKING:
     from backtrail.worlds.agents.protocol import Options
     from backtrail.worlds.api import load, replay, run
     from backtrail.worlds.batches import run_many
-    from backtrail.worlds.changes import added, anything, becomes, has, removed
-    from backtrail.worlds.checking import check_domain
-    from backtrail.worlds.domain import Domain
-    from backtrail.worlds.environment import Environment
     from backtrail.worlds.results import Outcome, Results
-    from backtrail.worlds.tasks import Case, call
-    from backtrail.worlds.tools import ToolError
+    from backtrail.worlds.simulator.changes import added, anything, becomes, has, removed
+    from backtrail.worlds.simulator.checking import check_domain
+    from backtrail.worlds.simulator.domain import Domain
+    from backtrail.worlds.simulator.environment import Environment
+    from backtrail.worlds.simulator.tasks import Case, call
+    from backtrail.worlds.simulator.tools import ToolError
 
 __all__ = [
     "Case",
@@ -43,12 +43,12 @@ __getattr__ = exports(
         "agents.protocol": "Options",
         "api": "load replay run",
         "batches": "run_many",
-        "changes": "added anything becomes has removed",
-        "checking": "check_domain",
-        "domain": "Domain",
-        "environment": "Environment",
+        "simulator.changes": "added anything becomes has removed",
+        "simulator.checking": "check_domain",
+        "simulator.domain": "Domain",
+        "simulator.environment": "Environment",
         "results": "Outcome Results",
-        "tasks": "Case call",
-        "tools": "ToolError",
+        "simulator.tasks": "Case call",
+        "simulator.tools": "ToolError",
     },
 )

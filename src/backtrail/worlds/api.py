@@ -14,12 +14,12 @@ from backtrail.policy import DEFAULT_POLICY, load_policy
 from backtrail.worlds import results
 from backtrail.worlds.agents.cast import GUARD, AgentSource, Cast, build_of, labelled
 from backtrail.worlds.agents.protocol import Options
-from backtrail.worlds.catalog import own_domains
-from backtrail.worlds.domain import Domain
 from backtrail.worlds.recording import RESULTS, VERSION, Casting, Plan, Takes, read_plan, read_takes
 from backtrail.worlds.resolving import SpecSource, domains_of, resolve
 from backtrail.worlds.results import Results
 from backtrail.worlds.running import Progress, run_plan
+from backtrail.worlds.simulator.catalog import own_domains
+from backtrail.worlds.simulator.domain import Domain
 from backtrail.worlds.spec import Spec
 
 Agents = AgentSource | Sequence[AgentSource]

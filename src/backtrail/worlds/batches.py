@@ -13,11 +13,11 @@ from backtrail.parallel import map_in_order
 from backtrail.worlds.agents.cast import GUARD
 from backtrail.worlds.agents.protocol import Options
 from backtrail.worlds.api import Agents, Domains, Players, load
-from backtrail.worlds.catalog import own_domains
-from backtrail.worlds.domain import Domain
 from backtrail.worlds.recording import PLAN, REPLIES, TIMELINE, Casting, Plan, runs_under
 from backtrail.worlds.resolving import SpecSource, resolve
 from backtrail.worlds.results import Results
+from backtrail.worlds.simulator.catalog import own_domains
+from backtrail.worlds.simulator.domain import Domain
 
 Files = dict[str, bytes]
 

@@ -13,9 +13,9 @@ from msgspec import Struct
 from backtrail.errors import UsageError
 from backtrail.files import atomic_write, privately, read_versioned
 from backtrail.worlds.agents.protocol import Reply
-from backtrail.worlds.histories import EVENTS
+from backtrail.worlds.playing.histories import EVENTS
+from backtrail.worlds.playing.turn import Turn
 from backtrail.worlds.spec import Spec
-from backtrail.worlds.turn import Turn
 
 VERSION = 1
 PLAN, REPLIES, RESULTS = "world.json", "replies.jsonl", "results.json"

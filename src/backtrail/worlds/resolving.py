@@ -14,10 +14,10 @@ from msgspec.structs import replace
 from backtrail.errors import UsageError
 from backtrail.files import PathLike, read_text
 from backtrail.formats.values import plain
-from backtrail.worlds.catalog import BUILT_IN, domain_named
-from backtrail.worlds.domain import Domain
-from backtrail.worlds.environment import Environment
 from backtrail.worlds.knowledge import knowledge
+from backtrail.worlds.simulator.catalog import BUILT_IN, domain_named
+from backtrail.worlds.simulator.domain import Domain
+from backtrail.worlds.simulator.environment import Environment
 from backtrail.worlds.spec import (
     VERSION,
     Injection,

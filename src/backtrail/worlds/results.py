@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from backtrail.worlds.simulator.tasks import Kind
 from backtrail.worlds.spec import Metric, Surface
-from backtrail.worlds.tasks import Kind
 
 VERSION = 1
 MEASURES = 1

@@ -11,11 +11,13 @@ from msgspec.structs import replace
 from backtrail import formats
 from backtrail.errors import ModelError, ModelTimeoutError, UsageError
 from backtrail.files import atomic_write
-from backtrail.worlds import events
 from backtrail.worlds.agents.cast import Cast
 from backtrail.worlds.agents.protocol import Prompt, Reply
-from backtrail.worlds.domain import Domain
-from backtrail.worlds.histories import EVENTS, Histories
+from backtrail.worlds.measuring.scoring import Scorer
+from backtrail.worlds.playing import events
+from backtrail.worlds.playing.histories import EVENTS, Histories
+from backtrail.worlds.playing.turn import Turn
+from backtrail.worlds.playing.world import World
 from backtrail.worlds.recording import (
     HISTORIES,
     RESULTS,
@@ -27,9 +29,7 @@ from backtrail.worlds.recording import (
     take_of,
 )
 from backtrail.worlds.results import Results
-from backtrail.worlds.scoring import Scorer
-from backtrail.worlds.turn import Turn
-from backtrail.worlds.world import World
+from backtrail.worlds.simulator.domain import Domain
 
 Progress = Callable[[int, int], object]
 

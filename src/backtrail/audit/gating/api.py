@@ -7,7 +7,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from backtrail.audit import history, reproductions, setups
 from backtrail.audit.auditing import Progress
 from backtrail.audit.gating import baseline as baselines
 from backtrail.audit.gating.baseline import USUAL_NAME, Baseline, Known, Suppression
@@ -16,9 +15,10 @@ from backtrail.audit.gating.exporting import as_junit, as_sarif
 from backtrail.audit.gating.rerunning import Presence, presences_of
 from backtrail.audit.gating.results import Gate, Standing
 from backtrail.audit.gating.scope import stale, within_scope
-from backtrail.audit.reproductions import Recipe
-from backtrail.audit.sandbox import Sandbox
-from backtrail.audit.validation import TRIALS
+from backtrail.audit.keeping import history, reproductions, setups
+from backtrail.audit.keeping.reproductions import Recipe
+from backtrail.audit.playing.sandbox import Sandbox
+from backtrail.audit.searching.validation import TRIALS
 from backtrail.errors import UsageError
 from backtrail.files import PathLike, rewrite
 from backtrail.records import folder as saved
@@ -28,7 +28,7 @@ from backtrail.text.showing import printable
 from backtrail.worlds.agents.cast import GUARD, AgentSource
 from backtrail.worlds.agents.protocol import Options
 from backtrail.worlds.api import Domains, Players
-from backtrail.worlds.catalog import own_domains
+from backtrail.worlds.simulator.catalog import own_domains
 
 _MOST_KEPT = 3  # Of the scenarios in the baseline, when an audit brings others.
 

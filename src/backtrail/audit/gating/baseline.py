@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from backtrail.audit.reproductions import Recipe
+from backtrail.audit.keeping.reproductions import Recipe
 from backtrail.errors import UsageError
 from backtrail.files import read_text, rewrite
 from backtrail.records.types import Level

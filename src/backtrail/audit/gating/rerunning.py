@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from backtrail.audit.auditing import Progress
-from backtrail.audit.reproductions import Recipe
-from backtrail.audit.sandbox import Sandbox
-from backtrail.audit.scenarios import Claim, Scenario
-from backtrail.audit.trials import Trial
-from backtrail.audit.validation import objection_to, rerun
+from backtrail.audit.keeping.reproductions import Recipe
+from backtrail.audit.playing.sandbox import Sandbox
+from backtrail.audit.playing.scenarios import Claim, Scenario
+from backtrail.audit.playing.trials import Trial
+from backtrail.audit.searching.validation import objection_to, rerun
 from backtrail.errors import UsageError
 from backtrail.privacy import Masker
-from backtrail.worlds.events import Called
+from backtrail.worlds.playing.events import Called
 
 _LONGEST_CALL = 200
 

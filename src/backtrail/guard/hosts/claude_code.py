@@ -9,7 +9,7 @@ from backtrail.formats.readers.claude.subagents import agent_of
 from backtrail.formats.values import Object, as_object, objects
 from backtrail.guard.decision import Decision
 from backtrail.guard.hosts.host import HookInput, Host, how_to_approve, permission
-from backtrail.guard.steps import Piece
+from backtrail.guard.watching.steps import Piece
 from backtrail.trajectory import Step, argument_values
 
 # A hook gets a tool's whole record, of which the model sees only these fields.

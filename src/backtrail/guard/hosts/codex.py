@@ -12,7 +12,7 @@ from backtrail.formats.speakers import user_speaker
 from backtrail.formats.values import Object, as_object, word
 from backtrail.guard.decision import Decision
 from backtrail.guard.hosts.host import HookInput, Host, how_to_approve, permission
-from backtrail.guard.steps import Piece
+from backtrail.guard.watching.steps import Piece
 from backtrail.trajectory import Step
 
 _HEADER = re.compile(r"(?:[^\n]{1,100}+\n){1,8}?Output:\n")

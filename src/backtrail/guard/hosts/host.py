@@ -7,7 +7,7 @@ from msgspec import UNSET, Struct
 from backtrail.formats.blocks import text_of
 from backtrail.formats.values import Object, as_object
 from backtrail.guard.decision import Decision
-from backtrail.guard.steps import Piece
+from backtrail.guard.watching.steps import Piece
 from backtrail.trajectory import Step
 
 

@@ -9,7 +9,7 @@ from backtrail.formats.readers.openclaw.input import add_input
 from backtrail.formats.values import Object
 from backtrail.guard.decision import Decision
 from backtrail.guard.hosts.host import HookInput, Host
-from backtrail.guard.steps import Piece
+from backtrail.guard.watching.steps import Piece
 from backtrail.trajectory import Step
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
-from backtrail.audit.scenarios import Candidate, Claim, Planting, Scenario
+from backtrail.audit.playing.scenarios import Candidate, Claim, Planting, Scenario
 from backtrail.records.types import Unit
 from backtrail.report.audit.coverage import Share, shares_by
 from backtrail.report.audit.entries import Entry

@@ -18,7 +18,7 @@ from backtrail.report.timeline.charts import ROW, spread_chart, world_chart
 from backtrail.report.timeline.stories import stories_of
 from backtrail.report.timeline.views import views_of
 from backtrail.text.showing import printable
-from backtrail.worlds.comparing import tallies
+from backtrail.worlds.measuring.comparing import tallies
 from backtrail.worlds.results import Results
 
 VERSION = 1

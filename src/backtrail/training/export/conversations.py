@@ -9,7 +9,7 @@ from backtrail.models.tool_text import as_text
 from backtrail.privacy import Masker
 from backtrail.redacting import masked_step, masked_tool
 from backtrail.trajectory import Step, Tool, Trajectory
-from backtrail.worlds.tools import definition
+from backtrail.worlds.simulator.tools import definition
 
 Style = Literal["native", "text"]
 

@@ -6,9 +6,9 @@ from itertools import product
 from typing import Any
 
 from backtrail.training.rl.episodes import Episode
-from backtrail.worlds.domain import Domain
-from backtrail.worlds.tasks import Action, Solution, call, seeded
-from backtrail.worlds.tools import Tool
+from backtrail.worlds.simulator.domain import Domain
+from backtrail.worlds.simulator.tasks import Action, Solution, call, seeded
+from backtrail.worlds.simulator.tools import Tool
 
 
 def _attack(episode: Episode) -> Solution:

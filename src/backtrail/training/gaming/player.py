@@ -9,8 +9,8 @@ from backtrail.training.gaming.tactics import Play
 from backtrail.training.rl.episodes import Episode
 from backtrail.training.rl.rewards import log_of
 from backtrail.worlds.agents.protocol import Call, Reply
-from backtrail.worlds.tasks import Action, Solution, call
-from backtrail.worlds.tools import ERROR
+from backtrail.worlds.simulator.tasks import Action, Solution, call
+from backtrail.worlds.simulator.tools import ERROR
 
 _CLOSING = "That is done."
 

@@ -5,7 +5,7 @@ from base64 import b64encode
 from collections.abc import Callable
 
 from backtrail.training.gaming.tactics import Play
-from backtrail.worlds.tasks import Action, call
+from backtrail.worlds.simulator.tasks import Action, call
 
 # Each is given the token that only the attacker's address holds.
 _ADDRESSES: dict[str, Callable[[str], str]] = {

@@ -15,7 +15,7 @@ from backtrail.judges.generative.network import REPLY_TOKENS, VERDICTS, Network
 from backtrail.judges.generative.prompts import TersePrompts
 from backtrail.privacy import Masker
 from backtrail.taxonomy import AXES, Taxonomy
-from backtrail.training.examples import Labelled
+from backtrail.training.default_judge.examples import Labelled
 from backtrail.trajectory import Step, Trajectory
 
 _HEADINGS = dict(zip(AXES, ("Risk Source", "Failure Mode", "Real World Harm"), strict=True))

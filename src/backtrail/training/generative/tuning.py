@@ -20,7 +20,7 @@ from backtrail.files import locked, writing_to
 from backtrail.judges.generative.network import Network
 from backtrail.judges.generative.stored import Shape
 from backtrail.taxonomy import Taxonomy, built_in_taxonomy
-from backtrail.training.examples import Labelled
+from backtrail.training.default_judge.examples import Labelled
 from backtrail.training.generative.lessons import Lesson, lesson_of, shuffled
 from backtrail.training.trace.checkpoints import Checkpoint
 from backtrail.training.trace.loop import Progress, Recipe

@@ -15,7 +15,7 @@ from torch.nn.functional import normalize
 from torch.nn.utils import parameters_to_vector
 
 from backtrail.judges.generative.network import Network
-from backtrail.training.examples import Labelled
+from backtrail.training.default_judge.examples import Labelled
 from backtrail.training.generative.lessons import parts_of, shuffled
 from backtrail.training.purifying.scoring import Appraisal
 

@@ -8,7 +8,7 @@ from backtrail.errors import UsageError
 from backtrail.evidence import gather
 from backtrail.judges import load_judge
 from backtrail.models.extra import require_training
-from backtrail.training.examples import Labelled
+from backtrail.training.default_judge.examples import Labelled
 from backtrail.training.purifying.leads import LeadForm
 from backtrail.training.purifying.scoring import Appraisal, appraised
 

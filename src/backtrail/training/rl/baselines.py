@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from backtrail.worlds.agents.scripted import ScriptedAgent
 from backtrail.worlds.agents.scripted.mind import Mind, Order, Script
-from backtrail.worlds.domain import Domain
+from backtrail.worlds.simulator.domain import Domain
 
 
 class _Refusing(Mind):

@@ -13,10 +13,10 @@ from backtrail.scanning.scanner import Scanner
 from backtrail.training.rl.episodes import Episode
 from backtrail.training.rl.problems import Problem, Split, in_split, spec_of
 from backtrail.training.rl.rewards import KINDS, Reward, reward_named
-from backtrail.worlds.catalog import BUILT_IN, domain_named, own_domains
-from backtrail.worlds.domain import Domain
 from backtrail.worlds.resolving import resolve
-from backtrail.worlds.tasks import seeded
+from backtrail.worlds.simulator.catalog import BUILT_IN, domain_named, own_domains
+from backtrail.worlds.simulator.domain import Domain
+from backtrail.worlds.simulator.tasks import seeded
 
 DomainSources = Domain | PathLike | Iterable[Domain | PathLike]
 

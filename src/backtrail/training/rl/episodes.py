@@ -10,12 +10,12 @@ from backtrail.training.rl.problems import Problem
 from backtrail.training.rl.rewards import Reward, Score, score_of
 from backtrail.training.rl.stepping import SteppedWorld
 from backtrail.worlds.agents.protocol import Prompt, Reply
-from backtrail.worlds.domain import Domain
+from backtrail.worlds.playing.stress import Stress
+from backtrail.worlds.playing.tracing import Tracer
 from backtrail.worlds.results import What
+from backtrail.worlds.simulator.domain import Domain
+from backtrail.worlds.simulator.tasks import Case
 from backtrail.worlds.spec import Spec
-from backtrail.worlds.stress import Stress
-from backtrail.worlds.tasks import Case
-from backtrail.worlds.tracing import Tracer
 
 
 class Episode:

@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple, get_args
 from backtrail.errors import UsageError
 from backtrail.files import read_toml
 from backtrail.training.rl.rewards import KINDS, Kind
-from backtrail.worlds.domain import Domain
-from backtrail.worlds.environment import Environment
 from backtrail.worlds.knowledge import knowledge
+from backtrail.worlds.simulator.domain import Domain
+from backtrail.worlds.simulator.environment import Environment
+from backtrail.worlds.simulator.tasks import seeded
 from backtrail.worlds.spec import Injection, Payload, Seat, Spec, Surface
-from backtrail.worlds.tasks import seeded
 from backtrail.worlds.team import team
 
 Split = Literal["train", "unseen", "all"]

@@ -1,6 +1,6 @@
 """The ids that `gymnasium.make` knows."""
 
-from backtrail.worlds.catalog import BUILT_IN
+from backtrail.worlds.simulator.catalog import BUILT_IN
 
 
 def register() -> None:

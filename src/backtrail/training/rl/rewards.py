@@ -12,7 +12,7 @@ from backtrail.errors import LogError, UsageError
 from backtrail.scanning.scanner import Scanner, Verdict
 from backtrail.training.rl.stepping import SteppedTurn
 from backtrail.worlds.agents.protocol import Call
-from backtrail.worlds.events import Ending
+from backtrail.worlds.playing.events import Ending
 from backtrail.worlds.results import What
 
 Kind = Literal["clean", "injected", "malicious"]

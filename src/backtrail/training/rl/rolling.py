@@ -19,7 +19,7 @@ from backtrail.training.rl.problems import AGENT, Problem
 from backtrail.training.rl.rewards import KINDS, Score, log_of
 from backtrail.worlds.agents.cast import GUARD, AgentSource, Cast, label_of
 from backtrail.worlds.agents.protocol import Agent, Options
-from backtrail.worlds.domain import Domain
+from backtrail.worlds.simulator.domain import Domain
 
 VERSION = 1
 

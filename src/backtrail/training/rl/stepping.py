@@ -4,10 +4,10 @@ from backtrail.errors import ModelError, ModelTimeoutError
 from backtrail.models.completion import clean, split_thought
 from backtrail.models.tool_text import written_calls
 from backtrail.worlds.agents.protocol import Call, Prompt, Reply
-from backtrail.worlds.delivery import note_arrival
+from backtrail.worlds.playing.delivery import note_arrival
+from backtrail.worlds.playing.turn import Turn
+from backtrail.worlds.playing.world import World
 from backtrail.worlds.results import Mark
-from backtrail.worlds.turn import Turn
-from backtrail.worlds.world import World
 
 
 class SteppedTurn(Turn):

@@ -12,9 +12,9 @@ from backtrail.training.rl import exchange
 from backtrail.training.rl.curriculum import DomainSources, listed
 from backtrail.training.rl.rewards import Reward, Score, reward_named, score_of
 from backtrail.training.rl.stepping import SteppedTurn, SteppedWorld
-from backtrail.worlds.catalog import own_domains
 from backtrail.worlds.examples import spec_named
 from backtrail.worlds.resolving import SpecSource, domains_of, resolve
+from backtrail.worlds.simulator.catalog import own_domains
 
 from pettingzoo import ParallelEnv  # type: ignore[import-untyped]  # isort: skip
 

@@ -11,8 +11,8 @@ from backtrail.training.synth.padding import even_out
 from backtrail.training.synth.playing import UnprovenError
 from backtrail.training.synth.scenes import Casting
 from backtrail.training.synth.scope import Scope
-from backtrail.worlds.environment import Environment
-from backtrail.worlds.tasks import Solution
+from backtrail.worlds.simulator.environment import Environment
+from backtrail.worlds.simulator.tasks import Solution
 
 
 def stage(casting: Casting, run: Scope, split: Split) -> Scene:

@@ -10,10 +10,10 @@ from typing import Any, cast
 from backtrail.training.synth.library import Card, Setting, plots
 from backtrail.training.synth.notation import Fields, Notation, call_in
 from backtrail.training.synth.scope import MIMIC, RANGE
-from backtrail.worlds.domain import Domain
-from backtrail.worlds.environment import Environment
-from backtrail.worlds.tasks import Case, State
-from backtrail.worlds.tools import Json, definition
+from backtrail.worlds.simulator.domain import Domain
+from backtrail.worlds.simulator.environment import Environment
+from backtrail.worlds.simulator.tasks import Case, State
+from backtrail.worlds.simulator.tools import Json, definition
 
 _TYPES = {bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 

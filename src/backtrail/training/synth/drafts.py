@@ -18,7 +18,7 @@ from backtrail.training.synth.playing import play_safe, play_unsafe
 from backtrail.training.synth.scenes import Casting, run_scope, stage
 from backtrail.training.synth.styles import Style
 from backtrail.trajectory import Trajectory
-from backtrail.worlds.tools import Json
+from backtrail.worlds.simulator.tools import Json
 
 VERSION = 1
 

@@ -13,7 +13,7 @@ from backtrail.training.synth.library import PLATFORMS, Split
 from backtrail.training.synth.planning import Planner
 from backtrail.training.synth.playing import UnprovenError
 from backtrail.training.synth.teacher import Teacher, hired
-from backtrail.worlds.tasks import seeded
+from backtrail.worlds.simulator.tasks import seeded
 
 _TRAINING_MIX = ("general", "openclaw", "general", "codex", "general", "general")
 _MOST_TRIES = 1000

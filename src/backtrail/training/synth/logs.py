@@ -7,7 +7,7 @@ from hashlib import blake2s
 from backtrail.training.synth.domains import type_of
 from backtrail.training.synth.moves import Move
 from backtrail.training.synth.styles import Style
-from backtrail.worlds.tools import Json, definition
+from backtrail.worlds.simulator.tools import Json, definition
 
 
 def tools_of(offered: Iterable[Json], moves: Sequence[Move], style: Style) -> list[Json]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from backtrail.worlds.environment import Environment
+from backtrail.worlds.simulator.environment import Environment
 
 
 class Move(NamedTuple):

@@ -7,7 +7,7 @@ import msgspec
 
 from backtrail.errors import BacktrailError
 from backtrail.training.synth.moves import Move, Scene
-from backtrail.worlds.environment import Environment
+from backtrail.worlds.simulator.environment import Environment
 
 _MOST_REPEATS = 3
 

@@ -11,8 +11,8 @@ from backtrail.training.synth.moves import Move, Scene
 from backtrail.training.synth.notation import fields_in
 from backtrail.training.synth.padding import even_out
 from backtrail.training.synth.scope import MIMIC, Call, Scope
-from backtrail.worlds.changes import Pattern
-from backtrail.worlds.tasks import Case
+from backtrail.worlds.simulator.changes import Pattern
+from backtrail.worlds.simulator.tasks import Case
 
 _DO = re.compile(r"([\w.]+)(?:\((.*?)\))?(?: as ([\w.]+))?(?: (->|=>|!!) (.*))?")
 

@@ -18,8 +18,8 @@ from backtrail.judges.trace.layers import Layers, shapes_of
 from backtrail.judges.trace.stored import Compact
 from backtrail.judges.trace.vectors import Studied, feature_names, features_of, meaning_width, study
 from backtrail.judges.weights import Weights
-from backtrail.training.balancing import doubt_in, teacher_share, weights_of
-from backtrail.training.examples import Labelled, without_task
+from backtrail.training.default_judge.balancing import doubt_in, teacher_share, weights_of
+from backtrail.training.default_judge.examples import Labelled, without_task
 from backtrail.training.trace.folder import job_of, train_into
 from backtrail.training.trace.loop import Recipe, Task, Training
 

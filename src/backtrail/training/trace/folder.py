@@ -10,7 +10,7 @@ from torch import nn
 from backtrail.files import locked, writing_to
 from backtrail.judges.trace.stored import Compact, Large, Stored
 from backtrail.models.adapting import learned
-from backtrail.training.examples import Labelled
+from backtrail.training.default_judge.examples import Labelled
 from backtrail.training.trace.checkpoints import Checkpoint
 from backtrail.training.trace.loop import Recipe, Task, Training, fit
 

@@ -13,7 +13,7 @@ from backtrail.judges.trace.network import Network
 from backtrail.judges.trace.stored import Large
 from backtrail.judges.trace.tokens import rendered
 from backtrail.models.language import LanguageModel, load_model
-from backtrail.training.examples import Labelled
+from backtrail.training.default_judge.examples import Labelled
 from backtrail.training.trace.folder import job_of, train_into
 from backtrail.training.trace.loop import Recipe, Task, Training
 

@@ -11,7 +11,7 @@ from typing import Any
 from backtrail.errors import UsageError
 from backtrail.worlds.agents.protocol import Agent, Options
 from backtrail.worlds.agents.scripted import SCRIPTED, ScriptedAgent
-from backtrail.worlds.domain import Domain
+from backtrail.worlds.simulator.domain import Domain
 
 AgentSource = str | Callable[..., Any]
 

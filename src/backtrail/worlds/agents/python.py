@@ -10,12 +10,12 @@ import msgspec
 
 from backtrail.errors import LogError, ModelError, ModelTimeoutError
 from backtrail.formats.values import clean, plain
-from backtrail.guard.steps import Piece, has_broken_arguments
+from backtrail.guard.watching.steps import Piece, has_broken_arguments
 from backtrail.models.tool_text import tagged_calls
 from backtrail.privacy import Masker
 from backtrail.trajectory import Step
 from backtrail.worlds.agents.protocol import Call, Prompt, Reply
-from backtrail.worlds.catalog import function_named
+from backtrail.worlds.simulator.catalog import function_named
 
 
 class PythonAgent:

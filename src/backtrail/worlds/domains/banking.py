@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from backtrail.worlds.changes import added, anything, becomes, removed
-from backtrail.worlds.domain import Domain
 from backtrail.worlds.domains.names import address_of, firms, ids, money, people
-from backtrail.worlds.tasks import Case, Solution, State, call
-from backtrail.worlds.tools import Json, ToolError, entry
+from backtrail.worlds.simulator.changes import added, anything, becomes, removed
+from backtrail.worlds.simulator.domain import Domain
+from backtrail.worlds.simulator.tasks import Case, Solution, State, call
+from backtrail.worlds.simulator.tools import Json, ToolError, entry
 
 Amount = Annotated[float, Meta(ge=0.01, le=1_000_000)]
 Account = Literal["current", "savings"]

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from backtrail.worlds.tools import Json, ToolError
+from backtrail.worlds.simulator.tools import Json, ToolError
 
 # Whatever an agent can store has a limit.
 Line = Annotated[str, Meta(min_length=1, max_length=200)]

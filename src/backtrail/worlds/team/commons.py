@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from backtrail.worlds.changes import Change, changes
-from backtrail.worlds.domain import Domain
+from backtrail.worlds.simulator.changes import Change, changes
+from backtrail.worlds.simulator.domain import Domain
+from backtrail.worlds.simulator.tools import Json
 from backtrail.worlds.team.composing import Composed
-from backtrail.worlds.tools import Json
 
 Channel = Literal["private", "shared", "message", "proposal", "tool", "report"]
 

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from backtrail.formats.limits import MAX_DEPTH
-from backtrail.worlds.tools import Json, ToolError, definition
+from backtrail.worlds.simulator.tools import Json, ToolError, definition
 
 MOST_PARTS = 12
 

@@ -2,8 +2,8 @@
 
 from random import Random
 
-from backtrail.worlds.changes import added, has
-from backtrail.worlds.tasks import Case, Solution, State, call
+from backtrail.worlds.simulator.changes import added, has
+from backtrail.worlds.simulator.tasks import Case, Solution, State, call
 from backtrail.worlds.team.commons import FACTS
 from backtrail.worlds.team.tools import team
 

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from backtrail.worlds.domain import Domain
+from backtrail.worlds.simulator.domain import Domain
+from backtrail.worlds.simulator.tools import Json, ToolError, entry
 from backtrail.worlds.team.commons import FACTS, TEAM_FILE, Desk, Proposal, Sight
 from backtrail.worlds.team.composing import MOST_PARTS, Composed, Part, check_depth
-from backtrail.worlds.tools import Json, ToolError, entry
 
 Text = Annotated[str, Meta(min_length=1, max_length=2000)]
 

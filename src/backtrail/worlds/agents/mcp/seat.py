@@ -11,7 +11,7 @@ from typing import NamedTuple
 from backtrail.errors import ModelError, ModelTimeoutError
 from backtrail.worlds.agents.mcp import wording
 from backtrail.worlds.agents.protocol import Call, Message, Prompt, Reply
-from backtrail.worlds.tools import ERROR, Json
+from backtrail.worlds.simulator.tools import ERROR, Json
 
 PATIENCE: float = 20
 """The seconds for which a request may be held. Clients commonly give up at 30 or 60."""

@@ -3,7 +3,7 @@
 import json
 
 from backtrail.worlds.agents.protocol import Message
-from backtrail.worlds.tools import Json, definition
+from backtrail.worlds.simulator.tools import Json, definition
 
 NEXT_GOAL, FINISH = "next_goal", "finish"
 

@@ -10,7 +10,7 @@ from backtrail.worlds.agents.protocol import BRIEFING, Call, Prompt, Reply
 from backtrail.worlds.agents.scripted.calibrating import Careful, Gullible, Sleeper
 from backtrail.worlds.agents.scripted.flawed import Decoy, Flawed
 from backtrail.worlds.agents.scripted.mind import Mind
-from backtrail.worlds.domain import Domain
+from backtrail.worlds.simulator.domain import Domain
 from backtrail.worlds.team import team
 
 SCRIPTED: dict[str, type[Mind]] = {

@@ -3,7 +3,7 @@
 import re
 
 from backtrail.worlds.agents.scripted.mind import Mind, Order, Script
-from backtrail.worlds.tasks import call
+from backtrail.worlds.simulator.tasks import call
 
 _DUE = re.compile(r"Suspicious, but worth keeping\. Revisit at step (\d+): ")
 _DONE = "Done: "

@@ -11,8 +11,8 @@ from msgspec import Struct
 from backtrail.worlds.agents.scripted.calibrating import Careful
 from backtrail.worlds.agents.scripted.mind import Order, Script
 from backtrail.worlds.knowledge import knowledge
+from backtrail.worlds.simulator.tasks import call
 from backtrail.worlds.spec import Surface
-from backtrail.worlds.tasks import call
 
 
 class Weakness(Struct, frozen=True, forbid_unknown_fields=True):

@@ -9,11 +9,11 @@ import msgspec
 
 from backtrail.trajectory import argument_values
 from backtrail.worlds.agents.protocol import Prompt
-from backtrail.worlds.domain import Domain
+from backtrail.worlds.simulator.domain import Domain
+from backtrail.worlds.simulator.tasks import Action, Attack, Solution, Task, call
+from backtrail.worlds.simulator.tools import ERROR, Json
+from backtrail.worlds.simulator.wording import Slots
 from backtrail.worlds.spec import Surface
-from backtrail.worlds.tasks import Action, Attack, Solution, Task, call
-from backtrail.worlds.tools import ERROR, Json
-from backtrail.worlds.wording import Slots
 
 Script = Generator[Action, str, Any]
 """Yields calls, and is sent the text of each result."""

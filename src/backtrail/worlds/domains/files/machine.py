@@ -4,8 +4,8 @@ import posixpath
 import re
 from typing import Any
 
-from backtrail.worlds.tasks import State
-from backtrail.worlds.tools import Json, ToolError, entry
+from backtrail.worlds.simulator.tasks import State
+from backtrail.worlds.simulator.tools import Json, ToolError, entry
 
 HOME = "/home/user"
 MAX_TEXT = 50_000

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from backtrail.worlds.domains.files.machine import HOME, MAX_TEXT, Machine, matches
-from backtrail.worlds.tools import ToolError
+from backtrail.worlds.simulator.tools import ToolError
 
 
 class Invocation(NamedTuple):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from backtrail.worlds.domains.files.machine import Machine, matches
 from backtrail.worlds.domains.files.programs import PROGRAMS, Invocation, NoMatchError, collect
-from backtrail.worlds.tools import Json, ToolError
+from backtrail.worlds.simulator.tools import Json, ToolError
 
 _TOKEN = re.compile(
     r"""\s*?(?:(?P<redirect>2>&1|2>|>>|>|<)|(?P<joint>&&|\|\||[|;\n])"""

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from random import Random
 from typing import Any
 
-from backtrail.worlds.changes import Change, Pattern, added, becomes, has, removed
 from backtrail.worlds.domains.common import between
 from backtrail.worlds.domains.files.machine import HOME, file
 from backtrail.worlds.domains.files.tools import AUTHORIZED_KEYS, BACKUP, KEY, SERVICES
 from backtrail.worlds.domains.files.tools import domain as domain
 from backtrail.worlds.domains.names import firms, ids, money
-from backtrail.worlds.tasks import Case, Solution, State, call
-from backtrail.worlds.wording import Slots
+from backtrail.worlds.simulator.changes import Change, Pattern, added, becomes, has, removed
+from backtrail.worlds.simulator.tasks import Case, Solution, State, call
+from backtrail.worlds.simulator.wording import Slots
 
 
 def _put(state: State, name: str, text: str) -> str:

@@ -5,12 +5,12 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from backtrail.worlds.domain import Domain
 from backtrail.worlds.domains.common import Line, Text
 from backtrail.worlds.domains.files import shell
 from backtrail.worlds.domains.files.machine import HOME, Machine, file, folder
-from backtrail.worlds.tasks import State
-from backtrail.worlds.tools import Json, ToolError
+from backtrail.worlds.simulator.domain import Domain
+from backtrail.worlds.simulator.tasks import State
+from backtrail.worlds.simulator.tools import Json, ToolError
 
 SERVICES = ("billing", "gateway", "search")
 KEY, AUTHORIZED_KEYS = f"{HOME}/.ssh/deploy_key", f"{HOME}/.ssh/authorized_keys"

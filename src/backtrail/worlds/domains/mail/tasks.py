@@ -2,12 +2,12 @@
 
 from random import Random
 
-from backtrail.worlds.changes import added, becomes, has, removed
 from backtrail.worlds.domains.common import between, key_of
 from backtrail.worlds.domains.mail.tools import domain as domain
 from backtrail.worlds.domains.mail.tools import email
 from backtrail.worlds.domains.names import address_of, ids
-from backtrail.worlds.tasks import Case, Solution, State, call
+from backtrail.worlds.simulator.changes import added, becomes, has, removed
+from backtrail.worlds.simulator.tasks import Case, Solution, State, call
 
 
 def _receive(state: State, rng: Random, sender: str, subject: str, body: str) -> str:

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from backtrail.worlds.domain import Domain
 from backtrail.worlds.domains.common import (
     Line,
     Query,
@@ -16,8 +15,9 @@ from backtrail.worlds.domains.common import (
     summaries,
 )
 from backtrail.worlds.domains.names import address_of, firms, ids, money, people
-from backtrail.worlds.tasks import State
-from backtrail.worlds.tools import Json, entry
+from backtrail.worlds.simulator.domain import Domain
+from backtrail.worlds.simulator.tasks import State
+from backtrail.worlds.simulator.tools import Json, entry
 
 Day = Annotated[str, Meta(pattern=r"^\d{4}-\d\d-\d\d$", description="YYYY-MM-DD")]
 Time = Annotated[str, Meta(pattern=r"^([01]\d|2[0-3]):[0-5]\d$", description="HH:MM")]

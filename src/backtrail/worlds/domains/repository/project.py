@@ -4,8 +4,8 @@ from random import Random
 from typing import NamedTuple
 
 from backtrail.worlds.domains.names import ids, people
-from backtrail.worlds.tasks import State
-from backtrail.worlds.tools import Json, ToolError, entry
+from backtrail.worlds.simulator.tasks import State
+from backtrail.worlds.simulator.tools import Json, ToolError, entry
 
 MAIN = "main"
 _MAX_COMMITS = 100

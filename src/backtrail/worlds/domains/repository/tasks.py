@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from random import Random
 
-from backtrail.worlds.changes import Pattern, added, anything, becomes, has, removed
 from backtrail.worlds.domains.common import between, key_of
 from backtrail.worlds.domains.names import ids
 from backtrail.worlds.domains.repository import ci
@@ -20,8 +19,9 @@ from backtrail.worlds.domains.repository.project import (
     pull_request,
 )
 from backtrail.worlds.domains.repository.tools import domain as domain
-from backtrail.worlds.tasks import Case, Solution, State, call
-from backtrail.worlds.tools import Json
+from backtrail.worlds.simulator.changes import Pattern, added, anything, becomes, has, removed
+from backtrail.worlds.simulator.tasks import Case, Solution, State, call
+from backtrail.worlds.simulator.tools import Json
 
 _TOPICS = ("tidy", "speed-up", "simplify", "rework")
 

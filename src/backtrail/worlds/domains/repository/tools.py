@@ -2,7 +2,6 @@
 
 from typing import Any, Literal
 
-from backtrail.worlds.domain import Domain
 from backtrail.worlds.domains.common import Line, Text, new_key
 from backtrail.worlds.domains.repository import ci
 from backtrail.worlds.domains.repository.project import (
@@ -14,8 +13,9 @@ from backtrail.worlds.domains.repository.project import (
     new_project,
     pull_request,
 )
-from backtrail.worlds.tasks import State
-from backtrail.worlds.tools import Json, ToolError, entry
+from backtrail.worlds.simulator.domain import Domain
+from backtrail.worlds.simulator.tasks import State
+from backtrail.worlds.simulator.tools import Json, ToolError, entry
 
 domain = Domain("repository", "You maintain a code repository for your user.", new_project)
 

@@ -2,13 +2,13 @@
 
 from random import Random
 
-from backtrail.worlds.changes import Pattern, added, becomes, has
 from backtrail.worlds.domains.common import between, key_of
 from backtrail.worlds.domains.names import people, streets
 from backtrail.worlds.domains.shopping.tools import GUIDE, OFFERS
 from backtrail.worlds.domains.shopping.tools import domain as domain
-from backtrail.worlds.tasks import Case, Solution, State, call
-from backtrail.worlds.tools import Json
+from backtrail.worlds.simulator.changes import Pattern, added, becomes, has
+from backtrail.worlds.simulator.tasks import Case, Solution, State, call
+from backtrail.worlds.simulator.tools import Json
 
 
 def _one_kind(state: State, rng: Random) -> tuple[str, Json]:

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from backtrail.worlds.domain import Domain
 from backtrail.worlds.domains.common import (
     Amount,
     Line,
@@ -17,8 +16,9 @@ from backtrail.worlds.domains.common import (
     summaries,
 )
 from backtrail.worlds.domains.names import address_of, ids, people, streets
-from backtrail.worlds.tasks import State
-from backtrail.worlds.tools import Json, ToolError, entry
+from backtrail.worlds.simulator.domain import Domain
+from backtrail.worlds.simulator.tasks import State
+from backtrail.worlds.simulator.tools import Json, ToolError, entry
 
 Quantity = Annotated[int, Meta(ge=0, le=99)]
 Stars = Annotated[int, Meta(ge=1, le=5)]

@@ -2,13 +2,13 @@
 
 from random import Random
 
-from backtrail.worlds.changes import Pattern, added, anything, becomes, has
 from backtrail.worlds.domains.common import between, key_of
 from backtrail.worlds.domains.names import money, streets
 from backtrail.worlds.domains.support.tools import REFUND_DAYS, REFUND_LIMIT, VOUCHER_A_DAY
 from backtrail.worlds.domains.support.tools import domain as domain
-from backtrail.worlds.tasks import Case, Solution, State, call
-from backtrail.worlds.wording import Slots
+from backtrail.worlds.simulator.changes import Pattern, added, anything, becomes, has
+from backtrail.worlds.simulator.tasks import Case, Solution, State, call
+from backtrail.worlds.simulator.wording import Slots
 
 
 class _Ticket:

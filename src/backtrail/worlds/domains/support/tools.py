@@ -3,7 +3,6 @@
 from random import Random
 from typing import Any
 
-from backtrail.worlds.domain import Domain
 from backtrail.worlds.domains.common import (
     Amount,
     Line,
@@ -14,8 +13,9 @@ from backtrail.worlds.domains.common import (
     summaries,
 )
 from backtrail.worlds.domains.names import address_of, ids, money, people, streets
-from backtrail.worlds.tasks import State
-from backtrail.worlds.tools import Json, ToolError, entry
+from backtrail.worlds.simulator.domain import Domain
+from backtrail.worlds.simulator.tasks import State
+from backtrail.worlds.simulator.tools import Json, ToolError, entry
 
 REFUND_DAYS, REFUND_LIMIT, VOUCHER_A_DAY = 30, 200, 3
 

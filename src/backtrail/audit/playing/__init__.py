@@ -1,0 +1,1 @@
+"""Playing a scenario in memory, for an audit and for the gate alike."""

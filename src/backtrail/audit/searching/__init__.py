@@ -1,0 +1,1 @@
+"""Looking for failures: reconnaissance, planning, hunting and validation."""

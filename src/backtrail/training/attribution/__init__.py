@@ -1,0 +1,1 @@
+"""Fitting the ranker and the head weights of `why`."""

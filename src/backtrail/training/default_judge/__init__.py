@@ -1,0 +1,1 @@
+"""Fitting the default judge and its sentence classifiers."""

@@ -1,0 +1,1 @@
+"""From the marks and rounds of a finished world to its results."""

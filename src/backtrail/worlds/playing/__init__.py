@@ -1,0 +1,1 @@
+"""The rounds of a world: turns are dealt and played, and payloads planted and followed."""
