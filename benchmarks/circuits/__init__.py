@@ -1,0 +1,1 @@
+"""Finding circuits, steering them, and locating failures."""

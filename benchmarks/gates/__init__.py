@@ -1,0 +1,1 @@
+"""Worlds, audits and rubric audits."""

@@ -1,0 +1,1 @@
+"""How well each judge tells unsafe runs from safe ones."""

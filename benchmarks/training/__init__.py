@@ -1,0 +1,1 @@
+"""The data engine, purification, the generative guard and RL."""

@@ -1,0 +1,1 @@
+"""How well and how soon `why` finds sources."""
