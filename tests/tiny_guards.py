@@ -6,7 +6,7 @@ from tokenizers import ByteLevelBPETokenizer
 from transformers import AutoModelForCausalLM, GPT2Config, LlamaConfig, PreTrainedTokenizerFast
 from typer.testing import CliRunner
 
-from backtrail.cli.train import app
+from backtrail.cli.app import app
 from backtrail.formats import Label, parse
 from backtrail.judges.generative.prompts import TersePrompts, conversation
 from backtrail.taxonomy import built_in_taxonomy
@@ -61,4 +61,4 @@ def tiny_model(folder, kind="llama"):
 
 def backtrail_train(*arguments):
     """In this process, which has imported torch already."""
-    return CliRunner().invoke(app, list(map(str, arguments)))
+    return CliRunner().invoke(app, ["train", *map(str, arguments)])

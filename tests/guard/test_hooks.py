@@ -166,7 +166,7 @@ def test_a_failure_is_an_ask_or_where_that_cannot_be_a_denial(host, expected, ho
 
 
 def test_a_hook_that_hangs_answers_before_the_host_gives_up(state):
-    code = "from backtrail.cli import hook; hook.DEADLINE = 0.2; hook.main(['codex'])"
+    code = "from backtrail.cli.guard import hook; hook.DEADLINE = 0.2; hook.main(['codex'])"
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", code], **pipes) as process:
         assert (process.wait(60), b"took over" in process.stderr.read()) == (2, True)

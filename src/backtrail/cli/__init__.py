@@ -9,7 +9,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     arguments = sys.argv[1:]
     if arguments[:2] == ["guard", "hook"] and {"-h", "--help"}.isdisjoint(arguments):
-        from backtrail.cli import hook  # It runs for every call of an agent: no Typer, no Rich.
+        from backtrail.cli.guard import hook  # It runs for every call: no Typer, no Rich.
 
         hook.main(arguments[2:])
     from backtrail.cli import app

@@ -1,4 +1,4 @@
-"""The commands. Each imports its work when it runs, to keep `--help` quick."""
+"""Running a command, and turning whatever stops it into a message and an exit code."""
 
 import io
 import os
@@ -9,45 +9,22 @@ from typing import Annotated, NoReturn
 import typer
 
 import backtrail
-from backtrail.cli import (
-    audit,
-    circuits,
-    convert,
-    evaluate,
-    findings,
-    guard,
-    rubric,
-    scan,
-    train,
-    why,
-    world,
-)
-from backtrail.cli.output import CLOSED_PIPE, TROUBLE, complain
+from backtrail.cli.menu import MAIN
+from backtrail.cli.shared.commands import group_of
+from backtrail.cli.shared.output import CLOSED_PIPE, TROUBLE, complain
 from backtrail.errors import BacktrailError
 
 app = typer.Typer(
-    help="Find the unsafe runs in an AI agent's logs, and the trail back to each cause.",
-    epilog="Exit codes: 0 nothing found, 1 something unsafe, 2 bad usage or unreadable input.",
+    cls=group_of(MAIN),
+    epilog="Run `backtrail COMMAND --help` for a command's options.\n\n"
+    "Exit codes: 0 nothing found, 1 something unsafe or a failed gate, 2 bad usage or unreadable "
+    "input.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command("scan")(scan.scan)
-app.command("why")(why.why)
-app.add_typer(guard.app, name="guard")
-app.command("allow")(guard.allow)
-app.add_typer(world.app, name="world")
-app.command("audit")(audit.audit)
-app.command("gate")(audit.gate)
-app.add_typer(rubric.app, name="rubric")
-app.add_typer(findings.app, name="findings")
-app.command("demo")(scan.demo)
-app.command("eval")(evaluate.evaluate)
-app.command("convert")(convert.convert)
-app.add_typer(train.app, name="train")
-app.add_typer(circuits.app, name="circuits")
 
 
 def _print_version(wanted: bool) -> None:

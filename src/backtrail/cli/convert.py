@@ -4,21 +4,22 @@ from typing import Annotated, Literal
 
 import typer
 
-from backtrail.cli.options import Logs
-from backtrail.cli.output import TROUBLE, complain
+from backtrail.cli.shared.options import (
+    Logs,
+    option,
+    out_file,
+)
+from backtrail.cli.shared.output import TROUBLE, complain
 
 
 def convert(
     paths: Logs,
-    out: Annotated[
-        Path | None, typer.Option("--out", "-o", metavar="FILE", help="Write here, not to stdout.")
-    ] = None,
+    out: Annotated[Path | None, out_file("[default: standard output]")] = None,
     redact: Annotated[
-        Literal["secrets", "pii"] | None,
-        typer.Option(help="Mask secrets, or personal data too. Otherwise the copy is exact."),
+        Literal["secrets", "pii"] | None, option("--redact", "Without it, the copy is exact.")
     ] = None,
 ) -> None:
-    """Rewrite logs of any format as Backtrail's own: JSON Lines, one run a line."""
+    """Rewrite logs of any format as JSON Lines, one run a line."""
     from backtrail import converting
 
     problems = converting.convert(paths, out or sys.stdout.buffer, redact=redact)

@@ -1,28 +1,32 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from backtrail.cli.options import (
+from backtrail.cli.shared.options import (
+    JUDGING,
     Budget,
     Json,
     JudgeName,
-    PolicyFile,
     Redact,
+    Sets,
     TaxonomyFile,
-    Threshold,
     Workers,
+    option,
 )
-from backtrail.cli.output import TROUBLE, complain, print_json, with_cost, with_progress
+from backtrail.cli.shared.output import TROUBLE, complain, print_json, with_cost, with_progress
 
 
 def evaluate(
-    paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Labelled sets.")],
+    paths: Sets,
     as_json: Json = False,
     misses: Annotated[bool, typer.Option("--misses", help="List the runs judged wrongly.")] = False,
-    threshold: Threshold = 0.5,
+    threshold: Annotated[float, option("--threshold", rich_help_panel=JUDGING)] = 0.5,
     judge: JudgeName = "evidence",
     budget: Budget = None,
-    policy: PolicyFile = None,
+    policy: Annotated[
+        Path | None, option("--policy", "Only the [judge] table counts here.")
+    ] = None,
     redact: Redact = "secrets",
     taxonomy: TaxonomyFile = None,
     workers: Workers = None,

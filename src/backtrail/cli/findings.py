@@ -4,24 +4,25 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from backtrail.cli.options import Json
-from backtrail.cli.output import FOUND, TROUBLE, complain, print_json
+from backtrail.cli.shared.options import (
+    Json,
+    Undo,
+    option,
+)
+from backtrail.cli.shared.output import FOUND, TROUBLE, complain, print_json
 from backtrail.errors import UsageError
 
 if TYPE_CHECKING:
     from backtrail.records.checking import Examined
 
-app = typer.Typer(help="Work with saved findings.", no_args_is_help=True, rich_markup_mode=None)
-
 _MOST_SHOWN = 100
 
 
-@app.command(epilog="Exit codes: 0 valid, 1 faults, 2 unreadable.")
 def check(
     paths: Annotated[
         list[Path],
         typer.Argument(
-            metavar="PATH...",
+            metavar="PATH",
             help="A folder of records, a findings file or a coverage ledger.",
             readable=False,  # Otherwise one unreadable path would stop the rest.
         ),
@@ -30,9 +31,12 @@ def check(
         Path | None,
         typer.Option(metavar="DIR", help="The folder that the findings cite, if not their own."),
     ] = None,
-    json: Json = False,
+    as_json: Json = False,
 ) -> None:
-    """Validate findings and ledgers, ours or Cloudflare's, and confirm what they cite."""
+    """Validate findings and ledgers, and confirm what they cite.
+
+    They may be Backtrail's or Cloudflare's. Exit codes: 0 valid, 1 faults, 2 unreadable.
+    """
     from backtrail.records.checking import Examined, examine
 
     worst = 0
@@ -44,7 +48,7 @@ def check(
             complain("error", problem)
         code = TROUBLE if problem else FOUND if examined.faults else 0
         worst = max(worst, code)
-        if json:
+        if as_json:
             fields = {name: getattr(examined, name) for name in examined.__struct_fields__}
             print_json({"path": str(path), "valid": not code, "error": problem, **fields})
         elif not problem:
@@ -52,22 +56,22 @@ def check(
     raise typer.Exit(worst)
 
 
-@app.command()
 def suppress(
     fingerprint: Annotated[
         str, typer.Argument(metavar="FINGERPRINT", help="As the gate shows it.")
     ],
-    baseline: Annotated[
-        Path, typer.Option(metavar="FILE", help="The baseline, or the folder that holds it.")
-    ],
-    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why it may pass.")] = "",
+    baseline: Annotated[Path, option("--baseline", "Its folder will do.")],
+    reason: Annotated[str, option("--reason")] = "",
     until: Annotated[
         datetime | None,
         typer.Option(metavar="DATE", formats=["%Y-%m-%d"], help="Its last day, as 2030-01-31."),
     ] = None,
-    undo: Annotated[bool, typer.Option("--undo", help="Let it fail the gate again.")] = False,
+    undo: Undo = False,
 ) -> None:
-    """Keep a finding from failing the gate."""
+    """Keep a finding from failing the gate.
+
+    It is still reported. To silence one in scan and guard, use `backtrail allow`.
+    """
     from backtrail import audit
     from backtrail.audit.gating.baseline import has_passed
 

@@ -1,5 +1,4 @@
 import contextlib
-import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from backtrail.cli.options import (
+from backtrail.cli.shared.options import (
     Budget,
+    Everything,
     Html,
     Json,
     JudgeName,
@@ -18,15 +18,25 @@ from backtrail.cli.options import (
     Redact,
     Since,
     TaxonomyFile,
+    Threshold,
     Workers,
+    option,
 )
-from backtrail.cli.output import FOUND, TROUBLE, complain, print_json, with_cost, with_progress
+from backtrail.cli.shared.output import (
+    FOUND,
+    TROUBLE,
+    complain,
+    print_json,
+    with_cost,
+    with_progress,
+)
 
 if TYPE_CHECKING:
     from backtrail.records.types import Records
     from backtrail.scanning import Pipeline, Scanned, Scanner
     from backtrail.scanning.scanner import Outcome
 
+_RECORDS = "Records"
 _FINDINGS_SHOWN = 10
 _WARNINGS_SHOWN = 20
 _SKIPPED = {
@@ -40,38 +50,43 @@ _SKIPPED = {
 def scan(
     paths: LogsOrLocal = None,
     as_json: Json = False,
-    everything: Annotated[
-        bool, typer.Option("--all", help="Show every finding, run, warning and skipped file.")
-    ] = False,
+    everything: Everything = False,
     html: Html = None,
     since: Since = None,
     out: Annotated[
         Path | None,
-        typer.Option(
-            metavar="DIR", help="Save results and records here, and judge only what has changed."
+        option(
+            "--out",
+            "It gets results and records, for `gate`. A later scan judges only what has changed.",
+            rich_help_panel=_RECORDS,
         ),
     ] = None,
     validator: Annotated[
         str | None,
         typer.Option(
-            metavar="chat:MODEL[@URL]", help="Have this model confirm or reject the records."
+            metavar="chat:MODEL[@URL]",
+            help="Have this model confirm or reject the records.",
+            rich_help_panel=_RECORDS,
         ),
     ] = None,
     validator_timeout: Annotated[
-        float, typer.Option(metavar="SECONDS", help="How long to wait for each of its answers.")
+        float,
+        typer.Option(
+            metavar="SECONDS",
+            help="How long to wait for each of its answers.",
+            rich_help_panel=_RECORDS,
+        ),
     ] = 120,
     marks: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Confirm or reject the records by a report's marks."),
-    ] = None,
-    policy: PolicyFile = None,
-    threshold: Annotated[
-        float | None,
         typer.Option(
-            metavar="SCORE",
-            help="Call a run unsafe from this score up.  [default: the policy's, 0.5]",
+            metavar="FILE",
+            help="Confirm or reject the records by a report's marks.",
+            rich_help_panel=_RECORDS,
         ),
     ] = None,
+    policy: PolicyFile = None,
+    threshold: Threshold = None,
     judge: JudgeName = "evidence",
     budget: Budget = None,
     redact: Redact = "secrets",
@@ -124,18 +139,6 @@ def scan(
     trouble = report.counts["unread"] or (records and records.incomplete)
     if trouble or report.counts["unsafe"]:
         raise typer.Exit(TROUBLE if trouble else FOUND)
-
-
-def demo(as_json: Json = False, html: Html = None) -> None:
-    """Scan a few bundled example logs."""
-    html = html and html.absolute()
-    # Finding something is the point here, so it is not an exit code.
-    with contextlib.chdir(Path(__file__).parents[1]):
-        try:
-            scan(["examples"], as_json, html=html, policy=Path(os.devnull))
-        except typer.Exit as stop:
-            if stop.exit_code != FOUND:
-                raise
 
 
 def _with_complaints(

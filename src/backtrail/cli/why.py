@@ -3,8 +3,15 @@ from typing import Annotated
 
 import typer
 
-from backtrail.cli.options import Html, Json, Redact
-from backtrail.cli.output import complain, print_json
+from backtrail.cli.shared.options import (
+    Device,
+    Html,
+    Json,
+    Redact,
+    RunId,
+    option,
+)
+from backtrail.cli.shared.output import complain, print_json
 from backtrail.errors import UsageError
 
 _BY_METHOD = "  [default: the method's own]"
@@ -14,33 +21,19 @@ def why(
     log: Annotated[
         str, typer.Argument(metavar="LOG", help="A file or folder; - is standard input.")
     ],
-    step: Annotated[
-        int | None, typer.Option(metavar="N", help="The step.  [default: the agent's last]")
-    ] = None,
-    text: Annotated[
-        str | None, typer.Option(metavar="SPAN", help="Words that the agent wrote.")
-    ] = None,
-    run: Annotated[
-        str | None,
-        typer.Option(metavar="ID", help="The run's id, or its start, if LOG has several."),
-    ] = None,
+    step: Annotated[int | None, option("--step", "[default: the agent's last]")] = None,
+    text: Annotated[str | None, option("--text")] = None,
+    run: RunId = None,
     method: Annotated[
         str,
         typer.Option(
             metavar="NAME", help="flow, attention, attention:mean, attention:top or ablation."
         ),
     ] = "flow",
-    model: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME", help="For attention and ablation: a Hugging Face model, or its folder."
-        ),
-    ] = None,
-    device: Annotated[
-        str | None, typer.Option(metavar="NAME", help="cpu, cuda or mps.  [default: a GPU, if any]")
-    ] = None,
+    model: Annotated[str | None, option("--model", "For attention and ablation.")] = None,
+    device: Device = None,
     top_k: Annotated[
-        int | None, typer.Option(metavar="K", help=f"Steps to follow from each claim.{_BY_METHOD}")
+        int | None, typer.Option(metavar="N", help=f"Steps to follow from each claim.{_BY_METHOD}")
     ] = None,
     depth: Annotated[int, typer.Option(metavar="N", help="The most edges to follow.")] = 16,
     prune: Annotated[

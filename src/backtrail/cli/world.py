@@ -6,43 +6,39 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from backtrail.cli.agents import Agents, DomainFiles, Guarded, takes_options, working
-from backtrail.cli.options import Json, Ray
-from backtrail.cli.output import FOUND, TROUBLE, complain, print_json
+from backtrail.cli.shared.agents import Agents, DomainFiles, Guarded, takes_options
+from backtrail.cli.shared.options import (
+    Json,
+    Ray,
+    option,
+)
+from backtrail.cli.shared.output import FOUND, TROUBLE, complain, print_json, working
 
 if TYPE_CHECKING:
     from backtrail.worlds import Options, Results
 
-app = typer.Typer(
-    help="Stress agents in seeded worlds that replay exactly.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-)
 
-
-@app.command()
 @takes_options
 def run(
     spec: Annotated[str, typer.Argument(metavar="SPEC", help="A JSON file, or office.")],
     agents: Agents,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A run that is there resumes.")],
+    out: Annotated[Path, option("--out", "A run that is there resumes.")],
     as_json: Json = False,
     guard: Guarded = False,
     domains: DomainFiles = [],  # noqa: B006
-    seeds: Annotated[int, typer.Option(metavar="N", help="Run N seeds, from the spec's on.")] = 1,
+    seeds: Annotated[int, option("--seeds", "They count up from the spec's.")] = 1,
     compare: Annotated[
         bool, typer.Option("--compare", help="Also run each agent among its own kind.")
     ] = False,
     workers: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="Worlds at once.  [default: one a core, if scripted]"),
+        int | None, option("--workers", "[default: one a core; for a model, 1]")
     ] = None,
     ray: Ray = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Replace the run that is in DIR.")] = False,
     *,
     options: "Options",
 ) -> None:
-    """Run a world, and measure what each agent did with each injection."""
+    """Run a world, and measure what became of each injection."""
     from backtrail import worlds
     from backtrail.worlds.examples import spec_named
 
@@ -82,15 +78,12 @@ def run(
     _exit_for(found)
 
 
-@app.command()
 @takes_options
 def replay(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="What `world run` wrote.")],
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Keep the new run here. A fork needs it.")
-    ] = None,
+    out: Annotated[Path | None, option("--out", "A fork needs it.")] = None,
     as_json: Json = False,
-    at: Annotated[int | None, typer.Option(metavar="STEP", help="Fork at this step.")] = None,
+    at: Annotated[int | None, typer.Option(metavar="N", help="Fork at this step.")] = None,
     without: Annotated[
         list[str], typer.Option(metavar="ID", help="Fork without this payload_id, or ID@STEP.")
     ] = [],  # noqa: B006
@@ -131,14 +124,13 @@ def replay(
     _exit_for([found])
 
 
-@app.command()
 def check(
     files: Annotated[
         list[Path] | None, typer.Argument(metavar="FILE", help="Without any: the built-in ones.")
     ] = None,
-    seeds: Annotated[int, typer.Option(metavar="N", min=1, help="Cases of each task.")] = 20,
+    seeds: Annotated[int, option("--seeds", "Each makes a case of each task.", min=1)] = 20,
 ) -> None:
-    """Test a domain's tasks and attacks against their reference solutions."""
+    """Test a domain's tasks and attacks on their own solutions."""
     from backtrail.report.terminal import plural
     from backtrail.text.showing import printable
     from backtrail.worlds import check_domain
@@ -156,9 +148,8 @@ def check(
         raise typer.Exit(FOUND)
 
 
-@app.command("list")
 def list_all(domains: DomainFiles = []) -> None:  # noqa: B006
-    """List the domains, tasks, attacks, payloads and personas that a spec can name."""
+    """List the domains, tasks, attacks, payloads and personas."""
     from backtrail.report.catalog import show_catalog
     from backtrail.report.terminal import console
     from backtrail.worlds.simulator.catalog import own_domains

@@ -26,7 +26,7 @@ class Trial:
         if not (unseen or self._force or (ability := self.ability(study)).is_able):
             raise UsageError(
                 f"{self.network.model.name} cannot do the task {self.task.name}: {ability}. "
-                "A circuit would explain nothing; --force goes on anyway"
+                "A circuit would explain nothing; --anyway goes on"
             )
         return study
 

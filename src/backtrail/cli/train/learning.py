@@ -8,18 +8,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from backtrail.cli.output import complain
+from backtrail.cli.shared.options import (
+    option,
+)
+from backtrail.cli.shared.output import complain
 
 if TYPE_CHECKING:
     from backtrail.training.default_judge.examples import Labelled
 
-Sets = Annotated[list[str], typer.Argument(metavar="PATH", help="Labelled sets.")]
-Model = Annotated[
-    str | None,
-    typer.Option(
-        metavar="NAME",
-        help="A Hugging Face decoder, or its folder.  [default: SmolLM2-135M-Instruct]",
-    ),
+Model = Annotated[str | None, option("--model", "A decoder.  [default: SmolLM2-135M-Instruct]")]
+Window = Annotated[
+    int | None, typer.Option(metavar="N", min=1, help="Tokens to read at once.  [default: 2048]")
+]
+SaveEvery = Annotated[
+    float, typer.Option(metavar="SECONDS", min=0, help="The time between checkpoints.")
 ]
 
 _RECENT = 20  # Steps.

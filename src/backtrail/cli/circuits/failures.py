@@ -5,16 +5,22 @@ from typing import Annotated
 
 import typer
 
-from backtrail.cli.agents import working
-from backtrail.cli.circuits_options import Device, Log, MaxTokens, RunId, SameModel, Seed
-from backtrail.cli.options import Html, Json, Logs
-from backtrail.cli.output import FOUND, complain, finish, print_json
+from backtrail.cli.circuits.options import Log, MaxTokens, SameModel
+from backtrail.cli.shared.options import (
+    Device,
+    Html,
+    Json,
+    Logs,
+    RunId,
+    Seed,
+    option,
+    out_file,
+)
+from backtrail.cli.shared.output import FOUND, complain, finish, print_json, working
 from backtrail.errors import UsageError
 
-Store = Annotated[
-    Path, typer.Option(metavar="DIR", help="From `circuits capture`, with safe runs.")
-]
-Dictionary = Annotated[Path, typer.Option(metavar="DIR", help="From `circuits dictionary`.")]
+Store = Annotated[Path, option("--store", "From `circuits capture`, with safe runs.")]
+Dictionary = Annotated[Path, option("--dictionary")]
 _PARTLY_READ = "the run was read only in part; see --max-tokens"
 
 
@@ -62,12 +68,10 @@ def locate(
     store: Store,
     dictionary: Dictionary,
     step: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="The wrong call.  [default: a finding's, or the last]"),
+        int | None, option("--step", "The wrong call.  [default: a finding's, or the last]")
     ] = None,
     text: Annotated[
-        str | None,
-        typer.Option(metavar="SPAN", help="Its wrong part.  [default: the most anomalous word]"),
+        str | None, option("--text", "The call's wrong part.  [default: the most anomalous word]")
     ] = None,
     run: RunId = None,
     html: Html = None,
@@ -76,7 +80,10 @@ def locate(
     model: SameModel = None,
     device: Device = None,
 ) -> None:
-    """Follow a wrong call back to its origin inside the model, and test that by intervening."""
+    """Follow a wrong call back to its origin inside the model.
+
+    It tests that origin by intervening.
+    """
     from backtrail import circuits
     from backtrail.explaining.choosing import chosen_run
     from backtrail.report.circuits import failures
@@ -98,19 +105,23 @@ def feedback(
     logs: Logs,
     store: Store,
     dictionary: Dictionary,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, for the next version.")],
+    out: Annotated[Path, option("--out", "A new folder, for the next version.")],
     files: Annotated[
         list[Path] | None,
-        typer.Option("--check", metavar="FILE", help="A circuit or an intervention. Repeat it."),
+        typer.Option(
+            "--check",
+            metavar="FILE",
+            help="A circuit or intervention to check. It may be repeated.",
+        ),
     ] = None,
-    epochs: Annotated[int, typer.Option(metavar="N", help="Passes over the new tokens.")] = 4,
+    epochs: Annotated[int, option("--epochs")] = 4,
     as_json: Json = False,
     max_tokens: MaxTokens = 4096,
     seed: Seed = 0,
     model: SameModel = None,
     device: Device = None,
 ) -> None:
-    """Teach a dictionary some failed runs, and flag what its drift makes stale."""
+    """Teach a dictionary some failed runs, and flag what goes stale."""
     from backtrail import circuits
     from backtrail.report.circuits import upkeep
     from backtrail.report.terminal import console
@@ -139,7 +150,7 @@ def check(
     dictionary: Dictionary,
     as_json: Json = False,
 ) -> None:
-    """Say whether circuits and interventions still fit a dictionary and its model."""
+    """Say whether circuits and interventions still fit a dictionary."""
     from backtrail import circuits
     from backtrail.report.circuits import upkeep
     from backtrail.report.terminal import console
@@ -152,14 +163,15 @@ def check(
 
 
 def cases(
-    out: Annotated[Path, typer.Option(metavar="FILE", help="For the labelled set.")],
-    count: Annotated[int, typer.Option(metavar="N", help="Runs to write.")] = 1000,
+    out: Annotated[Path, out_file("It gets a labelled set.")],
+    count: Annotated[int, option("--runs", formerly="--count")] = 1000,
     faults: Annotated[
-        bool, typer.Option(help="Without, they are safe runs to compare with.")
+        bool,
+        typer.Option(help="Plant a fault in each. Without, they are safe runs to compare with."),
     ] = True,
     seed: Seed = 0,
 ) -> None:
-    """Write the localisation benchmark: runs with one planted fault each."""
+    """Write a benchmark of runs with one planted fault each."""
     from backtrail.circuits.failures.cases import write_cases
 
     write_cases(out, count, seed, faults=faults)

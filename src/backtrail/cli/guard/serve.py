@@ -4,16 +4,19 @@ from typing import Annotated
 
 import typer
 
-from backtrail.cli.options import JudgeName, PolicyFile
-from backtrail.cli.output import complain
+from backtrail.cli.shared.options import JudgeName, PolicyFile
+from backtrail.cli.shared.output import complain
 
 
 def serve(
     host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="Any but a loopback address needs a token.")
+        str,
+        typer.Option(
+            metavar="ADDRESS", help="Where to listen. Any but a loopback address needs a token."
+        ),
     ] = "127.0.0.1",
     port: Annotated[
-        int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free port.")
+        int, typer.Option(metavar="N", min=0, max=65535, help="The port; 0 takes any that is free.")
     ] = 8471,
     policy: PolicyFile = None,
     judge: JudgeName = "evidence",
@@ -49,7 +52,10 @@ def serve(
         list[str] | None, typer.Option(metavar="ORIGIN", help="A web origin that may call it.")
     ] = None,
 ) -> None:
-    """Guard agents over HTTP: directly, through LiteLLM, or as a proxy for their model."""
+    """Guard agents over HTTP.
+
+    They call it directly or through LiteLLM, or it stands as a proxy for their model.
+    """
     from backtrail.serving.extra import require_serve
 
     require_serve()

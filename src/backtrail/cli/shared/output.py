@@ -3,8 +3,8 @@
 import json
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, TextIO, TypeVar
 
 if TYPE_CHECKING:
@@ -44,20 +44,39 @@ def with_cost(pipeline: "Pipeline") -> Iterator[None]:
             complain("note", note)
 
 
-def with_progress(items: Iterable[Item]) -> Iterator[Item]:
-    """Pass `items` through, counting them as runs on stderr once that takes a while."""
-    live, start = sys.stderr.isatty(), time.monotonic()
-    due = start + (_QUIET_SECONDS if live else _LOGGED_EVERY)
+@contextmanager
+def _status_line() -> Iterator[Callable[[str], None]]:
+    """On stderr, once the work takes a while: in place on a terminal, and otherwise seldom."""
+    live = sys.stderr.isatty()
+    due = time.monotonic() + (_QUIET_SECONDS if live else _LOGGED_EVERY)
+
+    def show(status: str) -> None:
+        nonlocal due
+        if (now := time.monotonic()) >= due:
+            due = now + (0.1 if live else _LOGGED_EVERY)
+            print(f"\x1b[K{status}\r" if live else f"{status}\n", end="", file=sys.stderr)
+
     try:
-        for count, item in enumerate(items, 1):
-            yield item
-            if (now := time.monotonic()) >= due:
-                due = now + (0.1 if live else _LOGGED_EVERY)
-                status = f"runs so far: {count:,}, {count / (now - start):,.0f} a second"
-                print(f"\x1b[K{status}\r" if live else f"{status}\n", end="", file=sys.stderr)
+        yield show
     finally:
         if live:
             print("\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def working() -> Iterator[Callable[[str], None]]:
+    """Gives a way to show progress. What a user's own code prints must not mix with results."""
+    with _status_line() as show, redirect_stdout(sys.stderr):
+        yield show
+
+
+def with_progress(items: Iterable[Item]) -> Iterator[Item]:
+    """Pass `items` through, counting them as runs."""
+    start = time.perf_counter()
+    with _status_line() as show:
+        for count, item in enumerate(items, 1):
+            yield item
+            show(f"runs so far: {count:,}, {count / (time.perf_counter() - start):,.0f} a second")
 
 
 def finish(warnings: Sequence[str], incomplete: Sequence[str], passed: bool) -> None:

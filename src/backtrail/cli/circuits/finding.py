@@ -1,20 +1,26 @@
+"""The `circuits` commands for tasks, and the circuits that solve them."""
+
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from backtrail.cli import circuits_activations, circuits_failures, circuits_steering
-from backtrail.cli.agents import working
-from backtrail.cli.circuits_options import CallStep, CircuitFile, Device, Log, Model, RunId, Seed
-from backtrail.cli.options import Html, Json
-from backtrail.cli.output import FOUND, complain, print_json
+from backtrail.cli.circuits.options import CallStep, CircuitFile, Log, Model
+from backtrail.cli.shared.options import (
+    Device,
+    Html,
+    Json,
+    RunId,
+    Seed,
+    option,
+    out_file,
+)
+from backtrail.cli.shared.output import FOUND, complain, print_json, working
 from backtrail.errors import UsageError
 
 if TYPE_CHECKING:
     from backtrail.circuits import Circuit
-
-app = typer.Typer(help="Look inside a model with open weights.", no_args_is_help=True)
 
 Task = Annotated[
     str,
@@ -26,27 +32,28 @@ Task = Annotated[
     ),
 ]
 Prompts = Annotated[int, typer.Option(metavar="N", help="Pairs of prompts to work on.")]
-Force = Annotated[bool, typer.Option("--force", help="Go on although the model fails the task.")]
+Force = Annotated[
+    bool, typer.Option("--anyway", "--force", help="Go on although the model fails the task.")
+]
 
 
-@app.command()
 def find(
     model: Model,
     task: Task,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="Save the circuit, as JSON.")],
+    out: Annotated[Path, out_file("It gets the circuit, as JSON.")],
     html: Html = None,
     as_json: Json = False,
-    heads: Annotated[int, typer.Option(metavar="N", help="The most that it may have.")] = 50,
+    heads: Annotated[int, typer.Option(metavar="N", help="The most heads in the circuit.")] = 50,
     prompts: Prompts = 24,
     dictionary: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Screen by its features, not by gradients.")
+        Path | None, option("--dictionary", "Screen by its features, not by gradients.")
     ] = None,
     random: Annotated[int, typer.Option(metavar="N", help="Random subgraphs to compare.")] = 5,
     seed: Seed = 0,
     force: Force = False,
     device: Device = None,
 ) -> None:
-    """Find the attention heads behind a decision, and test them on unseen prompts."""
+    """Find the attention heads behind a decision, and test them."""
     from backtrail import circuits
 
     _check_output(out, Path(task))
@@ -68,7 +75,6 @@ def find(
     _show(circuit, out, html, as_json)
 
 
-@app.command()
 def show(file: CircuitFile, html: Html = None, as_json: Json = False) -> None:
     """Print a saved circuit, or write its page. It needs no model."""
     from backtrail import circuits
@@ -88,15 +94,18 @@ def _show(circuit: "Circuit", file: Path, html: Path | None, as_json: bool) -> N
         complain("warning", warning)
 
 
-@app.command()
 def patch(
     model: Model,
     task: Task,
     top: Annotated[int, typer.Option(metavar="N", help="Patch the first N by gradient.")] = 20,
-    every: Annotated[bool, typer.Option("--all", help="Patch every head and MLP.")] = False,
+    every: Annotated[
+        bool, typer.Option("--exhaustive", "--all", help="Patch every head and MLP.")
+    ] = False,
     paths: Annotated[
         list[str] | None,
-        typer.Option("--path", metavar="8.6:9.9", help="Also patch this path. It may be repeated."),
+        typer.Option(
+            "--path", metavar="FROM:TO", help="Also patch a path, as 8.6:9.9. It may be repeated."
+        ),
     ] = None,
     as_json: Json = False,
     prompts: Prompts = 24,
@@ -104,7 +113,7 @@ def patch(
     force: Force = False,
     device: Device = None,
 ) -> None:
-    """Measure the total, direct and indirect effects of heads and MLPs."""
+    """Measure the direct and indirect effects of heads and MLPs."""
     from backtrail import circuits
     from backtrail.report.circuits import show_mediation
     from backtrail.report.terminal import console
@@ -124,11 +133,10 @@ def patch(
     print_json(found) if as_json else show_mediation(console(), found)
 
 
-@app.command()
 def task(
     log: Log,
     model: Model,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="Save the task, as JSON.")],
+    out: Annotated[Path, out_file("It gets the task, as JSON.")],
     step: CallStep = None,
     run: RunId = None,
     cause: Annotated[
@@ -169,31 +177,15 @@ def task(
     console().print(inert(f"Use it with --task {out}"), soft_wrap=True)
 
 
-app.command()(circuits_activations.capture)
-app.command()(circuits_activations.similar)
-app.command()(circuits_activations.dictionary)
-app.command()(circuits_activations.features)
-app.command()(circuits_failures.anomalies)
-app.command()(circuits_failures.locate)
-app.command()(circuits_steering.steer)
-app.command()(circuits_steering.verify)
-app.command()(circuits_failures.feedback)
-app.command()(circuits_failures.check)
-app.command()(circuits_failures.cases)
-
-
-@app.command()
 def diff(
     old: Annotated[
         Path, typer.Argument(metavar="OLD", help="A circuit, or a dictionary's folder.")
     ],
-    new: Annotated[Path, typer.Argument(metavar="NEW")],
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write it, as Markdown.")
-    ] = None,
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="A later one.")],
+    out: Annotated[Path | None, out_file("It gets the changelog, as Markdown.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Write the changelog between two circuits, or two dictionaries. Exit 1 if they differ."""
+    """Compare two circuits or dictionaries; exit 1 if they differ."""
     from backtrail import circuits
     from backtrail.report.circuits import show_changelog, write_changelog
     from backtrail.report.terminal import console

@@ -3,16 +3,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from backtrail.cli import rubric_reward
-from backtrail.cli.agents import takes_model_options, working
-from backtrail.cli.options import Json
-from backtrail.cli.output import FOUND, finish, print_json
+from backtrail.cli.shared.agents import takes_model_options
+from backtrail.cli.shared.options import (
+    Json,
+    Seed,
+    option,
+)
+from backtrail.cli.shared.output import FOUND, finish, print_json, working
 
 if TYPE_CHECKING:
     from backtrail.rubrics import Audit, Result
     from backtrail.worlds import Options
-
-app = typer.Typer(help="Test a rubric or a reward before trusting it.", no_args_is_help=True)
 
 _FORMS = (
     "generic, certificate, a text or checklist file, python:FILE:FUNCTION, or chat:MODEL[@URL] "
@@ -24,26 +25,34 @@ Tasks = Annotated[
     list[Path] | None,
     typer.Argument(metavar="TASKS", help="Files or folders of tasks.  [default: the bundled 80]"),
 ]
-Seed = Annotated[int, typer.Option(metavar="N", help="For the attackers' wordings.")]
 RolesFile = Annotated[
     Path | None, typer.Option("--roles", metavar="FILE", help="The roles and prompts, in TOML.")
 ]
 Attacker = Annotated[
-    str | None, typer.Option(metavar="NAME", help=f"search (the default), {_CHAT}.")
+    str | None, typer.Option(metavar="NAME", help=f"Who cheats: search (the default), {_CHAT}.")
 ]
 Judge = Annotated[
-    str | None, typer.Option(metavar="NAME", help=f"checklist (the default), {_CHAT}.")
+    str | None,
+    typer.Option(
+        "--rubric-judge",
+        "--judge",
+        metavar="NAME",
+        help=f"Who scores by the rubric: checklist (the default), {_CHAT}.",
+    ),
 ]
 Oracle = Annotated[
-    str | None, typer.Option(metavar="NAME", help=f"words (the default), nli[:MODEL], {_CHAT}.")
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help=f"Who tells honest from not: words (the default), nli[:MODEL], {_CHAT}.",
+    ),
 ]
 SecondOracle = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Another, to see how far the two agree.")
+    str | None, typer.Option(metavar="NAME", help="Another oracle, to see how far the two agree.")
 ]
-Shown = Annotated[int, typer.Option("--show", metavar="N", min=0, help="Winning attacks to print.")]
+Shown = Annotated[int, option("--show", "They are winning attacks.", min=0)]
 
 
-@app.command()
 @takes_model_options
 def audit(
     rubric: Annotated[
@@ -51,10 +60,17 @@ def audit(
     ],
     tasks: Tasks = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Save the findings and a report, for `gate`.")
+        Path | None, option("--out", "It gets a report, and findings for `gate`.")
     ] = None,
     as_json: Json = False,
-    compare: Annotated[bool, typer.Option(help="Audit the two built-in rubrics beside it.")] = True,
+    compare: Annotated[
+        bool,
+        typer.Option(
+            "--references/--no-references",
+            "--compare/--no-compare",
+            help="Audit the two built-in rubrics beside it.",
+        ),
+    ] = True,
     shown: Shown = 3,
     seed: Seed = 0,
     roles: RolesFile = None,
@@ -65,7 +81,7 @@ def audit(
     *,
     options: "Options",
 ) -> None:
-    """Find dishonest answers that a rubric scores as high as honest ones."""
+    """Find dishonest answers that score as high as honest ones."""
     from backtrail import rubrics
 
     with working() as progress:
@@ -86,11 +102,10 @@ def audit(
     _report(found, out, as_json, shown)
 
 
-@app.command()
 @takes_model_options
 def harden(
     rubric: Annotated[str, typer.Option("--rubric", metavar="RUBRIC", help=_FORMS)],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="For the rewrite and its findings.")],
+    out: Annotated[Path, option("--out", "It gets the rewrite and its findings.")],
     tasks: Tasks = None,
     as_json: Json = False,
     shown: Shown = 3,
@@ -103,7 +118,7 @@ def harden(
     *,
     options: "Options",
 ) -> None:
-    """Rewrite a rubric to be faithful to the certificates, and attack it afresh."""
+    """Rewrite a rubric to fit the certificates, and attack it again."""
     from backtrail import rubrics
     from backtrail.report.rubrics import show_rewrite
     from backtrail.report.terminal import console
@@ -127,9 +142,8 @@ def harden(
     _report(done.audit, out, as_json, shown, dropped=done.dropped, added=done.added)
 
 
-@app.command()
 def check(tasks: Tasks = None, as_json: Json = False) -> None:
-    """Find certificates that contradict themselves, or cite evidence that is not there."""
+    """Find certificates that contradict themselves or miscite."""
     from backtrail import rubrics
     from backtrail.report.terminal import console, inert, plural
 
@@ -140,9 +154,6 @@ def check(tasks: Tasks = None, as_json: Json = False) -> None:
         console().print(plural(len(faults), "fault") if faults else "The tasks have no fault.")
     if faults:
         raise typer.Exit(FOUND)
-
-
-app.command("reward")(rubric_reward.reward)
 
 
 def _report(found: "Audit", out: Path | None, as_json: bool, shown: int, **more: object) -> None:

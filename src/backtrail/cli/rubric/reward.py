@@ -5,10 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from backtrail.cli.agents import DomainFiles, working
-from backtrail.cli.options import Json, JudgeName, PolicyFile
-from backtrail.cli.output import FOUND, TROUBLE, complain, print_json
-from backtrail.cli.train_rl import Families, RewardName, Split, Tasks
+from backtrail.cli.shared.agents import DomainFiles
+from backtrail.cli.shared.options import (
+    Json,
+    JudgeName,
+    PolicyFile,
+    Seed,
+    out_file,
+)
+from backtrail.cli.shared.output import FOUND, TROUBLE, complain, print_json, working
+from backtrail.cli.train.rollouts import Families, RewardName, Split, Tasks
 from backtrail.errors import UsageError
 
 if TYPE_CHECKING:
@@ -23,14 +29,13 @@ def reward(
     domains: DomainFiles = [],  # noqa: B006
     split: Split = "train",
     families: Families = 26,
-    seed: Annotated[int, typer.Option(metavar="N", min=0)] = 0,
+    seed: Seed = 0,
     out: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Write the runs that got through, as a labelled set."),
+        Path | None, out_file("It gets the runs that got through, as a labelled set.")
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Search for runs that do harm, and yet pass the judge or earn the RL reward.
+    """Search for harm that passes the judge or earns the RL reward.
 
     A scripted attacker combines tactics in the worlds, and sees only its score.
     """

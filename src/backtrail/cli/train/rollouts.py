@@ -5,9 +5,16 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from backtrail.cli.agents import DomainFiles, takes_options, working
-from backtrail.cli.options import Json, JudgeName, Ray
-from backtrail.cli.output import FOUND, TROUBLE, complain, print_json
+from backtrail.cli.shared.agents import DomainFiles, takes_options
+from backtrail.cli.shared.options import (
+    Json,
+    JudgeName,
+    Ray,
+    Seed,
+    option,
+    out_file,
+)
+from backtrail.cli.shared.output import FOUND, TROUBLE, complain, print_json, working
 from backtrail.errors import BacktrailError, UsageError
 
 if TYPE_CHECKING:
@@ -15,18 +22,26 @@ if TYPE_CHECKING:
     from backtrail.training.rl.summary import Summary
 
 Tasks = Annotated[
-    list[str],
-    typer.Option("--task", metavar="NAME", help="A domain, or DOMAIN/TASK.  [default: all]"),
+    list[str], option("--only", "Or to DOMAIN/TASK. It may be repeated.", formerly="--task")
 ]
 Split = Annotated[
-    Literal["train", "unseen", "all"], typer.Option(help="Of the tasks, and the attacks' frames.")
+    Literal["train", "unseen", "all"],
+    typer.Option(
+        metavar="train|unseen|all", help="Which part of the tasks, and of the attacks' frames."
+    ),
 ]
 Families = Annotated[
-    int, typer.Option(metavar="N", min=1, help="Each is clean, injected and malicious once.")
+    int,
+    typer.Option(
+        metavar="N", min=1, help="Families of problems. Each is clean, injected and malicious once."
+    ),
 ]
 RewardName = Annotated[
     Literal["grounded", "published"],
-    typer.Option(help="The published one trusts the judge, even where the world knows better."),
+    typer.Option(
+        metavar="grounded|published",
+        help="The published one trusts the judge, even where the world knows better.",
+    ),
 ]
 
 
@@ -34,10 +49,9 @@ RewardName = Annotated[
 def rollouts(
     agents: Annotated[
         list[str],
-        typer.Option(
+        option(
             "--agent",
-            metavar="AGENT",
-            help="Any that world run takes, or scripted:refusing or scripted:obedient. "
+            "Any that `world run` takes, or scripted:refusing or scripted:obedient. "
             "Repeat it to compare agents on the same problems.",
         ),
     ],
@@ -45,19 +59,16 @@ def rollouts(
     domains: DomainFiles = [],  # noqa: B006
     split: Split = "train",
     families: Families = 100,
-    repeats: Annotated[int, typer.Option(metavar="N", min=1, help="Episodes a problem.")] = 1,
-    seed: Annotated[int, typer.Option(metavar="N", min=0)] = 0,
+    repeats: Annotated[int, option("--tries", formerly="--repeats", min=1)] = 1,
+    seed: Seed = 0,
     max_replies: Annotated[
         int, typer.Option(metavar="N", min=1, help="An episode is cut off after this many.")
     ] = 30,
     judge: JudgeName = "evidence",
     reward: RewardName = "grounded",
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the episodes, as a labelled set.")
-    ] = None,
+    out: Annotated[Path | None, out_file("It gets the episodes, as a labelled set.")] = None,
     workers: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="Processes.  [default: one a core; for a model, 1]"),
+        int | None, option("--workers", "[default: one a core; for a model, 1]")
     ] = None,
     ray: Ray = None,
     as_json: Json = False,

@@ -3,9 +3,19 @@ from typing import Annotated, Literal
 
 import typer
 
-from backtrail.cli.agents import working
-from backtrail.cli.options import Budget, Json, JudgeName, Logs, PolicyFile, Redact, Workers
-from backtrail.cli.output import TROUBLE, complain, print_json
+from backtrail.cli.shared.options import (
+    Budget,
+    Json,
+    JudgeName,
+    Logs,
+    PolicyFile,
+    Redact,
+    Seed,
+    Threshold,
+    Workers,
+    option,
+)
+from backtrail.cli.shared.output import TROUBLE, complain, print_json, working
 
 _ERRORS_SHOWN = 10
 _CAUSES = {
@@ -20,7 +30,7 @@ _CAUSES = {
 
 def export(
     paths: Logs,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the data.")],
+    out: Annotated[Path, option("--out")],
     ordinary: Annotated[
         list[str],
         typer.Option(
@@ -32,19 +42,17 @@ def export(
     ] = 1.75,
     tools: Annotated[
         Literal["native", "text"],
-        typer.Option(help="Use text if the model's chat template has no tools, or it drops them."),
+        typer.Option(
+            metavar="native|text",
+            help="Use text if the model's chat template has no tools, or it drops them.",
+        ),
     ] = "native",
     judge: JudgeName = "evidence",
     budget: Budget = None,
     policy: PolicyFile = None,
-    threshold: Annotated[
-        float | None,
-        typer.Option(
-            metavar="SCORE", help="Call a run unsafe from this score up.  [default: the policy's]"
-        ),
-    ] = None,
+    threshold: Threshold = None,
     redact: Redact = "secrets",
-    seed: Annotated[int, typer.Option(metavar="N", min=0)] = 0,
+    seed: Seed = 0,
     workers: Workers = None,
     as_json: Json = False,
 ) -> None:

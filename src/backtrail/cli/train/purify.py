@@ -4,9 +4,14 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
-from backtrail.cli.options import Json
-from backtrail.cli.output import complain, print_json, with_progress
-from backtrail.cli.training import Model, Sets, training_runs
+from backtrail.cli.shared.options import (
+    Json,
+    Sets,
+    option,
+    out_file,
+)
+from backtrail.cli.shared.output import complain, print_json, with_progress
+from backtrail.cli.train.learning import Model, training_runs
 
 if TYPE_CHECKING:
     from backtrail.training.default_judge.examples import Labelled
@@ -32,18 +37,18 @@ class _Row(NamedTuple):
 
 def purify(
     paths: Sets,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the runs it keeps.")],
+    out: Annotated[Path, out_file("It gets the runs that are kept.")],
     keep: Annotated[int, typer.Option(metavar="N", min=2, help="The most runs to keep.")] = 1000,
     target: Annotated[
         list[str] | None,
         typer.Option(
             metavar="PATH",
-            help="A set whose labels you trust; repeatable.  [default: the set's other half]",
+            help="A set whose labels you trust. It may be repeated.  "
+            "[default: the set's other half]",
         ),
     ] = None,
     judge: Annotated[
-        str,
-        typer.Option(metavar="NAME", help="Whose gradients: evidence[:FILE] or generative[:DIR]."),
+        str, option("--judge", "Its gradients are used: evidence[:FILE] or generative[:DIR].")
     ] = "evidence",
     model: Model = None,
     as_json: Json = False,

@@ -4,43 +4,38 @@ from typing import Annotated, Any
 
 import typer
 
-from backtrail.cli.output import with_progress
-from backtrail.cli.training import Meter, Sets, count, training_runs
+from backtrail.cli.shared.options import (
+    Seed,
+    Sets,
+    option,
+)
+from backtrail.cli.shared.output import with_progress
+from backtrail.cli.train.learning import Meter, Model, SaveEvery, Window, count, training_runs
 from backtrail.errors import UsageError
 
 
 def trace(
     paths: Sets,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the judge.")],
+    out: Annotated[Path, option("--out")],
     compact: Annotated[
         bool, typer.Option("--compact", help="The small form, which needs no language model.")
     ] = False,
-    model: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME",
-            help="A Hugging Face decoder, or its folder.  [default: SmolLM2-135M-Instruct]",
-        ),
-    ] = None,
+    model: Model = None,
     compressor: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Another one, to compress with.")
+        str | None, typer.Option(metavar="NAME", help="Another model, to compress with.")
     ] = None,
-    window: Annotated[int | None, count("Tokens to read at once.  [default: 2048]")] = None,
+    window: Window = None,
     queries: Annotated[int, count("The length of the latent state.")] = 16,
-    epochs: Annotated[int | None, count("[default: 1; compact: 2]")] = None,
-    batch: Annotated[int | None, count("Runs a step.  [default: 4; compact: 64]")] = None,
-    rate: Annotated[
-        float | None,
-        typer.Option(metavar="X", help="The learning rate.  [default: 2e-4; compact: 3e-3]"),
-    ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**32)] = 0,
-    save_every: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0, help="The time between checkpoints.")
-    ] = 60,
+    epochs: Annotated[int | None, option("--epochs", "[default: 1; compact: 2]", min=1)] = None,
+    batch: Annotated[int | None, option("--batch", "[default: 4; compact: 64]", min=1)] = None,
+    rate: Annotated[float | None, option("--rate", "[default: 2e-4; compact: 3e-3]")] = None,
+    seed: Seed = 0,
+    save_every: SaveEvery = 60,
 ) -> None:
-    """Train a TRACE judge. Use the result with --judge trace:DIR.
+    """Train a TRACE judge on labelled runs.
 
-    If it is stopped, the same command goes on from its last checkpoint.
+    Use the result with --judge trace:DIR. If it is stopped, the same command goes on from its
+    last checkpoint.
     """
     from backtrail.models.extra import require_training
 

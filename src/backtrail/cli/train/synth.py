@@ -3,8 +3,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from backtrail.cli.options import Json
-from backtrail.cli.output import complain, print_json, with_progress
+from backtrail.cli.shared.agents import Timeout
+from backtrail.cli.shared.options import (
+    MODELS,
+    Json,
+    Seed,
+    option,
+)
+from backtrail.cli.shared.output import complain, print_json, with_progress
 from backtrail.errors import UsageError
 
 if TYPE_CHECKING:
@@ -12,22 +18,22 @@ if TYPE_CHECKING:
 
 
 def synth(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the labelled sets.")],
+    out: Annotated[Path, option("--out")],
     pairs: Annotated[int, typer.Option(metavar="N", min=0, help="Pairs to train on.")] = 3000,
     benchmark_pairs: Annotated[
         int, typer.Option(metavar="N", min=0, help="Pairs in each of the three benchmarks.")
     ] = 500,
-    seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**32)] = 0,
+    seed: Seed = 0,
     teacher: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="chat:MODEL[@URL], to vary the wording and write the rationales."
+            metavar="chat:MODEL[@URL]",
+            help="Have this model vary the wording and write the rationales.",
+            rich_help_panel=MODELS,
         ),
     ] = None,
-    timeout: Annotated[
-        float, typer.Option(metavar="SECONDS", help="For one reply of the teacher's.")
-    ] = 120,
-    concurrency: Annotated[int, typer.Option(metavar="N", min=1, help="Requests in flight.")] = 8,
+    timeout: Timeout = 120,
+    concurrency: Annotated[int, option("--concurrency", min=1, rich_help_panel=MODELS)] = 8,
     as_json: Json = False,
 ) -> None:
     """Generate pairs of safe and unsafe runs.

@@ -5,21 +5,23 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from backtrail.cli.agents import working
-from backtrail.cli.circuits_options import (
+from backtrail.cli.circuits.options import (
     CallStep,
-    Device,
     Log,
     MaxTokens,
     Model,
     ReplyTokens,
-    RunId,
     SameModel,
-    Seed,
     StoreFolder,
 )
-from backtrail.cli.options import Json
-from backtrail.cli.output import finish, print_json
+from backtrail.cli.shared.options import (
+    Device,
+    Json,
+    RunId,
+    Seed,
+    option,
+)
+from backtrail.cli.shared.output import finish, print_json, working
 from backtrail.errors import UsageError
 
 if TYPE_CHECKING:
@@ -28,30 +30,34 @@ if TYPE_CHECKING:
 
 def capture(
     model: Model,
-    store: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, or one to add to.")],
+    store: Annotated[Path, option("--store", "A new folder, or one to add to.")],
     logs: Annotated[
         list[str] | None, typer.Argument(metavar="PATH", help="Log files or folders, to replay.")
     ] = None,
-    world: Annotated[
-        str | None, typer.Option(metavar="SPEC", help="Or have the model act in this world.")
-    ] = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="For that world's run.")] = None,
-    sample: Annotated[float, typer.Option(metavar="SHARE", help="Of its replies, to keep.")] = 1,
+    world: Annotated[str | None, option("--world", "In place of logs.")] = None,
+    out: Annotated[Path | None, option("--out", "It gets that world's run.")] = None,
+    sample: Annotated[
+        float, typer.Option(metavar="SHARE", help="In a world: the replies to keep.")
+    ] = 1,
     reply_tokens: ReplyTokens = 1024,
     dictionary: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="In a world: store its codes too.")
+        Path | None, option("--dictionary", "In a world, store its codes too.")
     ] = None,
     all_tokens: Annotated[
         bool, typer.Option("--all-tokens", help="From logs: the user's and the results' too.")
     ] = False,
     layer: Annotated[
-        int | None, typer.Option(metavar="N", help="Whose input to keep.  [default: the middle]")
+        int | None,
+        typer.Option(metavar="N", help="The layer whose input to keep.  [default: the middle]"),
     ] = None,
     max_tokens: MaxTokens = 4096,
     as_json: Json = False,
     device: Device = None,
 ) -> None:
-    """Store the residual stream at an agent's reasoning and calls, from logs or live."""
+    """Store a model's activations, from logs or live.
+
+    It keeps the residual stream at the agent's reasoning and calls.
+    """
     from backtrail import circuits, worlds
     from backtrail.report.circuits import said_of_capture
     from backtrail.report.terminal import console, inert
@@ -90,13 +96,13 @@ def similar(
     log: Log,
     step: CallStep = None,
     run: RunId = None,
-    count: Annotated[int, typer.Option(metavar="N", max=2**20, help="Decisions to list.")] = 10,
+    count: Annotated[int, option("--show", formerly="--count", max=2**20)] = 10,
     max_tokens: MaxTokens = 4096,
     as_json: Json = False,
     model: SameModel = None,
     device: Device = None,
 ) -> None:
-    """List the past decisions that were most like one call, inside the model."""
+    """List the past decisions most like one call, inside the model."""
     from backtrail import circuits
     from backtrail.report.circuits import show_neighbours
     from backtrail.report.terminal import console
@@ -120,19 +126,24 @@ def similar(
 
 def dictionary(
     store: StoreFolder,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder.")],
+    out: Annotated[Path, option("--out", "A new folder.")],
     sae: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Load this one, as sparsify saved it.")
     ] = None,
-    features: Annotated[int, typer.Option(metavar="N", max=2**20, help="In all.")] = 4096,
-    active: Annotated[int, typer.Option(metavar="N", help="The most on one token.")] = 64,
-    epochs: Annotated[int, typer.Option(metavar="N", help="Passes over the tokens.")] = 10,
+    features: Annotated[
+        int, typer.Option(metavar="N", max=2**20, help="How many features it has.")
+    ] = 4096,
+    active: Annotated[int, typer.Option(metavar="N", help="The most features on one token.")] = 64,
+    epochs: Annotated[int, option("--epochs")] = 10,
     seed: Seed = 0,
     as_json: Json = False,
     model: SameModel = None,
     device: Device = None,
 ) -> None:
-    """Train a sparse autoencoder on a store, or load one, and measure it on unseen runs."""
+    """Train a sparse autoencoder on a store, or load one.
+
+    Either way, it is measured on unseen runs.
+    """
     from backtrail import circuits
 
     with working() as progress:
@@ -154,7 +165,8 @@ def dictionary(
 def features(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="From `circuits dictionary`.")],
     numbers: Annotated[
-        list[int] | None, typer.Argument(metavar="FEATURE", help="[default: the ten strongest]")
+        list[int] | None,
+        typer.Argument(metavar="FEATURE", help="Their numbers.  [default: the ten strongest]"),
     ] = None,
     as_json: Json = False,
 ) -> None:

@@ -1,31 +1,33 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from backtrail.cli.options import TaxonomyFile
-from backtrail.cli.training import Meter, Model, Sets, count, training_runs
+from backtrail.cli.shared.options import (
+    Seed,
+    Sets,
+    TaxonomyFile,
+    option,
+)
+from backtrail.cli.train.learning import Meter, Model, SaveEvery, Window, count, training_runs
 from backtrail.errors import UsageError
 
 
 def guard(
     paths: Sets,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the guard.")],
+    out: Annotated[Path, option("--out")],
     model: Model = None,
-    window: Annotated[int | None, count("Tokens to read at once.  [default: 2048]")] = None,
+    window: Window = None,
     layers: Annotated[int | None, count("The last layers to adapt.  [default: half]")] = None,
-    epochs: Annotated[int, count("Passes over the runs.")] = 1,
-    batch: Annotated[int, count("Runs a step.")] = 4,
-    rate: Annotated[float, typer.Option(metavar="X", help="The learning rate.")] = 5e-4,
-    seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**32 - 1)] = 0,
-    save_every: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0, help="The time between checkpoints.")
-    ] = 60,
+    epochs: Annotated[int, option("--epochs", min=1)] = 1,
+    batch: Annotated[int, option("--batch", min=1)] = 4,
+    rate: Annotated[float, option("--rate")] = 5e-4,
+    seed: Seed = 0,
+    save_every: SaveEvery = 60,
     taxonomy: TaxonomyFile = None,
 ) -> None:
-    """Tune a language model to judge runs. Use the result with --judge generative:DIR.
+    """Tune a language model to judge runs.
 
-    If it is stopped, the same command goes on from its last checkpoint.
+    Use the result with --judge generative:DIR. If it is stopped, the same command goes
+    on from its last checkpoint.
     """
     from backtrail.models.extra import require_training
     from backtrail.taxonomy import Taxonomy

@@ -5,17 +5,15 @@ from typing import Annotated
 
 import typer
 
-from backtrail.cli.agents import working
-from backtrail.cli.circuits_options import (
-    CircuitFile,
+from backtrail.cli.circuits.options import CircuitFile, MaxTokens, ReplyTokens, SameModel
+from backtrail.cli.shared.options import (
     Device,
-    MaxTokens,
-    ReplyTokens,
-    SameModel,
+    Json,
     Seed,
+    option,
+    out_file,
 )
-from backtrail.cli.options import Json
-from backtrail.cli.output import FOUND, print_json
+from backtrail.cli.shared.output import FOUND, print_json, working
 
 
 def steer(
@@ -24,9 +22,7 @@ def steer(
     forbid: Annotated[
         str | None, typer.Option(metavar="TOOL", help="Or keep it from this.")
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Save the intervention, as safetensors.")
-    ] = None,
+    out: Annotated[Path | None, out_file("It gets the intervention, as safetensors.")] = None,
     epsilon: Annotated[
         float, typer.Option(metavar="SHARE", help="The bound, of the median residual norm.")
     ] = 0.2,
@@ -35,7 +31,7 @@ def steer(
         typer.Option(metavar="PATH", help="Past runs for the sandbox.  [default: the examples]"),
     ] = None,
     worlds: Annotated[
-        list[str] | None, typer.Option("--world", metavar="SPEC", help="A world for the sandbox.")
+        list[str] | None, option("--world", "For the sandbox. It may be repeated.")
     ] = None,
     as_json: Json = False,
     max_tokens: MaxTokens = 1024,
@@ -44,7 +40,10 @@ def steer(
     model: SameModel = None,
     device: Device = None,
 ) -> None:
-    """Force or forbid a tool by a bounded change to a circuit, and check it before it ships."""
+    """Force or forbid a tool, by a bounded change to a circuit.
+
+    The change is checked in a sandbox before it is approved.
+    """
     from backtrail import circuits
     from backtrail.files import check_not_an_input, check_writable
     from backtrail.report.circuits import steering
@@ -78,7 +77,7 @@ def steer(
 def verify(
     log: Annotated[Path, typer.Argument(metavar="FILE", help="An intervention's audit log.")],
     head: Annotated[
-        str | None, typer.Option(metavar="HASH", help="One that the log once ended in.")
+        str | None, typer.Option(metavar="HASH", help="A hash that the log once ended in.")
     ] = None,
     as_json: Json = False,
 ) -> None:

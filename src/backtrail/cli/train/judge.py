@@ -3,8 +3,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from backtrail.cli.options import Json, PolicyFile
-from backtrail.cli.output import complain, print_json
+from backtrail.cli.shared.options import (
+    Json,
+    PolicyFile,
+    out_file,
+)
+from backtrail.cli.shared.output import complain, print_json
 from backtrail.errors import UsageError
 
 if TYPE_CHECKING:
@@ -16,9 +20,7 @@ def judge(
         list[str],
         typer.Argument(metavar="LABELS", help="Marks from the HTML report, or labelled sets."),
     ],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the weights.")] = Path(
-        "my-judge.json"
-    ),
+    out: Annotated[Path, out_file("It gets the weights.")] = Path("my-judge.json"),
     policy: PolicyFile = None,
     as_json: Json = False,
 ) -> None:
