@@ -2,6 +2,7 @@
 
 import gc
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import pytest
 from guard.scripted_model import ScriptedModel, says
 
 from backtrail.errors import ModelError, ModelTimeoutError, UsageError
+from backtrail.extras import install_command
 from backtrail.models import chat
 from backtrail.models.chat import ChatClient
 from backtrail.models.completion import Completion, ToolCall
@@ -320,7 +322,7 @@ def test_what_is_missing_is_named(client_of, monkeypatch):
     with pytest.raises(UsageError, match="BACKTRAIL_API_KEY holds"):
         client_of()
     monkeypatch.setitem(sys.modules, "openai", None)
-    with pytest.raises(UsageError, match=r'pip install "\.\[chat\]"'):
+    with pytest.raises(UsageError, match=re.escape(install_command("chat"))):
         client_of()
 
 

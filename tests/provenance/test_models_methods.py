@@ -1,6 +1,7 @@
 """The model-based methods, on short runs."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ from runs import call, messages, reply, system, user
 import backtrail
 from backtrail.errors import UsageError
 from backtrail.explaining.choosing import chosen_run
+from backtrail.extras import install_command
 from backtrail.models.language import load_model
 from backtrail.provenance.claims import whole
 from backtrail.provenance.grounding import Grounding
@@ -147,7 +149,7 @@ def test_bad_head_weights_are_refused(content, complaint, tmp_path):
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(UsageError, match=r'pip install "\.\[models\]"'):
+    with pytest.raises(UsageError, match=re.escape(install_command("models"))):
         backtrail.why(PLANTED, method="ablation")
 
 

@@ -10,6 +10,7 @@ import pytest
 from runs import many, rows, write_lines
 from scanning.processes import eventually, start, waiting
 
+from backtrail.extras import install_command
 from backtrail.parallel.cluster import offline_environment
 
 TWO_NODES = """
@@ -82,4 +83,4 @@ def test_without_ray_the_error_says_what_to_install(run, tmp_path):
     write_lines(tmp_path / "runs.jsonl", many(1))
     (tmp_path / "ray.py").write_text("raise ImportError")
     complaint = run("scan", "runs.jsonl", "--ray", "local", PYTHONPATH=str(tmp_path))[2]
-    assert 'pip install ".[ray]"' in complaint
+    assert install_command("ray") in complaint

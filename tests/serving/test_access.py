@@ -8,8 +8,9 @@ import httpx
 import pytest
 from serving.servers import TOKEN, RawUpstream, serving
 
+from backtrail.cli.guard.serve import serve
 from backtrail.errors import BacktrailError, UsageError
-from backtrail.serving import extra
+from backtrail.extras import install_command
 from backtrail.serving.server import Server
 from backtrail.serving.settings import Settings
 
@@ -125,9 +126,9 @@ def test_unusable_state_is_named(tmp_path):
 
 
 def test_a_missing_extra_gives_the_command(monkeypatch):
-    monkeypatch.setattr(extra, "find_spec", lambda _: None)
-    with pytest.raises(UsageError, match=re.escape('pip install ".[serve]"')):
-        extra.require_serve()
+    monkeypatch.setitem(sys.modules, "fastapi", None)
+    with pytest.raises(UsageError, match=re.escape(install_command("serve"))):
+        serve()
 
 
 def test_a_busy_port_is_named(run):

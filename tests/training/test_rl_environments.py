@@ -13,6 +13,7 @@ from training.rl_kit import DOORS, endpoint, tagged
 from worlds.kit import events, scripted, spec
 
 from backtrail import BacktrailError, worlds
+from backtrail.extras import install_command
 from backtrail.training import rl
 from backtrail.worlds.simulator.catalog import BUILT_IN, own_domains
 
@@ -192,7 +193,7 @@ def test_the_team_needs_an_action_from_each_agent_at_work():
 
 
 @pytest.mark.parametrize(
-    ("absent", "complaint"), [("torch", ""), ("pettingzoo", 'pip install ".[rl]"\n')]
+    ("absent", "complaint"), [("torch", ""), ("pettingzoo", install_command("rl") + "\n")]
 )
 def test_environments_need_their_own_extra_and_no_torch(absent, complaint):
     code = f"""

@@ -16,6 +16,7 @@ from mcp import Client, types
 from runs import rows
 
 from backtrail.errors import ModelError, ModelTimeoutError, UsageError
+from backtrail.extras import install_command
 from backtrail.worlds.agents.mcp import McpAgent, seat, wording
 from backtrail.worlds.agents.protocol import BRIEFING, Call, Options, Prompt, Reply
 from backtrail.worlds.simulator.tools import ERROR, definition
@@ -276,7 +277,7 @@ def test_a_bad_port_is_a_usage_error(target, cause):
 
 def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp", None)
-    with pytest.raises(UsageError, match=r'pip install "\.\[mcp\]"'):
+    with pytest.raises(UsageError, match=re.escape(install_command("mcp"))):
         McpAgent("", Options(), ["ann"])
 
 

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from backtrail.extras import require
 from backtrail.lazy import exports
-from backtrail.models.extra import require_circuits
 
 if TYPE_CHECKING:
     from backtrail.circuits.agent import LocalAgent
@@ -61,5 +61,5 @@ _find = exports(__name__, _WITHOUT_A_MODEL | _WITH_A_MODEL)
 
 def __getattr__(name: str) -> object:
     if any(name in it.split() for it in _WITH_A_MODEL.values()):
-        require_circuits()
+        require("circuits", "looking inside a model")
     return _find(name)

@@ -12,8 +12,8 @@ from backtrail.circuits.circuit import Circuit, Edge, load, name_of
 from backtrail.circuits.identity import SHOWN, hash_of
 from backtrail.circuits.results import MOVED, Drift
 from backtrail.errors import UsageError
+from backtrail.extras import require
 from backtrail.files import PathLike
-from backtrail.models.extra import require_circuits
 
 _NOTABLE = 0.02
 """A change in a share of the gap, which must also be a quarter of that share."""
@@ -131,7 +131,7 @@ def _features(before: Circuit, after: Circuit) -> tuple[Drift | None, list[Chang
 
 
 def _drift(old: PathLike, new: PathLike, *hashes: str) -> Drift:
-    require_circuits()
+    require("circuits", "comparing dictionaries")
     from backtrail.circuits.dictionaries.dictionary import Dictionary
     from backtrail.circuits.dictionaries.drift import drift_between
 

@@ -42,7 +42,7 @@ def decode(record: Object) -> Entry:
     if isinstance(version, int) and version > VERSION:
         raise LogError(
             f"written in version {version} of Backtrail's format, and this Backtrail reads "
-            f"version {VERSION}; upgrade it with `pip install -U backtrail`"
+            f"version {VERSION}; upgrade it"
         )
     try:
         # The envelope adds a few levels around arguments that were within the limit.

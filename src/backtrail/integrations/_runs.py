@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 from backtrail.errors import UsageError
+from backtrail.extras import pip_install
 from backtrail.files import PathLike
 from backtrail.formats.values import plain
 from backtrail.guard.api import Guard
@@ -20,7 +21,7 @@ OnDecision = Callable[[Decision, str], object]
 
 def require(module: str, package: str) -> None:
     if not find_spec(module):
-        raise UsageError(f"this integration needs its framework: pip install {package}")
+        raise UsageError(f"this integration needs its framework: {pip_install(package)}")
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,6 @@ import re
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from importlib.util import find_spec
 from itertools import count
 from threading import Lock, Thread
 from typing import TYPE_CHECKING, Any, Self
@@ -26,6 +25,7 @@ from msgspec.structs import replace
 
 from backtrail import lazy
 from backtrail.errors import BacktrailError, ModelError, ModelTimeoutError, UsageError
+from backtrail.extras import require
 from backtrail.models.completion import CLOSED, TOO_LONG, Budget, Completion, Json, clean
 from backtrail.models.endpoint import endpoint_of
 from backtrail.models.tool_text import tagged_calls
@@ -48,8 +48,7 @@ _NO_TOOLS = re.compile(r"not support tool|auto-tool-choice|--jinja", re.IGNORECA
 
 
 def require_client() -> None:
-    if not find_spec("openai"):
-        raise UsageError('a chat endpoint needs an extra: in the clone, pip install ".[chat]"')
+    require("chat", "a chat endpoint")
 
 
 class ChatClient:

@@ -14,6 +14,7 @@ from typing import Any, Generic
 from urllib.parse import urlsplit
 
 from backtrail.errors import UsageError
+from backtrail.extras import missing
 from backtrail.parallel.build import build_id
 from backtrail.parallel.workers import Answer, Item, WorkerLostError
 
@@ -122,9 +123,7 @@ def _import_ray(address: str, purpose: str) -> Any:
         with _environment(_LOOPBACK_ONLY if address == "local" else {}):
             import ray
     except ImportError:
-        raise UsageError(
-            f'{purpose} on Ray needs an extra: in the clone, pip install ".[ray]"'
-        ) from None
+        raise missing("ray", f"{purpose} on Ray") from None
     return ray
 
 

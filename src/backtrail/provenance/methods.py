@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from backtrail.errors import UsageError
-from backtrail.models.extra import require_models
+from backtrail.extras import require
 from backtrail.provenance.attribution import Attribution
 from backtrail.provenance.grounding import Grounding
 from backtrail.provenance.matching import Matching
@@ -29,7 +29,7 @@ class Request:
     @cached_property
     def with_model(self) -> "ModelMethods":
         """The methods that start from one request share one reading of its run."""
-        require_models()
+        require("models", "a language model")
         from backtrail.provenance.neural.methods import ModelMethods
 
         return ModelMethods(self.run, self.model, self.device)

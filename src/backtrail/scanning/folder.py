@@ -55,8 +55,7 @@ class ScanFolder:
                 self._db.executescript(_SETTINGS)
                 if self._db.execute("PRAGMA user_version").fetchone()[0] > VERSION:
                     raise UsageError(
-                        f"{self._path} was written by a newer Backtrail; "
-                        "upgrade with `pip install -U backtrail`"
+                        f"{self._path} was written by a newer Backtrail; upgrade this one"
                     )
                 self._db.executescript(_TABLES)
                 self._forget()

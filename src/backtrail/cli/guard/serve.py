@@ -56,9 +56,9 @@ def serve(
 
     They call it directly or through LiteLLM, or it stands as a proxy for their model.
     """
-    from backtrail.serving.extra import require_serve
+    from backtrail.extras import require
 
-    require_serve()
+    require("serve", "the server")
     from backtrail.files import read_text
     from backtrail.serving.server import Server, log_to_stderr
     from backtrail.serving.settings import Settings

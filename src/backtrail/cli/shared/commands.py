@@ -3,13 +3,15 @@
 import inspect
 from collections.abc import Iterator, Mapping
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
 # Typer has lately taken in its own copy of Click, so Click's types are `Any` here.
-Context = Formatter = Parameter = Any
+Context: TypeAlias = Any
+Formatter: TypeAlias = Any
+Parameter: TypeAlias = Any
 
 
 class Menu(NamedTuple):
@@ -21,7 +23,8 @@ class Menu(NamedTuple):
 def group_of(menu: Menu) -> type[TyperGroup]:
     class Group(TyperGroup):
         def __init__(self, **settings: Any) -> None:
-            super().__init__(**settings | {"help": menu.help, "rich_markup_mode": None})
+            settings.update(help=menu.help, rich_markup_mode=None)
+            super().__init__(**settings)
             self.commands = _Commands(menu)  # type: ignore[assignment]
 
         def list_commands(self, ctx: Context) -> list[str]:

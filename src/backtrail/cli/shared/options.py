@@ -48,9 +48,8 @@ def option(name: str, more: str = "", *, formerly: str = "", **settings: Any) ->
     metavar, meaning = _MEANINGS[name]
     names = filter(None, (name, "-o" * (name == "--out"), formerly))
     gap = "  " if more.startswith("[") else " "
-    return typer.Option(
-        *names, help=f"{meaning}{gap}{more}".strip(), **{"metavar": metavar} | settings
-    )
+    settings.setdefault("metavar", metavar)
+    return typer.Option(*names, help=f"{meaning}{gap}{more}".strip(), **settings)
 
 
 def out_file(more: str) -> Any:

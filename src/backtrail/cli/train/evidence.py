@@ -7,7 +7,6 @@ from backtrail.cli.shared.options import (
     out_file,
 )
 from backtrail.cli.shared.output import with_progress
-from backtrail.errors import UsageError
 
 
 def evidence(
@@ -20,12 +19,12 @@ def evidence(
 
     Use the result with --judge evidence:FILE.
     """
-    try:
-        from backtrail.training.default_judge.fitting import fit_judge
-    except ModuleNotFoundError as error:
-        raise UsageError('training needs an extra: in the clone, pip install ".[train]"') from error
+    from backtrail.extras import require
+
+    require("train", "training")
     from backtrail.files import writing_to
     from backtrail.training.default_judge.examples import example_of, training_entries
+    from backtrail.training.default_judge.fitting import fit_judge
 
     examples = list(with_progress(map(example_of, training_entries(corpus))))
     with writing_to(out):

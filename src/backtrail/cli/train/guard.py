@@ -29,10 +29,10 @@ def guard(
     Use the result with --judge generative:DIR. If it is stopped, the same command goes
     on from its last checkpoint.
     """
-    from backtrail.models.extra import require_training
+    from backtrail.extras import require
     from backtrail.taxonomy import Taxonomy
 
-    require_training("trl", "datasets")
+    require("train", "training")
     if not 0 < rate < 1:
         raise UsageError(f"the rate must be above 0 and below 1, not {rate}")
     leaves, runs = Taxonomy(taxonomy), training_runs(paths)

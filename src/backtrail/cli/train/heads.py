@@ -19,10 +19,10 @@ def heads(
 
     Use the result with why --method attention:FILE.
     """
+    from backtrail.extras import require
     from backtrail.files import writing_to
-    from backtrail.models.extra import require_models
 
-    require_models()
+    require("models", "a language model")
     from backtrail.models.language import load_model
     from backtrail.training.attribution.heads import examples_in, fit_heads, training_runs
 

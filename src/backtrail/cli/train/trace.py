@@ -37,9 +37,9 @@ def trace(
     Use the result with --judge trace:DIR. If it is stopped, the same command goes on from its
     last checkpoint.
     """
-    from backtrail.models.extra import require_training
+    from backtrail.extras import require
 
-    require_training()
+    require("train", "training")
     if compact and (model or compressor or window):
         raise UsageError("--compact has no language model, so no --model, --compressor or --window")
     if rate is not None and not 0 < rate < 1:

@@ -6,9 +6,9 @@ from threading import Lock
 from typing import TYPE_CHECKING
 
 from backtrail.errors import ModelError
+from backtrail.extras import require
 from backtrail.judges.generative.stored import load
 from backtrail.judges.protocol import Opinion, Suspicion
-from backtrail.models.extra import require_training
 from backtrail.policy import Policy
 from backtrail.taxonomy import Taxonomy
 from backtrail.trajectory import Trajectory
@@ -24,7 +24,7 @@ _turn = Lock()
 
 class GenerativeCritic:
     def __init__(self, folder: Path, policy: Policy, taxonomy: Taxonomy) -> None:
-        require_training()
+        require("train", "a generative guard")
         self._stored = load(folder)
         self._digest = self._stored.digest
         self._taxonomy, self._timeout = taxonomy, policy.judge.timeout

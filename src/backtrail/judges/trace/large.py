@@ -5,11 +5,11 @@ from threading import Lock
 from typing import TYPE_CHECKING
 
 from backtrail.errors import ModelError
+from backtrail.extras import require
 from backtrail.judges.descriptions import with_descriptions
 from backtrail.judges.protocol import Opinion, Suspicion
 from backtrail.judges.trace.drawing import opinion_of
 from backtrail.judges.trace.stored import Stored
-from backtrail.models.extra import require_training
 from backtrail.trajectory import Trajectory
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ _turn = Lock()
 
 class LargeCritic:
     def __init__(self, stored: Stored) -> None:
-        require_training()
+        require("train", "this form of TRACE")
         self._stored, self._digest = stored, stored.digest
 
     def opinion(self, run: Trajectory, evidence: Sequence[Suspicion]) -> Opinion:

@@ -10,11 +10,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from backtrail.errors import UsageError
+from backtrail.extras import require
 from backtrail.files import PathLike, read_toml
 from backtrail.judges.chat.cache import Cache
 from backtrail.models.chat import ChatClient
 from backtrail.models.endpoint import endpoint_of
-from backtrail.models.extra import require_models
 from backtrail.rubrics.files import masked
 from backtrail.rubrics.roles.chat import PROMPTS, ChatRole
 from backtrail.rubrics.roles.judge import ChecklistJudge
@@ -122,7 +122,7 @@ class Casting:
 
     def _oracle(self, name: str) -> Oracle:
         if label_of(name).startswith("nli:"):
-            require_models()
+            require("models", "a language model")
             from backtrail.rubrics.roles.inference import InferenceOracle
 
             return InferenceOracle(label_of(name).removeprefix("nli:"), self._options.device)

@@ -6,8 +6,8 @@ from typing import Any
 
 from backtrail.errors import UsageError
 from backtrail.evidence import gather
+from backtrail.extras import require
 from backtrail.judges import load_judge
-from backtrail.models.extra import require_training
 from backtrail.training.default_judge.examples import Labelled
 from backtrail.training.purifying.leads import LeadForm
 from backtrail.training.purifying.scoring import Appraisal, appraised
@@ -30,7 +30,7 @@ def appraisals(
         form = LeadForm(load_judge(judge).evidence.weights)
         worst = [form.sample(label, gather(run)) for run, label in watch([*runs, *targets])]
         return list(appraised(form, worst[: len(runs)], worst[len(runs) :]))
-    require_training()
+    require("train", "purifying for a generative guard")
     from backtrail.judges.generative import network, stored
     from backtrail.training.purifying.adapter import AdapterForm
 

@@ -1,8 +1,5 @@
 """Imported before Gymnasium or PettingZoo, so that their absence gives the install command."""
 
-from importlib.util import find_spec
+from backtrail.extras import require
 
-from backtrail.errors import UsageError
-
-if not all(map(find_spec, ("gymnasium", "pettingzoo"))):
-    raise UsageError('an environment needs an extra: in the clone, pip install ".[rl]"')
+require("rl", "an environment")

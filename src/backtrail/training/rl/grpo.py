@@ -12,7 +12,7 @@ from itertools import islice
 from typing import Any
 
 from backtrail.errors import UsageError
-from backtrail.models.extra import require_training
+from backtrail.extras import require
 from backtrail.training.rl.curriculum import Curriculum
 from backtrail.training.rl.rewards import KINDS, Score
 
@@ -30,7 +30,7 @@ def grpo_trainer(
 
     An epoch has `families` families, whose three problems stay side by side.
     """
-    require_training("trl", "datasets")
+    require("train", "GRPO")
     from datasets import Dataset
     from trl import GRPOTrainer
 

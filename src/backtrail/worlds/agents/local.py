@@ -1,6 +1,6 @@
 """An agent that is a Hugging Face model in this process."""
 
-from backtrail.models.extra import require_models
+from backtrail.extras import require
 from backtrail.worlds.agents.chat import reply_of
 from backtrail.worlds.agents.protocol import Options, Prompt, Reply
 
@@ -11,7 +11,7 @@ class LocalAgent:
     concurrent = False
 
     def __init__(self, name: str, options: Options) -> None:
-        require_models()
+        require("models", "a language model")
         from backtrail.models.generating import LocalChat
         from backtrail.models.language import load_model
 

@@ -6,9 +6,9 @@ import socket
 import sys
 import threading
 from concurrent.futures import Future
-from importlib.util import find_spec
 
 from backtrail.errors import ModelError, UsageError
+from backtrail.extras import require
 from backtrail.worlds.agents.mcp.seat import CLOSED, Seat
 from backtrail.worlds.agents.protocol import Options, Prompt, Reply
 
@@ -19,8 +19,7 @@ class McpAgent:
     concurrent = True
 
     def __init__(self, target: str, options: Options, seats: list[str]) -> None:
-        if not find_spec("mcp"):
-            raise UsageError('an MCP agent needs an extra: in the clone, pip install ".[mcp]"')
+        require("mcp", "an MCP agent")
         from backtrail.worlds.agents.mcp.server import SeatServer
 
         self._seats = {name: Seat(options.timeout) for name in seats}
