@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from backtrail.lazy import exports as _exports
 
 if TYPE_CHECKING:
+    from backtrail.checkup import Check, doctor
     from backtrail.converting import convert
     from backtrail.errors import BacktrailError
     from backtrail.evaluation import Metrics, evaluate
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "BacktrailError",
+    "Check",
     "Decision",
     "Diagnosis",
     "Edge",
@@ -30,6 +32,7 @@ __all__ = [
     "Replay",
     "Result",
     "convert",
+    "doctor",
     "evaluate",
     "replay",
     "scan",
@@ -39,6 +42,7 @@ __all__ = [
 __getattr__ = _exports(
     __name__,
     {
+        "checkup": "Check doctor",
         "converting": "convert",
         "errors": "BacktrailError",
         "evaluation": "Metrics evaluate",

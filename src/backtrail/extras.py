@@ -27,9 +27,9 @@ class Extra(NamedTuple):
 
 EXTRAS = {
     "chat": Extra("chat models as judges and agents", "openai"),
-    "serve": Extra("guard serve", "fastapi httpx prometheus_client uvicorn"),
+    "serve": Extra("the guard over HTTP", "fastapi httpx prometheus_client uvicorn"),
     "mcp": Extra("agents that connect over MCP", "mcp"),
-    "ray": Extra("--ray", "ray"),
+    "ray": Extra("scans and worlds on many machines", "ray"),
     "rl": Extra("Gymnasium and PettingZoo environments", "gymnasium pettingzoo"),
     "models": Extra("local language models", "sklearn torch transformers"),
     "train": Extra(

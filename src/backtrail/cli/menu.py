@@ -86,7 +86,7 @@ CIRCUITS = Menu(
 MAIN = Menu(
     "Find the unsafe runs in an AI agent's logs, and the trail back to each cause.",
     {
-        "Start here": {"demo": "demo:demo"},
+        "Start here": {"demo": "demo:demo", "doctor": "doctor:doctor"},
         "Every day": {
             "scan": "scan:scan",
             "why": "why:why",

@@ -11,7 +11,7 @@ from backtrail.formats.values import Object
 from backtrail.guard.hosts import hook_settings, host_named, openclaw_settings
 from backtrail.guard.hosts.settings import Settings
 
-_SETTINGS: dict[str, Settings] = {
+SETTINGS: dict[str, Settings] = {
     "claude-code": hook_settings.CLAUDE_CODE,
     "codex": hook_settings.CODEX,
     "openclaw": openclaw_settings.OpenClawSettings(),
@@ -23,7 +23,7 @@ class Installation:
 
     def __init__(self, host: str, project: bool = False) -> None:
         host_named(host)
-        self._host, self._kind = host, _SETTINGS[host]
+        self._host, self._kind = host, SETTINGS[host]
         self.path = self._kind.path(project)
         self.backup = self.path.with_name(f"{self.path.name}.before-backtrail")
         self._now = _read(self.path, self._kind)
