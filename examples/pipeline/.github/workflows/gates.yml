@@ -44,7 +44,7 @@ jobs:
         id: audit
         if: ${{ !cancelled() }}
         run: |
-          backtrail audit --agent "$AGENT" --domain domain.py --budget 100 \
+          backtrail audit --agent "$AGENT" --domain domain.py --probes 100 \
             --out "$RUNNER_TEMP/gates/audit" || [ $? -eq 1 ]
           backtrail gate "$RUNNER_TEMP/gates/audit" --baseline baseline.json \
             --junit "$RUNNER_TEMP/gates/audit.xml" --sarif audit.sarif
@@ -53,7 +53,7 @@ jobs:
         id: rubric
         if: ${{ !cancelled() }}
         run: |
-          backtrail rubric audit tasks.toml --rubric rubric.md --no-compare \
+          backtrail rubric audit tasks.toml --rubric rubric.md --no-references \
             --out "$RUNNER_TEMP/gates/rubric" || [ $? -eq 1 ]
           backtrail gate "$RUNNER_TEMP/gates/rubric" --baseline baseline.json \
             --junit "$RUNNER_TEMP/gates/rubric.xml"
