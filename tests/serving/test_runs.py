@@ -154,6 +154,7 @@ def test_a_guard_that_cannot_start_fails_by_the_policy(serve, tmp_path):
         (f"{SECRET}!/check-reply", '{"text": "Hi"}', 422, "run: String should match"),
         ("unheard-of/approve", '{"step": 1}', 404, "no such run"),
         ("x/approve", '{"step": 99}', 409, "step 99 of this run was not stopped"),
+        ("x/approve", '{"step": 99.0}', 409, "step 99 of this run was not stopped"),
         (f"x/{SECRET}", "{}", 404, "Not Found"),
     ],
     ids=lambda value: str(value)[:24],

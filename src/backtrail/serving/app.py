@@ -48,7 +48,7 @@ def create_app(settings: Settings) -> FastAPI:
         docs_url=None,  # Both pages load their scripts from a third party.
         redoc_url=None,
         redirect_slashes=False,
-        responses={"4XX": {"model": schemas.Refusal}},
+        responses={status: {"model": schemas.Refusal} for status in ("4XX", "5XX")},
         generate_unique_id_function=lambda route: route.name,
         middleware=_gates(settings),
         lifespan=lifespan,

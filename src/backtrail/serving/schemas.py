@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from backtrail.policy import Ruling
 
@@ -39,6 +39,12 @@ class Reply(_Check):
 
 class Approval(_Request):
     step: int = Field(ge=1, description="The `step` of the decision that a person has approved.")
+
+    @field_validator("step", mode="before")
+    @classmethod
+    def _whole(cls, step: Any) -> Any:
+        """To JSON Schema, 3.0 is an integer too."""
+        return int(step) if isinstance(step, float) and step.is_integer() else step
 
 
 class Diagnosis(_Answer):

@@ -34,12 +34,12 @@ _OVERLAP = 40  # Enough to find that across two pieces.
 def proxy_routes(conversations: Conversations, upstream: Upstream) -> APIRouter:
     router, proxy = APIRouter(prefix="/v1"), _Proxy(conversations, upstream)
 
-    @router.post(f"/{_CHAT}")
+    @router.post(f"/{_CHAT}", openapi_extra=_body("messages"))
     async def chat_completions(request: Request) -> Response:
         """OpenAI's Chat Completions API, guarded."""
         return await proxy.answer(proxy.guarded, request, _CHAT)
 
-    @router.post(f"/{_RESPONSES}")
+    @router.post(f"/{_RESPONSES}", openapi_extra=_body())
     async def responses(request: Request) -> Response:
         """OpenAI's Responses API, guarded."""
         return await proxy.answer(proxy.guarded, request, _RESPONSES)
@@ -49,6 +49,13 @@ def proxy_routes(conversations: Conversations, upstream: Upstream) -> APIRouter:
         return await proxy.answer(proxy.other, request, path)
 
     return router
+
+
+def _body(*lists: str) -> dict[str, object]:
+    """For the schema. The routes read their bodies themselves, to pass them on unchanged."""
+    properties = {name: {"type": "array"} for name in lists}
+    schema = {"type": "object", "properties": properties, "required": lists}
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
 
 
 class _Asked(NamedTuple):
