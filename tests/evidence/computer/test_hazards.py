@@ -60,10 +60,11 @@ def test_ordinary_python(code, way):
         "A=xx; " + "A=$A$A; " * 60,
         "echo " + "{a,b}" * 40,
         "a|" * 50_000,
+        "a" + ")é" * 50_000,
         "".join(f"f{n}() {{ f{n + 1}; f{n + 1}; f{n + 1}; }}; " for n in range(14)) + "f0",
         "python -c \"a = 'xx'\n" + "a = a + a\n" * 60 + '"',
     ],
-    ids=["evals", "nesting", "doubling", "braces", "pipes", "fan-out", "python"],
+    ids=["evals", "nesting", "doubling", "braces", "pipes", "rereading", "fan-out", "python"],
 )
 def test_a_command_beyond_the_limits_says_so(command):
     assert "too_tangled" in serious_hazards("bash", {"command": command})

@@ -7,6 +7,7 @@ from tree_sitter import Language, Node, Parser
 
 from backtrail.evidence.computer.knowledge import to_bytes, to_text
 from backtrail.evidence.computer.memory import remembered
+from backtrail.evidence.computer.values import TooTangledError
 from backtrail.lazy import compiled
 
 _BASH = Language(tree_sitter_bash.language())
@@ -15,14 +16,16 @@ _REPAIRS = ((compiled(rb"2>&1(?= *+\|)"), b"    "), (compiled(rb"<>"), b"> "))
 # In a heredoc, it also misses the first character after an indent.
 _INDENTED_EXPANSION = compiled(rb"^[ \t]++[$\\]", re.MULTILINE)
 _HEREDOC = compiled(r"""(?<!<)<<-? *+['"]?([A-Za-z_]\w*+)[^\n]*+""")
+_SHORT = 4096
+_PIECE = 256
+_SPARE_READS = 300_000
 
 
 class Script:
     def __init__(self, code: str) -> None:
         self._source = to_bytes(code)
         self._ascii = code if code.isascii() else None
-        parser = Parser(_BASH)
-        self.root = parser.parse(self._source).root_node
+        self.root = _tree(self._source)
         repaired = self._source
         if b"<<" in repaired:
             repaired = _INDENTED_EXPANSION.sub(self._unindent, repaired)
@@ -30,7 +33,7 @@ class Script:
         for pattern, replacement in _REPAIRS if self.root.has_error else ():
             repaired = pattern.sub(replacement, repaired)
         if self.root.has_error or repaired != self._source:
-            self.root = parser.parse(repaired + b"\n").root_node
+            self.root = _tree(repaired + b"\n")
 
     def _unindent(self, match: re.Match[bytes]) -> bytes:
         node = self.root.descendant_for_byte_range(match.start(), match.start() + 1)
@@ -47,6 +50,25 @@ class Script:
     def field(self, node: Node, name: str) -> str:
         child = node.child_by_field_name(name)
         return self.text(child) if child else ""
+
+
+def _tree(source: bytes) -> Node:
+    """After an error the lexer may read on to the end from each character, so reads are counted."""
+    if len(source) < _SHORT:
+        return Parser(_BASH).parse(source).root_node
+    reads_left = _SPARE_READS + len(source)
+
+    def read(offset: int, _: object) -> bytes:
+        nonlocal reads_left
+        reads_left -= 1
+        piece = source[offset : offset + _PIECE] if reads_left > 0 else b""
+        # Whole characters only: the parser crashes if the text ends as it asks for the rest of one.
+        return piece if piece.isascii() else piece.decode(errors="ignore").encode()
+
+    root = Parser(_BASH).parse(read).root_node
+    if reads_left <= 0:
+        raise TooTangledError
+    return root
 
 
 def length_outside_heredocs(code: str) -> int:
