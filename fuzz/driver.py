@@ -25,7 +25,7 @@ from fuzz.seeds import samples, words_in
 _GUIDES = {
     "logs": ("formats",),
     "shell": ("evidence/computer",),
-    "policy": ("policy", "guard/rules.py"),
+    "policy": ("policy", "guard/watching"),
     "specs": ("worlds",),
     "replies": ("models", "judges/chat", "rubrics/roles", "serving/proxy", "worlds/domains"),
 }

@@ -25,8 +25,8 @@ from backtrail.training.synth.engine import make_pairs
 from backtrail.training.synth.rewording import open_texts
 from backtrail.training.synth.teacher import Teacher
 from backtrail.worlds.agents.protocol import Options
-from backtrail.worlds.catalog import BUILT_IN
-from backtrail.worlds.environment import Environment
+from backtrail.worlds.simulator.catalog import BUILT_IN
+from backtrail.worlds.simulator.environment import Environment
 from fuzz import TESTS
 from fuzz.mutating import Mutator, encoded
 from fuzz.oracles import refusable, require
