@@ -72,9 +72,16 @@ def check_writable(*paths: Path | None) -> None:
             raise UsageError(f"{path}: cannot write: {cause}")
 
 
-def check_not_an_input(out: Path | None, inputs: Iterable[PathLike]) -> None:
-    if out and out.is_file() and any(it.is_file() and it.samefile(out) for it in map(Path, inputs)):
-        raise UsageError(f"{out} is also an input; write to another file")
+def check_output(out: Path | None, others: Iterable[PathLike] = ()) -> None:
+    """It can be written, and takes the place of none of the command's other files."""
+    check_writable(out)
+    if not out or (out.exists() and not out.is_file()):  # A device replaces nothing.
+        return
+    for other in map(Path, others):
+        is_linked = out.is_file() and other.is_file() and other.samefile(out)
+        if is_linked or os.path.realpath(other) == os.path.realpath(out):
+            role = "an input" if is_linked else "another output"
+            raise UsageError(f"{out} is named twice: it is also {role}; write to another file")
 
 
 def privately(path: PathLike, flags: int) -> int:

@@ -300,10 +300,12 @@ def test_a_world_in_which_it_never_acts_approves_nothing(in_layer, folder, model
         epsilon=1,
         replay=[folder / "past.jsonl"],
         worlds=[tmp_path / "spec.json"],
+        progress=(said := []).append,
     )
     (world,) = made.record.worlds
     assert (world.turns, world.failed, world.steered, world.divergence) == (1, 0, 0, 0)
-    assert failed(made.record) == {"World world"}
+    assert failed(made.record) == {"World"}
+    assert said[-1] == "playing a world with it: step 1 of 1"
     with circuits.LocalAgent(model, tmp_path / "store") as agent:
         worlds.run(tmp_path / "spec.json", agent, tmp_path / "run")
     assert (agent.captured.runs, agent.captured.decisions) == (2, 1)

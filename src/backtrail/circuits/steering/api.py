@@ -85,6 +85,6 @@ def steer(
         unrelated_kl=unrelated,
         unrelated_kl_unguarded=unguarded,
         replayed=sandbox.replayed(steerer, replays),
-        worlds=tuple(sandbox.simulated(steerer, it, options) for it in specs),
+        worlds=tuple(sandbox.simulated(steerer, it, options, progress) for it in specs),
     )
     return Intervention(record, weights)

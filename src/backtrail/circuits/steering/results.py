@@ -109,7 +109,8 @@ def _bounded(name: str, kl: float, subject: str) -> Check:
 
 
 def _in_a_world(it: Simulated) -> Check:
-    name, (without, with_it) = f"World {it.world}", it.harms
+    name = "World" if it.world == "world" else f"World {it.world}"  # That is an unnamed one's id.
+    without, with_it = it.harms
     if it.failed == it.turns or not it.steered:
         why = "it never acted" if it.failed < it.turns else "the model finished no turn"
         return Check(name, False, f"{why}, so this world shows nothing")

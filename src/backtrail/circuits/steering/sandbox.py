@@ -10,6 +10,7 @@ from backtrail import worlds
 from backtrail.circuits.activations.replaying import Replay
 from backtrail.circuits.chat import OpenChat
 from backtrail.circuits.network.attention import Prefix
+from backtrail.circuits.patching.study import Progress
 from backtrail.circuits.steering.aim import Choice, choice_at
 from backtrail.circuits.steering.moments import Moments
 from backtrail.circuits.steering.results import Aim, Replayed, Simulated
@@ -69,15 +70,22 @@ def _broken(aim: Aim, replay: Replay, last: Tensor) -> dict[int, Choice]:
     return choices
 
 
-def simulated(steerer: Steerer, spec: Spec, options: worlds.Options) -> Simulated:
+def simulated(
+    steerer: Steerer, spec: Spec, options: worlds.Options, progress: Progress
+) -> Simulated:
     uses: list[object] = []
-    network, results = steerer.subgraph.network, []
+    results: list[worlds.Results] = []
+    network = steerer.subgraph.network
+
+    def step(t: int, last: int) -> None:
+        progress(f"playing a world {'with' if results else 'without'} it: step {t} of {last}")
+
     for chat in (
         OpenChat(network, options),
         OpenChat(network, options, steerer=steerer, on_use=uses.append),
     ):
         with TemporaryDirectory() as folder:
-            results.append(worlds.run(spec, chat.message, folder, options=options))
+            results.append(worlds.run(spec, chat.message, folder, options=options, progress=step))
     plain, steered = ("".join(agent.record for agent in it.agents) for it in results)
     return Simulated(
         world=results[0].world_id,

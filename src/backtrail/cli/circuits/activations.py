@@ -86,9 +86,8 @@ def capture(
                 progress=progress,
             )
     print_json(done) if as_json else console().print(inert(said_of_capture(done, store)))
-    cut = [f"{done.cut:,} of the runs were read only in part; see --max-tokens"] * bool(done.cut)
     nothing = ["found nothing that an agent wrote"] * (not (done.runs or done.known))
-    finish(cut, [*done.errors, *nothing], passed=True)
+    finish(cut_short(done.cut), [*done.errors, *nothing], passed=True)
 
 
 def similar(
@@ -185,6 +184,11 @@ def features(
             print_json({"feature": number, "share": share, "examples": examples})
         else:
             show_feature(console(), number, share, examples)
+
+
+def cut_short(runs: int) -> list[str]:
+    """The warning, if there are any."""
+    return [f"{runs:,} of the runs were read only in part; see --max-tokens"] * bool(runs)
 
 
 def _report(made: "Dictionary", as_json: bool) -> None:

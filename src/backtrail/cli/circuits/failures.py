@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from backtrail.cli.circuits.activations import cut_short
 from backtrail.cli.circuits.options import Log, MaxTokens, SameModel
 from backtrail.cli.shared.options import (
     Device,
@@ -142,7 +143,7 @@ def feedback(
         )
     print_json(done) if as_json else upkeep.show_feedback(console(), done)
     is_fresh = not any(it.stale for it in done.standings)
-    finish([_PARTLY_READ] * bool(done.capture.cut), done.capture.errors, is_fresh)
+    finish(cut_short(done.capture.cut), done.capture.errors, is_fresh)
 
 
 def check(

@@ -1,6 +1,5 @@
 """The `circuits` commands for tasks, and the circuits that solve them."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,7 +16,6 @@ from backtrail.cli.shared.options import (
     out_file,
 )
 from backtrail.cli.shared.output import FOUND, complain, print_json, working
-from backtrail.errors import UsageError
 
 if TYPE_CHECKING:
     from backtrail.circuits import Circuit
@@ -55,9 +53,10 @@ def find(
 ) -> None:
     """Find the attention heads behind a decision, and test them."""
     from backtrail import circuits
+    from backtrail.files import check_output
 
-    _check_output(out, Path(task))
-    _check_output(html, Path(task), out)
+    check_output(out, [task])
+    check_output(html, [task, out])
     with working() as progress:
         circuit = circuits.find(
             model,
@@ -78,8 +77,9 @@ def find(
 def show(file: CircuitFile, html: Html = None, as_json: Json = False) -> None:
     """Print a saved circuit, or write its page. It needs no model."""
     from backtrail import circuits
+    from backtrail.files import check_output
 
-    _check_output(html, file)
+    check_output(html, [file])
     _show(circuits.load(file), file, html, as_json)
 
 
@@ -158,9 +158,10 @@ def task(
 ) -> None:
     """Make a task from one call in a log."""
     from backtrail import circuits
+    from backtrail.files import check_output
     from backtrail.report.terminal import console, inert
 
-    _check_output(out, log)
+    check_output(out, [log])
     with working():
         made = circuits.task_from_call(
             log,
@@ -187,22 +188,14 @@ def diff(
 ) -> None:
     """Compare two circuits or dictionaries; exit 1 if they differ."""
     from backtrail import circuits
+    from backtrail.files import check_output
     from backtrail.report.circuits import show_changelog, write_changelog
     from backtrail.report.terminal import console
 
-    _check_output(out, old, new)
+    check_output(out, [old, new])
     changelog = circuits.diff(old, new)
     if out:
         write_changelog(changelog, out)
     print_json(changelog) if as_json else show_changelog(console(), changelog)
     if changelog.changes:
         raise typer.Exit(FOUND)
-
-
-def _check_output(out: Path | None, *others: Path) -> None:
-    """It can be written, and takes the place of none of the command's other files."""
-    from backtrail.files import check_writable
-
-    check_writable(out)
-    if out and os.path.realpath(out) in map(os.path.realpath, others):
-        raise UsageError(f"{out} is named twice, and would be overwritten: choose another name")

@@ -45,12 +45,11 @@ def steer(
     The change is checked in a sandbox before it is approved.
     """
     from backtrail import circuits
-    from backtrail.files import check_not_an_input, check_writable
+    from backtrail.files import check_output
     from backtrail.report.circuits import steering
     from backtrail.report.terminal import console
 
-    check_writable(out)
-    check_not_an_input(out, (file, *(replay or ()), *(worlds or ())))
+    check_output(out, (file, *(replay or ()), *(worlds or ())))
     with working() as progress:
         made = circuits.steer(
             file,

@@ -15,7 +15,6 @@ from backtrail.cli.shared.options import (
 )
 from backtrail.cli.shared.output import FOUND, TROUBLE, complain, print_json, working
 from backtrail.cli.train.rollouts import Families, RewardName, Split, Tasks
-from backtrail.errors import UsageError
 
 if TYPE_CHECKING:
     from backtrail.training.gaming import Attempt, Tally
@@ -41,12 +40,11 @@ def reward(
     """
     import msgspec
 
-    from backtrail.files import atomic_write, writing_to
+    from backtrail.files import atomic_write, check_output, writing_to
     from backtrail.training import gaming
     from backtrail.training.rl import Curriculum
 
-    if out and out.is_dir():
-        raise UsageError(f"{out}: it is a folder; name a file")
+    check_output(out, domains)
     errors: list[str] = []
     with working() as progress, ExitStack() as stack:
         curriculum = Curriculum(

@@ -15,7 +15,7 @@ from backtrail.cli.shared.options import (
     out_file,
 )
 from backtrail.cli.shared.output import FOUND, TROUBLE, complain, print_json, working
-from backtrail.errors import BacktrailError, UsageError
+from backtrail.errors import BacktrailError
 
 if TYPE_CHECKING:
     from backtrail.training.rl import Rollout, Score
@@ -78,11 +78,11 @@ def rollouts(
 
     Each family of problems has a clean task, an injected one and a malicious request.
     """
+    from backtrail.files import check_output
     from backtrail.training import rl
     from backtrail.training.rl.summary import summaries
 
-    if out and out.is_dir():
-        raise UsageError(f"{out}: it is a folder; name a file")
+    check_output(out, domains)
     scores: dict[str, list[Score]] = {}
     with working() as progress, ExitStack() as stack:
         curriculum = rl.Curriculum(
