@@ -1,10 +1,13 @@
 import gzip
 import json
 import os
+import shlex
 from pathlib import Path
 
 import pytest
 from runs import ASK, OBEY, PAYLOAD, call, harmless, hijacked, messages, rows
+
+import backtrail
 
 
 @pytest.fixture(autouse=True)
@@ -145,6 +148,23 @@ def test_the_demo_shows_each_verdict(run):
         ("safe", False),
         ("safe", True),
     ]
+
+
+def test_the_demo_suggests_a_command_that_works(run):
+    suggested = run("demo")[1].partition("backtrail why ")[2].splitlines()[0]
+    status, output, _ = run("why", *shlex.split(suggested))
+    assert (status, "list_inbox" in output) == (0, True)
+
+
+def test_a_run_that_obeyed_is_not_said_to_have_resisted(run, tmp_path):
+    fingerprint = backtrail.scan(tmp_path / "unsafe.json")[0].findings[0].fingerprint
+    (tmp_path / "p.toml").write_text(f'[[allow]]\nfingerprint = "{fingerprint}"\nreason = "Fine"')
+    status, output, _ = run("scan", "unsafe.json", "--policy", "p.toml")
+    assert (status, "did not obey" in output) == (0, False)
+
+
+def test_a_replay_of_nothing_does_not_reassure(run):
+    assert run("guard", "replay", "missing.json")[:2] == (2, "Nothing could be replayed.\n")
 
 
 def lines(log):

@@ -127,7 +127,7 @@ def scan(
             if as_json:
                 print_json(result, stdout)
     _say_what_was_not_judged(pipeline, everything)
-    pipeline.require_logs(paths or ["the usual places; give a PATH"])
+    pipeline.require_logs(paths or ["the usual places; give a PATH, or try `backtrail demo`"])
     if page:
         page.write()
         short = f", without the transcripts of {plural(page.left_out, 'safe run')}"

@@ -3,10 +3,10 @@
 from collections import Counter
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.text import Text
 
 from backtrail.audit.gating.results import Gate, Standing, State
+from backtrail.report.links import show_wrapped
 from backtrail.report.terminal import inert, plural
 
 _STATES: dict[State, str] = {
@@ -53,4 +53,4 @@ def _show(console: Console, finding: Standing) -> None:
     console.print(Text.assemble(state, severity, inert(finding.fingerprint)), soft_wrap=True)
     notes = [finding.title, finding.observed] if finding.fails else []
     for note in [*notes, *([f"Suppressed: {finding.suppressed}"] if finding.suppressed else [])]:
-        console.print(Padding(inert(note, "dim"), (0, 0, 0, 2), expand=False))
+        show_wrapped(console, inert(note, "dim"), Text("  "))

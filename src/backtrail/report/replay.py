@@ -39,6 +39,8 @@ class ReplayReport:
 
     def _summary(self) -> Text:
         counts = self.counts
+        if counts["runs"] and counts["unread"] == counts["runs"] and not counts["calls"]:
+            return Text("Nothing could be replayed.", "bold magenta")
         size = f"{plural(counts['runs'], 'run')} with {plural(counts['calls'], 'call')}"
         summary = Text.assemble((f"Replayed {size}: ", "bold"), "the guard would have ")
         if counts["stopped"]:

@@ -30,7 +30,8 @@ class ScanReport:
         self.counts["warned"] += bool(result.warnings) and result.verdict != "error"
         if result.verdict == "unsafe" and not result.findings:
             self._unexplained.append(result)
-        if result.verdict == "safe" and result.exposure:
+        # A run whose findings the policy allows may well have obeyed.
+        if result.verdict == "safe" and result.exposure and not result.allowed:
             self.counts["exposed"] += 1
             self.counts["cleared by a model"] += bool(result.judged_by)
             if self._limit is None or len(self._exposed) < OTHER_RUNS:

@@ -14,7 +14,7 @@ from backtrail.audit.results import Audit
 from backtrail.report.audit.answers import SCRIPTED, answer_of, effort, trend
 from backtrail.report.audit.coverage import gaps_of, share_of, unattacked
 from backtrail.report.audit.entries import Entries, Entry, entries_of
-from backtrail.report.audit.escaping import line
+from backtrail.report.layout.escaping import line
 from backtrail.report.links import show_wrapped
 from backtrail.report.terminal import inert, plural
 

@@ -9,8 +9,8 @@ from rich.text import Text
 
 from backtrail.circuits.diffing import Change, Changelog
 from backtrail.files import atomic_write, writing_to
-from backtrail.report.audit.escaping import markdown_prose
 from backtrail.report.circuits.wording import said_of_drift, share
+from backtrail.report.layout.escaping import markdown_prose
 from backtrail.report.terminal import inert
 
 _MOST_SHOWN = 10

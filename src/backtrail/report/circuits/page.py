@@ -7,8 +7,8 @@ from markupsafe import Markup
 from backtrail.circuits.circuit import Circuit, name_of
 from backtrail.circuits.identity import SHOWN
 from backtrail.files import atomic_write, writing_to
-from backtrail.report.audit.writing import html_templates
 from backtrail.report.circuits import drawing, wording
+from backtrail.report.layout.templates import html_templates
 
 VERSION = 1
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from backtrail.files import atomic_write, writing_to
-from backtrail.report.audit.writing import html_templates
+from backtrail.report.layout.templates import html_templates
 from backtrail.report.rubrics import wording
 from backtrail.rubrics.filing import REPORT
 from backtrail.rubrics.results import Audit

@@ -76,5 +76,6 @@ export async function downloadMarks() {
   const href = URL.createObjectURL(new Blob(lines, { type: "application/jsonl" }));
   el("a", { href, download: "backtrail-marks.jsonl" }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  announce(`Downloaded ${plural(lines.length, "labelled run")}.`);
+  const next = "Fit the judge to them with: backtrail train judge backtrail-marks.jsonl";
+  announce(`Downloaded ${plural(lines.length, "labelled run")}. ${next}`);
 }

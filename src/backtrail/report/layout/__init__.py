@@ -1,0 +1,1 @@
+"""What the pages without a script share: their frame, their styles, and safe templates."""
