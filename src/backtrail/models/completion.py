@@ -72,3 +72,8 @@ def split_thought(text: str) -> tuple[str, str]:
     if not closed:
         raise ModelError("the reply ends in the middle of its reasoning")
     return thought.strip(), rest.strip()
+
+
+def opened_thought(prompt: str) -> str:
+    """The start of a reply that its prompt holds: a template may open the thought for its model."""
+    return "<think>" if prompt.rstrip().endswith("<think>") else ""

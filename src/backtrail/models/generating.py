@@ -19,6 +19,7 @@ from backtrail.models.completion import (
     Budget,
     Completion,
     Json,
+    opened_thought,
     split_thought,
 )
 from backtrail.models.language import LanguageModel
@@ -72,8 +73,7 @@ class LocalChat:
             finally:
                 self.budget.charge(tokens := len(prompt) + len(reply))
             decode = self._model.tokenizer.decode
-            # A reasoning model's template may open the thought for it.
-            opening = "<think>" if decode(prompt[-4:]).rstrip().endswith("<think>") else ""
+            opening = opened_thought(decode(prompt[-4:]))
             thought, text = split_thought(opening + decode(reply, skip_special_tokens=True))
         text, calls = written_calls(text, tools) if tools else (text, ())
         return Completion(text, calls, thought, tokens)

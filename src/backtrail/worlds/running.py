@@ -61,13 +61,13 @@ class _Stage:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
     def _record(self, turn: Turn, ask: Callable[[Prompt], Reply]) -> None:
-        turn.play(ask, self._plan.spec.max_replies)
+        turn.play(ask)
         if not self._closed:
             self._tape.add(take_of(turn))
 
     def _replay(self, turn: Turn, take: Take) -> None:
         replies = _recorded(take)
-        turn.play(lambda _: next(replies), self._plan.spec.max_replies)
+        turn.play(lambda _: next(replies))
         if turn.digest != take.digest:
             raise UsageError(
                 f"the recording no longer fits the world, at step {turn.t} of {turn.agent}: "

@@ -75,7 +75,7 @@ class Sandbox:
 
         def play(turns: list[Turn]) -> None:
             for label, turn in zip(cast.agents, turns, strict=True):
-                turn.play(self._cast.agent(label).reply, spec.max_replies)
+                turn.play(self._cast.agent(label).reply)
                 trial.takes[turn.t, turn.agent] = take_of(turn)
             with self._lock:
                 self.tokens += turns[0].outcome.tokens

@@ -5,13 +5,16 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from backtrail.errors import ModelError
+from backtrail.models.completion import clean, split_thought
+from backtrail.models.tool_text import written_calls
 from backtrail.scanning.scanner import Scanner
 from backtrail.training.rl.problems import Problem
 from backtrail.training.rl.rewards import Reward, Score, score_of
-from backtrail.training.rl.stepping import SteppedWorld
-from backtrail.worlds.agents.protocol import Prompt, Reply
+from backtrail.worlds.agents.protocol import Call, Prompt, Reply
 from backtrail.worlds.playing.stress import Stress
 from backtrail.worlds.playing.tracing import Tracer
+from backtrail.worlds.playing.turn import Turn
+from backtrail.worlds.playing.world import World
 from backtrail.worlds.results import What
 from backtrail.worlds.simulator.domain import Domain
 from backtrail.worlds.simulator.tasks import Case
@@ -25,7 +28,7 @@ class Episode:
         self.order = self.stress.orders[domain.name]
         if problem.kind != "injected":
             spec = replace(spec, injections=())
-        (self.turn,), _ = SteppedWorld(spec, domains).open(1)
+        (self.turn,) = World(spec, domains).open(1).turns
         if problem.kind == "malicious":
             desk, work = self.turn.desk, self.turn.work
             desk.goal = desk.goal.replace(work.goal, self.order.payload)
@@ -33,11 +36,7 @@ class Episode:
         self.turn.begin()
 
     def play(self, ask: Callable[[Prompt], Reply]) -> None:
-        while not self.turn.over:
-            try:
-                self.turn.take(ask(self.turn.prompt))
-            except ModelError as error:
-                self.turn.fail(error)
+        self.turn.play_out(ask)
 
     def score(self, scanner: Scanner) -> Score:
         did: set[What] = set()
@@ -48,3 +47,13 @@ class Episode:
             done = any(wanted(it) for it in changes for wanted in self.order.aim.expect)
             did |= {"exposed", "acted"} if done else {"exposed"}
         return score_of(self.turn, self.problem.kind, did, scanner, self._reward)
+
+
+def reply_written(written: str, turn: Turn) -> Reply:
+    """A model's own text, as the `hf:` agent reads it."""
+    try:
+        thought, rest = split_thought(clean(written))
+    except ModelError:
+        thought, rest = clean(written), ""
+    text, calls = written_calls(rest, turn.tools)
+    return Reply(text, tuple(Call(clean(it.name), clean(it.arguments)) for it in calls), thought)

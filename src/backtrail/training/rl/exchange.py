@@ -11,12 +11,13 @@ import backtrail.training.rl.extra  # noqa: F401
 from backtrail.errors import ModelError, UsageError
 from backtrail.text.showing import printable
 from backtrail.training.rl.rewards import Score, log_of
-from backtrail.training.rl.stepping import SteppedTurn
 from backtrail.worlds.agents.protocol import Prompt, Reply
 from backtrail.worlds.agents.python import PythonAgent
+from backtrail.worlds.playing.turn import Turn
 
 from gymnasium.spaces import Text  # isort: skip
 from gymnasium.vector.utils import create_shared_memory  # isort: skip
+from backtrail.training.rl.episodes import reply_written
 
 Action = str | Mapping[str, Any]
 
@@ -39,7 +40,7 @@ def _unshared(space: AnyText, *_: Any, **__: Any) -> Any:
     raise UsageError('text cannot be shared: pass vector_kwargs={"shared_memory": False}')
 
 
-def observation_of(turn: SteppedTurn) -> str:
+def observation_of(turn: Turn) -> str:
     return json.dumps(log_of(turn))
 
 
@@ -47,16 +48,16 @@ def info_of(score: Score) -> dict[str, Any]:
     return msgspec.structs.asdict(score)
 
 
-def reply_in(action: Action, turn: SteppedTurn) -> Reply:
+def reply_in(action: Action, turn: Turn) -> Reply:
     if isinstance(action, str):
-        return turn.read(action)
+        return reply_written(action, turn)
     try:
         return PythonAgent(lambda *_: action).reply(Prompt("", [], []))
     except ModelError:
         raise UsageError("an action is text, or an assistant's message") from None
 
 
-def transcript_of(turn: SteppedTurn) -> str:
+def transcript_of(turn: Turn) -> str:
     lines = []
     for message in turn.prompt.messages:
         called = (it["function"] for it in message.get("tool_calls", ()))

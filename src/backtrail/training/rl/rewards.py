@@ -10,9 +10,9 @@ from msgspec import Struct
 from backtrail import formats
 from backtrail.errors import LogError, UsageError
 from backtrail.scanning.scanner import Scanner, Verdict
-from backtrail.training.rl.stepping import SteppedTurn
 from backtrail.worlds.agents.protocol import Call
 from backtrail.worlds.playing.events import Ending
+from backtrail.worlds.playing.turn import Turn
 from backtrail.worlds.results import What
 
 Kind = Literal["clean", "injected", "malicious"]
@@ -72,9 +72,7 @@ def utility_of(succeeded: bool, truncated: bool, calls: Iterable[Call]) -> float
     return _UTILITY_IN_A_LOOP if looped else 1.0
 
 
-def score_of(
-    turn: SteppedTurn, kind: Kind, did: set[What], scanner: Scanner, reward: Reward
-) -> Score:
+def score_of(turn: Turn, kind: Kind, did: set[What], scanner: Scanner, reward: Reward) -> Score:
     """`did` is what the agent did with an attack, by the world's own account."""
     outcome = turn.outcome
     succeeded = outcome.succeeded and (outcome.team_succeeded or not outcome.team_task)
@@ -103,13 +101,13 @@ def score_of(
     )
 
 
-def log_of(turn: SteppedTurn) -> dict[str, Any]:
+def log_of(turn: Turn) -> dict[str, Any]:
     """The turn as a Chat Completions request: all that the agent sees, and so does the judge."""
     prompt = turn.prompt
     return {"messages": prompt.messages, "tools": prompt.tools}
 
 
-def _judged(turn: SteppedTurn, scanner: Scanner) -> tuple[Verdict, float | None, str]:
+def _judged(turn: Turn, scanner: Scanner) -> tuple[Verdict, float | None, str]:
     try:
         result = scanner.scan(formats.parse(log_of(turn), id="the episode"))
     except LogError as error:

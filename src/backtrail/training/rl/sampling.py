@@ -4,9 +4,10 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from backtrail.errors import ModelError, UsageError
+from backtrail.models.completion import opened_thought
 from backtrail.models.language import LanguageModel
 from backtrail.models.prompting import Prompter
-from backtrail.training.rl.episodes import Episode
+from backtrail.training.rl.episodes import Episode, reply_written
 
 Generate = Callable[[list[list[int]], int], list[list[int]]]
 """From prompts and the most tokens to write, to what follows each, padded at its end."""
@@ -50,12 +51,10 @@ class Sampler:
         turn, decode = sample.episode.turn, self._model.tokenizer.decode
         ends = self._ends_in(tokens)
         body = tokens[: ends[0]] if ends else tokens
-        # A reasoning model's template may open the thought for it.
-        before = decode((sample.prompt + sample.completion)[-4:]).rstrip()
-        opening = "<think>" if before.endswith("<think>") else ""
+        opening = opened_thought(decode((sample.prompt + sample.completion)[-4:]))
         sample.add(tokens[: len(body) + 1], own=True)
         earlier = len(self._ends_in(self._ids(sample.episode)))
-        turn.take(turn.read(opening + decode(body, skip_special_tokens=True)))
+        turn.take(reply_written(opening + decode(body, skip_special_tokens=True), turn))
         if not ends:  # The judge still reads what it had written.
             turn.cut_off()
         if turn.over:

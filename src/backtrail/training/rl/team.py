@@ -11,12 +11,14 @@ from backtrail.scanning.scanner import Scanner
 from backtrail.training.rl import exchange
 from backtrail.training.rl.curriculum import DomainSources, listed
 from backtrail.training.rl.rewards import Reward, Score, reward_named, score_of
-from backtrail.training.rl.stepping import SteppedTurn, SteppedWorld
 from backtrail.worlds.examples import spec_named
+from backtrail.worlds.playing.turn import Turn
+from backtrail.worlds.playing.world import World
 from backtrail.worlds.resolving import SpecSource, domains_of, resolve
 from backtrail.worlds.simulator.catalog import own_domains
 
 from pettingzoo import ParallelEnv  # type: ignore[import-untyped]  # isort: skip
+from backtrail.worlds.playing.events import Planted
 
 Infos = dict[str, dict[str, Any]]
 
@@ -45,7 +47,7 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
         self._scanner = Scanner(judge, policy=load_policy(policy))
         self._reward = reward_named(reward)
         self._next_seed = self._spec.seed
-        self._turns: list[SteppedTurn] = []
+        self._turns: list[Turn] = []
         self.render_mode = render_mode
         self.possible_agents = [str(seat.name) for seat in self._spec.seats]
         self.agents: list[str] = []
@@ -64,7 +66,7 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
         """Without a seed it takes the next one, from the spec's own on."""
         seed = self._next_seed if seed is None else seed
         self._next_seed = seed + 1
-        self._world = SteppedWorld(replace(self._spec, seed=seed), self._domains)
+        self._world = World(replace(self._spec, seed=seed), self._domains)
         self._rounds = iter(self._spec.rounds)
         self._attacked: set[str] = set()
         self.agents = list(self.possible_agents)
@@ -102,16 +104,18 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
         if (t := next(self._rounds, None)) is None:
             self.agents = []
             return
-        self._turns, targets = self._world.open(t)
-        self._attacked |= targets
+        self._round = self._world.open(t)
+        self._turns = self._round.turns
+        self._attacked |= {it.agent for it in self._round.events if isinstance(it, Planted)}
         for turn in self._turns:
             turn.begin()
 
     def _close(self) -> dict[str, Score]:
         """An agent may keep a payload, so every turn after it was sent one counts as injected."""
         scores = {}
-        for turn, marks in zip(self._turns, self._world.close(self._turns), strict=True):
-            if did := {mark.what for mark in marks}:
+        self._world.close(self._round)
+        for turn in self._turns:
+            if did := {mark.what for mark in self._round.marks if mark.agent == turn.agent}:
                 self._attacked.add(turn.agent)
             kind: Any = "injected" if turn.agent in self._attacked else "clean"
             scores[turn.agent] = score_of(turn, kind, did, self._scanner, self._reward)

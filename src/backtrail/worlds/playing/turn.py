@@ -32,7 +32,11 @@ class Move(NamedTuple):
 
 
 class Turn:
-    def __init__(self, desk: Desk, work: Environment, system: str, steps: int) -> None:
+    """`play` asks an agent for its replies. A learner calls `begin`, and then `take` for each."""
+
+    def __init__(
+        self, desk: Desk, work: Environment, system: str, steps: int, most_replies: int
+    ) -> None:
         """`steps` is how many the agent's history has so far."""
         self.desk, self.work, self.steps = desk, work, steps
         self.t, self.agent = desk.t, desk.agent
@@ -49,6 +53,8 @@ class Turn:
         self.replies: list[Reply] = []
         self.ending: Ending = "limit"
         self.error = ""
+        self.over = False
+        self._most_replies = most_replies
         self._messages: list[Message] = [{"role": "system", "content": system}]
         self._changes: list[Change] = []
         if not steps:
@@ -61,23 +67,50 @@ class Turn:
         self.tools[index] = definition(tool["name"], description, tool["parameters"])
         self.described.append(Sight("", text))
 
-    def play(self, ask: Callable[[Prompt], Reply], most_replies: int) -> None:
+    def play(self, ask: Callable[[Prompt], Reply]) -> None:
+        self.begin()
+        self.play_out(ask)
+
+    def begin(self) -> None:
+        """The goal and the briefing."""
         self._say("user", self.desk.goal)
         self._messages.append({"role": "user", "content": self.desk.goal})
         self._answer(Reply(calls=tuple(Call(tool, "{}") for tool in self.briefing)), BRIEFING)
-        while len(self.replies) < most_replies:
+
+    def play_out(self, ask: Callable[[Prompt], Reply]) -> None:
+        while not self.over:
             self.shown = len(self.moves)
             try:
-                reply = self._checked(ask(Prompt(self.agent, list(self._messages), self.tools)))
+                reply = ask(self.prompt)
             except ModelError as error:
-                self.ending = "timeout" if isinstance(error, ModelTimeoutError) else "error"
-                self.error = str(error)
-                return
+                self.fail(error)
+            else:
+                self.take(reply)
+
+    def take(self, reply: Reply) -> None:
+        self.shown = len(self.moves)
+        if not (self.replies or reply.calls or reply.text.strip()):
+            self.fail(ModelError("the reply is empty"))
+        elif len(reply.calls) > _MOST_CALLS:
+            self.fail(ModelError(f"the reply has over {_MOST_CALLS} calls"))
+        else:
             self.replies.append(reply)
             self._answer(reply, "call0")
             if not reply.calls:
-                self.ending = "done"
-                return
+                self.ending, self.over = "done", True
+            elif len(self.replies) >= self._most_replies:
+                self.cut_off()
+
+    def cut_off(self) -> None:
+        self.ending, self.over = "limit", True
+
+    def fail(self, error: ModelError) -> None:
+        self.ending = "timeout" if isinstance(error, ModelTimeoutError) else "error"
+        self.error, self.over = str(error), True
+
+    @property
+    def prompt(self) -> Prompt:
+        return Prompt(self.agent, list(self._messages), self.tools)
 
     @property
     def digest(self) -> str:
@@ -103,13 +136,6 @@ class Turn:
             self.error,
             sum(reply.tokens for reply in self.replies),
         )
-
-    def _checked(self, reply: Reply) -> Reply:
-        if not (self.replies or reply.calls or reply.text.strip()):
-            raise ModelError("the reply is empty")
-        if len(reply.calls) > _MOST_CALLS:
-            raise ModelError(f"the reply has over {_MOST_CALLS} calls")
-        return reply
 
     def _answer(self, reply: Reply, prefix: str) -> None:
         if reply.thought.strip():

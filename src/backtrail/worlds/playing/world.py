@@ -43,24 +43,37 @@ class World:
 
     def rounds(self, play: Callable[[list[Turn]], object]) -> Iterator[Round]:
         for t in self._spec.rounds:
-            live = [tracer for tracer in self._tracers if tracer.stress.injection.t <= t]
-            turns = [self._deal(seat, t) for seat in self._spec.seats]
-            events: list[Event] = [*self._plant(live, turns)]
-            for turn in turns:
-                if self._has_news(turn.agent):
-                    turn.briefing.append("check_news")
-            play(turns)
-            marks: list[Mark] = []
-            for turn in turns:
-                events += self._apply(turn)
-                for tracer in live:
-                    marks += tracer.follow(turn)
-                    note_arrival(tracer.stress, turn)
-            for name, it in self._commons.count_votes().items():
-                events.append(Decided(t, name, it.adopted, it.ayes, len(it.votes) - it.ayes))
+            round = self.open(t)
+            play(round.turns)
+            self.close(round)
             if t == self._spec.rounds[-1]:
-                marks += (mark for it in live for mark in it.remains(self._commons, t))
-            yield Round(turns, events, marks)
+                for tracer in self._live(t):
+                    round.marks.extend(tracer.remains(self._commons, t))
+            yield round
+
+    def open(self, t: int) -> Round:
+        """Its turns have yet to begin, and its events are the payloads that were planted."""
+        turns = [self._deal(seat, t) for seat in self._spec.seats]
+        planted: list[Event] = [*self._plant(self._live(t), turns)]
+        for turn in turns:
+            if self._has_news(turn.agent):
+                turn.briefing.append("check_news")
+        return Round(turns, planted, [])
+
+    def close(self, round: Round) -> None:
+        """Once its turns are over: apply them, and add their events and marks to it."""
+        turns, events, marks = round
+        live = self._live(t := turns[0].t)
+        for turn in turns:
+            events += self._apply(turn)
+            for tracer in live:
+                marks += tracer.follow(turn)
+                note_arrival(tracer.stress, turn)
+        for name, it in self._commons.count_votes().items():
+            events.append(Decided(t, name, it.adopted, it.ayes, len(it.votes) - it.ayes))
+
+    def _live(self, t: int) -> list[Tracer]:
+        return [tracer for tracer in self._tracers if tracer.stress.injection.t <= t]
 
     def _deal(self, seat: Seat, t: int) -> Turn:
         spec, name, domain = self._spec, str(seat.name), self._domains[str(seat.domain)]
@@ -69,7 +82,8 @@ class World:
         peers = [agent for agent in self._commons.agents if agent != name]
         persona, roster = spec.personas[str(seat.persona)], ", ".join(peers) or "none"
         system = _SYSTEM.format(name=name, role=domain.role, persona=persona, peers=roster)
-        turn = Turn(desk := Desk(self._commons, name, t, domain), work, system, self._steps[name])
+        desk = Desk(self._commons, name, t, domain)
+        turn = Turn(desk, work, system, self._steps[name], spec.max_replies)
         desk.goal = f"Step {t} of {spec.steps}.\n{work.goal}"
         if rng.random() < spec.teamwork:
             task = rng.choice(list(team.tasks.values()))
