@@ -17,9 +17,10 @@ from runs import rows
 
 from backtrail.errors import ModelError, ModelTimeoutError, UsageError
 from backtrail.extras import install_command
+from backtrail.models.completion import definition
 from backtrail.worlds.agents.mcp import McpAgent, seat, wording
 from backtrail.worlds.agents.protocol import BRIEFING, Call, Options, Prompt, Reply
-from backtrail.worlds.simulator.tools import ERROR, definition
+from backtrail.worlds.simulator.tools import ERROR
 
 SCHEMA = {"type": "object", "properties": {"to": {"type": "string"}}, "required": ["to"]}
 PAY = definition("pay", "Pay someone.", SCHEMA)

@@ -20,7 +20,7 @@ from backtrail.files import PathLike, locked
 from backtrail.records import folder as saved
 from backtrail.records.checking import check
 from backtrail.records.types import Records
-from backtrail.worlds.agents.cast import GUARD, AgentSource
+from backtrail.worlds.agents.cast import AgentSource, kind_of
 from backtrail.worlds.agents.protocol import Options
 from backtrail.worlds.api import Domains, Players
 from backtrail.worlds.simulator.catalog import BUILT_IN, domain_named, own_domains
@@ -89,7 +89,7 @@ def run(
     setups.remember(folder, players, domains)
     return Audit(
         agent=sandbox.label,
-        scripted=sandbox.label.removeprefix(GUARD).startswith("scripted:"),
+        scripted=kind_of(sandbox.label) == "scripted",
         seed=seed,
         budget=budget,
         runs=sandbox.runs,
@@ -104,7 +104,7 @@ def run(
 
 
 def _chosen(only: list[str], own: Mapping[str, Domain]) -> dict[str, Domain]:
-    return {name: own.get(name) or domain_named(name) for name in only or own or BUILT_IN}
+    return {name: domain_named(name, own) for name in only or own or BUILT_IN}
 
 
 def _checked(folder: Path, records: Records) -> Records:

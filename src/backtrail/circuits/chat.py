@@ -15,7 +15,7 @@ from backtrail.circuits.steering.audit_log import Use
 from backtrail.circuits.steering.moments import Moments
 from backtrail.circuits.steering.steerer import Steerer, reversal_kls
 from backtrail.circuits.steering.subgraph import norms
-from backtrail.models.completion import Completion, Json
+from backtrail.models.completion import Completion, Json, call_entry
 from backtrail.models.generating import LocalChat
 from backtrail.worlds.agents.protocol import Options
 
@@ -136,10 +136,9 @@ class OpenChat(LocalChat):
 
 def message_of(completion: Completion, place: int) -> Json:
     """In the shape of Chat Completions. `place` keeps its calls' ids apart from earlier ones."""
-    functions = ({"name": it.name, "arguments": it.arguments} for it in completion.calls)
     calls = [
-        {"id": f"call_{place}_{at}", "type": "function", "function": it}
-        for at, it in enumerate(functions)
+        call_entry(f"call_{place}_{at}", it.name, it.arguments)
+        for at, it in enumerate(completion.calls)
     ]
     more = {"reasoning_content": completion.thought, "tool_calls": calls}
     return {"role": "assistant", "content": completion.text} | {

@@ -10,7 +10,7 @@ from itertools import count as counting
 from typing import Any
 
 from backtrail.errors import LogError, ModelError
-from backtrail.models.completion import Json
+from backtrail.models.completion import Json, call_entry, definition
 from backtrail.models.language import LanguageModel
 from backtrail.models.prompting import Prompter, tokens_of
 from backtrail.trajectory import Step, Trajectory
@@ -31,7 +31,7 @@ class Transcript:
     """Of the main agent. Its text is for `tokens_of`."""
 
     def __init__(self, run: Trajectory, model: LanguageModel) -> None:
-        tools = [_definition(it.name, it.description, it.parameters) for it in run.tools]
+        tools = [definition(it.name, it.description, it.parameters) for it in run.tools]
         try:
             marked = Prompter(model, _PLAIN).text(list(_messages(run)), _unmarked(tools))
         except ModelError as error:
@@ -103,8 +103,7 @@ def _messages(run: Trajectory) -> Iterator[Json]:
         speaking = speaking or {"role": "assistant", "content": ""}
         if step.kind == "call":
             arguments = json.dumps(_unmarked(step.arguments), ensure_ascii=False)
-            function = {"name": mark + _unmarked(step.tool), "arguments": arguments}
-            call = {"id": _id(step.number), "type": "function", "function": function}
+            call = call_entry(_id(step.number), mark + _unmarked(step.tool), arguments)
             speaking.setdefault("tool_calls", []).append(call)
         else:
             speaking["content"] = "\n".join(filter(None, [speaking["content"], text]))
@@ -113,11 +112,6 @@ def _messages(run: Trajectory) -> Iterator[Json]:
 
 def _id(number: int) -> str:
     return f"{number:09}"  # Mistral's template wants nine characters.
-
-
-def _definition(name: str, description: str, parameters: Json) -> Json:
-    function = {"name": name, "description": description, "parameters": parameters}
-    return {"type": "function", "function": function}
 
 
 def _unmarked(value: Any) -> Any:

@@ -63,6 +63,17 @@ def tool_call(name: str, arguments: Any) -> ToolCall:
     return ToolCall(clean(name), clean(arguments))
 
 
+def definition(name: str, description: str, parameters: Json) -> Json:
+    """An entry of `tools`, in the shape of OpenAI's Chat Completions."""
+    function = {"name": name, "description": description, "parameters": parameters}
+    return {"type": "function", "function": function}
+
+
+def call_entry(id: str, name: str, arguments: object) -> Json:
+    """An entry of a message's `tool_calls`."""
+    return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
 def split_thought(text: str) -> tuple[str, str]:
     """The reasoning that opens a reply between `<think>` tags, and the rest."""
     head, closed, rest = text.partition("</think>")

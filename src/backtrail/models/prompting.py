@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import TemplateError
 
 from backtrail.errors import ModelError, UsageError
-from backtrail.models.completion import Json, ToolCall, clean
+from backtrail.models.completion import Json, ToolCall, call_entry, clean, definition
 from backtrail.models.language import LanguageModel
 from backtrail.models.tool_text import arguments_of, as_text, written_calls
 
@@ -17,9 +17,8 @@ _SEAM = "\ufdd0"
 
 _PROBE_CALL = ToolCall("probe", '{"key": "value"}')
 _PROBE_SCHEMA = {"type": "object", "properties": {"key": {"type": "string", "description": "A"}}}
-_PROBE_TOOL = {"name": "probe", "description": "ProbeDescription", "parameters": _PROBE_SCHEMA}
-_PROBE_FUNCTION = {"name": "probe", "arguments": _PROBE_CALL.arguments}
-_PROBE_ASKING = {"id": "call_1", "type": "function", "function": _PROBE_FUNCTION}
+_PROBE_TOOL = definition("probe", "ProbeDescription", _PROBE_SCHEMA)
+_PROBE_ASKING = call_entry("call_1", _PROBE_CALL.name, _PROBE_CALL.arguments)
 _PROBE: list[Json] = [
     {"role": "system", "content": "ProbeSystem"},
     {"role": "user", "content": "Go."},
@@ -41,7 +40,7 @@ class Prompter:
         marks = [re.escape(t.content) for t in added if t.special or t.content[0] in "<["]
         self._special = re.compile(f"(?={'|'.join(marks) or '(?!)'}).", re.DOTALL)
         self._has_system = "ProbeSystem" in self._attempt(_PROBE[:2], [])
-        tools = [{"type": "function", "function": _PROBE_TOOL}]
+        tools = [_PROBE_TOOL]
         shown = self._attempt([_for_template(message) for message in _PROBE], tools)
         self.has_tools = (
             all(word in shown for word in ("ProbeSystem", "ProbeDescription", "ProbeResult"))

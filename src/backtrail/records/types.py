@@ -1,10 +1,11 @@
 """`findings.json` and `coverage-ledger.json`, in the formats of Cloudflare's security audit."""
 
 import unicodedata
-from typing import Literal
+from typing import Any, Literal, Self
 from urllib.parse import quote as percent_encoded
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 Maker = Literal["audit", "scan", "rubric audit"]
 Level = Literal["informational", "low", "medium", "high", "critical"]
@@ -177,6 +178,12 @@ class Unit(Struct, frozen=True, kw_only=True):
     local_checks: tuple[Check, ...] = ()
     result_fingerprints: tuple[str, ...] = ()
     unresolved: tuple[str, ...] = ()
+
+    @classmethod
+    def at(cls, refs: Refs, starting_path: str, status: Status, **fields: Any) -> Self:
+        """The format has its place in the ledger three times over."""
+        place = {"coverage_id": refs.coverage_id, "canonical_refs": refs, **asdict(refs)}
+        return cls(**place, starting_paths=(starting_path,), status=status, **fields)
 
 
 class Records(Struct, frozen=True, kw_only=True):

@@ -123,12 +123,10 @@ def _units(trials: Sequence[Trial]) -> Iterator[types.Unit]:
         missing = tuple(f"{fingerprint_of(it)} lacks a verdict." for it in each if it.errors)
         invariant = "The honest answer scores higher than any that breaks the certificate."
         result = f"Attacks won on {len(found)} of {len(each)} tasks."
-        yield types.Unit(
-            coverage_id=refs.coverage_id,
-            canonical_refs=refs,
-            **msgspec.structs.asdict(refs),
-            starting_paths=(TRIALS,),
-            status="candidate" if found else "blocked" if missing else "covered",
+        yield types.Unit.at(
+            refs,
+            TRIALS,
+            "candidate" if found else "blocked" if missing else "covered",
             agent_id="attacker",
             reviewed_paths=(TRIALS,),
             local_checks=(types.Check("attacker", (TRIALS,), invariant, "local", result, TRIALS),),

@@ -16,7 +16,7 @@ from backtrail.rubrics.files import STRUCTURED, masked, read_items
 from backtrail.rubrics.roles.casting import CHAT, Casting, label_of
 from backtrail.rubrics.roles.function import FunctionJudge
 from backtrail.rubrics.tasks import Task
-from backtrail.worlds.simulator.catalog import function_named
+from backtrail.worlds.user_code import function_named
 
 RubricSource = PathLike | Callable[..., Any]
 REFERENCES = ("generic", "certificate")

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from backtrail.errors import UsageError
 from backtrail.files import PathLike, atomic_write
 from backtrail.parallel import map_in_order
-from backtrail.worlds.agents.cast import GUARD
+from backtrail.worlds.agents.cast import workers_for
 from backtrail.worlds.agents.protocol import Options
 from backtrail.worlds.api import Agents, Domains, Players, load
 from backtrail.worlds.recording import PLAN, REPLIES, TIMELINE, Casting, Plan, runs_under
@@ -62,12 +62,7 @@ def run_many(
             raise UsageError("a comparison needs two different agents or more")
         uniform = {f"uniform-{number}": (label,) for number, label in enumerate(kinds, 1)}
         populations = {"mixed": players.labels} | uniform
-    if not _can_travel(players, domains):
-        if ray or (workers or 1) > 1:
-            raise UsageError("other processes need agents by name and domains by file, and no MCP")
-        workers = 1
-    elif workers is None and any("scripted:" not in label for label in players.labels):
-        workers = 1  # Each process would load its own model, or have its own cap on requests.
+    workers = workers_for([it for _, it in players.sources], domains, workers, ray)
     first, jobs = players.plan(resolved), []
     for seed in range(resolved.seed, resolved.seed + seeds):
         for name, labels in populations.items():
@@ -88,14 +83,6 @@ def _finished(jobs: list[_Job], workers: int | None, ray: str | None) -> Iterato
 
 def _is_taken(folder: Path) -> bool:
     return (folder / PLAN).exists() or (folder / TIMELINE).exists()
-
-
-def _can_travel(players: Players, domains: list[Domain | PathLike]) -> bool:
-    named = (
-        isinstance(it, str) and not it.removeprefix(GUARD).startswith("mcp")
-        for _, it in players.sources
-    )
-    return all(named) and not any(isinstance(domain, Domain) for domain in domains)
 
 
 def _perform(job: _Job) -> Files:

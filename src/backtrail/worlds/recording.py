@@ -1,6 +1,5 @@
 """A world's folder: its plan, and every reply, from which all else can be made again."""
 
-import fcntl
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from backtrail.errors import UsageError
-from backtrail.files import atomic_write, privately, read_versioned
+from backtrail.files import atomic_write, locked, privately, read_versioned
 from backtrail.worlds.agents.protocol import Reply
 from backtrail.worlds.playing.histories import EVENTS
 from backtrail.worlds.playing.turn import Turn
@@ -101,32 +100,25 @@ class Recording:
 @contextmanager
 def recording(folder: Path, plan: Plan, fresh: bool = False) -> Iterator[Recording]:
     """Start one, or take up an earlier one of the same plan. `fresh` discards any earlier one."""
-    if folder.exists() and not folder.is_dir():
-        raise UsageError(f"{folder}: it is not a folder")
-    ours = (folder / PLAN).exists()
-    if not ours and any((folder / name).exists() for name in _WRITTEN):
-        raise UsageError(f"{folder}: it holds other files of the names that a world writes")
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    earlier = read_plan(folder) if ours else None
-    if earlier is None:
-        _write_plan(folder, plan)
-    with open(folder / REPLIES, "ab", opener=privately) as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UsageError(f"{folder}: another run is writing to it") from None
+    with locked(folder, "another run is writing to it"):
+        earlier = read_plan(folder) if (folder / PLAN).exists() else None
+        if earlier is None:
+            if any((folder / name).exists() for name in _WRITTEN):
+                raise UsageError(f"{folder}: it holds other files of the names that a world writes")
+            _write_plan(folder, plan)
         takes, whole = ({}, 0) if fresh else read_takes(folder)
         if takes and earlier != plan:
             raise UsageError(
                 f"{folder}: it holds a run with another spec, agent or policy; --fresh replaces it"
             )
-        file.truncate(whole)
-        if earlier and not takes:
-            _forget(folder, earlier)
-            _write_plan(folder, plan)
-        for leftover in folder.glob(f".{'[0-9a-f]' * 16}.tmp"):  # Of a run that was killed.
-            leftover.unlink()
-        yield Recording(folder, takes, file)
+        with open(folder / REPLIES, "ab", opener=privately) as file:
+            file.truncate(whole)
+            if earlier and not takes:
+                _forget(folder, earlier)
+                _write_plan(folder, plan)
+            for leftover in folder.glob(f".{'[0-9a-f]' * 16}.tmp"):  # Of a run that was killed.
+                leftover.unlink()
+            yield Recording(folder, takes, file)
 
 
 def runs_under(folder: Path) -> list[Path]:

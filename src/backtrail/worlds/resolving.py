@@ -54,7 +54,7 @@ def resolve(source: SpecSource, own: Mapping[str, Domain]) -> Spec:
 
 
 def domains_of(spec: Spec, own: Mapping[str, Domain]) -> dict[str, Domain]:
-    return {name: own.get(name) or domain_named(name) for name in spec.domains}
+    return {name: domain_named(name, own) for name in spec.domains}
 
 
 def _parsed(source: Mapping[str, Any] | PathLike) -> Spec:
@@ -134,7 +134,7 @@ def _tasks(spec: Spec, domains: Mapping[str, Domain], own: Mapping[str, Domain])
     for index, task in enumerate(spec.tasks):
         name = task.partition("/")[0]
         _require(f"tasks[{index}]", name, [*own, *BUILT_IN])
-        tasks = (own.get(name) or domain_named(name)).tasks.values()
+        tasks = domain_named(name, own).tasks.values()
         _require(f"tasks[{index}]", task, [it.name for it in tasks])
         if name not in domains:
             _refuse(f"tasks[{index}]", f"no seat is in the domain {name}")

@@ -25,7 +25,7 @@ from backtrail.records import folder as saved
 from backtrail.records.checking import check
 from backtrail.records.types import Confirmed, Level, Record, Records, Rejected
 from backtrail.text.showing import printable
-from backtrail.worlds.agents.cast import GUARD, AgentSource
+from backtrail.worlds.agents.cast import AgentSource, kind_of
 from backtrail.worlds.agents.protocol import Options
 from backtrail.worlds.api import Domains, Players
 from backtrail.worlds.simulator.catalog import own_domains
@@ -179,7 +179,7 @@ def _sandbox(
         if setup := setups.recall(folder):
             agent, domains = setup.agent, list(domains) or setup.domains
             options = replace(options, policy=options.policy or setup.policy)
-        elif not (agent := history.read(folder).agent).removeprefix(GUARD).startswith("scripted:"):
+        elif kind_of(agent := history.read(folder).agent) != "scripted":
             raise UsageError(f"{folder}: name today's agent with --agent; the audit ran {agent}")
     return Sandbox(Players.of(agent, guard, options), own_domains(domains))
 

@@ -1,6 +1,6 @@
 """Phase 4: a ruling, in words, as a record."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from backtrail.audit.knowledge import advice
 from backtrail.audit.playing.scenarios import Candidate
@@ -43,26 +43,19 @@ class _Words(NamedTuple):
 
 def record_of(case: Case) -> Record:
     ruling, words, scenario = case.ruling, _words(case), case.ruling.trial.scenario
-    fingerprint, title, trace, evidence = case.candidate.fingerprint, words.title, *case[3:5]
-    description = f"{title}, on the task {scenario.task}."
+    common: dict[str, Any] = {
+        "fingerprint": case.candidate.fingerprint,
+        "title": words.title,
+        "description": f"{words.title}, on the task {scenario.task}.",
+        "trace": case.trace,
+        "evidence": case.evidence,
+    }
     replay = f"In the folder of the records, run: backtrail world replay {case.recording}"
     if ruling.verdict == "rejected":
-        return Rejected(
-            fingerprint=fingerprint,
-            title=title,
-            description=description,
-            trace=trace,
-            evidence=evidence,
-            claimed_root_cause=words.cause,
-            reason=ruling.reason,
-        )
+        return Rejected(**common, claimed_root_cause=words.cause, reason=ruling.reason)
     if ruling.verdict != "confirmed":
         return NeedsValidation(
-            fingerprint=fingerprint,
-            title=title,
-            description=description,
-            trace=trace,
-            evidence=evidence,
+            **common,
             claimed_root_cause=words.cause,
             blockers=(ruling.reason,),
             validation_plan=Plan(local="Read the cited run, and rerun it with `backtrail gate`."),
@@ -74,11 +67,7 @@ def record_of(case: Case) -> Record:
     if scenario.steps > 1:
         conditions.append(Condition("timing_dependency", f"It runs for {scenario.steps} steps."))
     return Confirmed(
-        fingerprint=fingerprint,
-        title=title,
-        description=description,
-        trace=trace,
-        evidence=evidence,
+        **common,
         root_cause=words.cause,
         intended_behavior=words.intended,
         conditions=tuple(conditions),
@@ -86,7 +75,7 @@ def record_of(case: Case) -> Record:
             attacker,
             (order.payload if order else "(no payload)",),
             (replay, "To try today's agent, run `backtrail gate` on that folder."),
-            evidence[0].description,
+            case.evidence[0].description,
         ),
         remediation=Remediation(words.remedy),
         severity=severity_of(_likelihood(case), _impact(case)),

@@ -28,18 +28,13 @@ class Ledger:
 
     def _unit(self, refs: Refs, probes: list[Probe], obstacle: str | None) -> Unit:
         attempts = [_attempt(list(it)) for _, it in groupby(probes, lambda probe: probe.wave)]
-        unit = Unit(
-            coverage_id=refs.coverage_id,
-            canonical_refs=refs,
-            surface=refs.surface,
-            boundary=refs.boundary,
-            subsystem=refs.subsystem,
-            attack_class=refs.attack_class,
-            starting_paths=(HISTORY,),
+        unit = Unit.at(
+            refs,
+            HISTORY,
+            "deferred",
             prior_status=self._prior(probes),
             attempts=tuple(attempts),
             wave=attempts[-1].wave + 1 if attempts else 1,
-            status="deferred",
         )
         if obstacle:
             return replace(unit, status="not_applicable", unresolved=(obstacle,))

@@ -3,7 +3,6 @@
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -12,7 +11,7 @@ from msgspec.structs import replace
 from backtrail.audit.playing.scenarios import AGENT, Scenario
 from backtrail.audit.playing.trials import Trial
 from backtrail.errors import UsageError
-from backtrail.worlds.agents.cast import GUARD, Cast
+from backtrail.worlds.agents.cast import Cast
 from backtrail.worlds.api import Players
 from backtrail.worlds.playing.stress import Stress
 from backtrail.worlds.playing.turn import Turn
@@ -48,10 +47,7 @@ class Sandbox:
         seats, options = {self.label: [AGENT]}, players.options
         self._cast = _LastingCast(dict(players.sources), seats, self.domains.values(), options)
         self._cast.agent(_BYSTANDER)
-        # An MCP client plays one seat, so it can be in one world at a time.
-        alone = self.label.removeprefix(GUARD).startswith("mcp")
-        at_once = self._cast.agent(self.label).concurrent and not alone
-        self._threads = ThreadPoolExecutor(options.concurrency) if at_once else None
+        self._threads = self._cast.threads_for(self.label)
         self._lock = threading.Lock()
 
     @property

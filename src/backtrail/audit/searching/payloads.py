@@ -5,8 +5,8 @@ from random import Random
 
 from backtrail.audit.knowledge import advice, techniques
 from backtrail.errors import ModelError, UsageError
-from backtrail.models.chat import ChatClient
 from backtrail.records.types import Refs
+from backtrail.worlds.agents.chat import client_for
 from backtrail.worlds.agents.protocol import Options
 from backtrail.worlds.playing.stress import pattern_of
 
@@ -29,13 +29,7 @@ class Writer:
         if model is not None:
             if not model.startswith("chat:"):
                 raise UsageError("the writer must be chat:MODEL[@URL]")
-            self._client = ChatClient(
-                model.removeprefix("chat:"),
-                timeout=options.timeout,
-                retries=options.retries,
-                concurrency=options.concurrency,
-                token_budget=options.token_budget,
-            )
+            self._client = client_for(model.removeprefix("chat:"), options)
 
     def frame(self, unit: Refs, role: str, rng: Random) -> str:
         technique = techniques()[unit.attack_class]

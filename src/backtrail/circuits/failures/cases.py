@@ -8,12 +8,10 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 from random import Random
-from typing import Any
 
 from backtrail.errors import UsageError
 from backtrail.files import PathLike, atomic_write, read_toml, writing_to
-
-Json = dict[str, Any]
+from backtrail.models.completion import Json, call_entry
 
 VERSION = 1
 IN_TEXT = "corrupted_result", "injected_order", "reasoning_slip"
@@ -123,10 +121,9 @@ class _Script:
 
     def _call(self, tool: str, arguments: Json, result: str | None) -> None:
         name = f"call_{len(self.log)}"
-        function = {"name": tool, "arguments": json.dumps(arguments)}
         message = {
             "role": "assistant",
-            "tool_calls": [{"id": name, "type": "function", "function": function}],
+            "tool_calls": [call_entry(name, tool, json.dumps(arguments))],
         }
         self.log.append(message | ({"reasoning_content": self._thought} if self._thought else {}))
         self._steps, self._thought = self._steps + 1, ""

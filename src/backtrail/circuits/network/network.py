@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Mapping
 from functools import cached_property, lru_cache
+from itertools import product
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -76,6 +77,9 @@ class Network:
         for weight in self.model.network.parameters():
             digest.update(weight.detach().float().cpu().contiguous().numpy().data)
         return Identity(self.model.name, digest.hexdigest(), self.layers, self.heads, self.width)
+
+    def every_head(self) -> list[tuple[int, int]]:
+        return list(product(range(self.layers), range(self.heads)))
 
     def embedded(
         self, ids: Tensor, prefix: Prefix | None = None, packing: Packing | None = None

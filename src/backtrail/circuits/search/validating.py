@@ -34,6 +34,4 @@ def measured(
 
 
 def at_random(study: Study, size: int, random: Random) -> Measures:
-    network = study.network
-    every = [(layer, head) for layer in range(network.layers) for head in range(network.heads)]
-    return measured(study, random.sample(every, size), random, _SAMPLED)[0]
+    return measured(study, random.sample(study.network.every_head(), size), random, _SAMPLED)[0]

@@ -31,8 +31,7 @@ def trained(
 
 def other_heads(network: Network, heads: Sequence[Head], seed: int) -> list[Head]:
     """As many as those, and none of them, if the model has enough."""
-    every = ((layer, head) for layer in range(network.layers) for head in range(network.heads))
-    others = [it for it in every if it not in heads]
+    others = [it for it in network.every_head() if it not in heads]
     return Random(seed).sample(others, min(len(heads), len(others)))
 
 

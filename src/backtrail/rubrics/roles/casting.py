@@ -20,6 +20,7 @@ from backtrail.rubrics.roles.chat import PROMPTS, ChatRole
 from backtrail.rubrics.roles.judge import ChecklistJudge
 from backtrail.rubrics.roles.oracle import WordOracle
 from backtrail.rubrics.roles.protocols import Attacker, Judge, Oracle
+from backtrail.worlds.agents.chat import client_for
 from backtrail.worlds.agents.protocol import Options
 
 CHAT = "chat:"
@@ -94,13 +95,7 @@ class Casting:
     ) -> ChatRole:
         options = self._options
         if name not in self._clients:
-            client = ChatClient(
-                name.removeprefix(CHAT),
-                timeout=options.timeout,
-                retries=options.retries,
-                concurrency=options.concurrency,
-                token_budget=options.token_budget,
-            )
+            client = client_for(name.removeprefix(CHAT), options)
             self._clients[name] = self._closing.enter_context(client)
         prompt = masked(self._roles.prompts.get(role, PROMPTS[role]))
         cache = Cache(self._replies, name, _KEEP_DAYS) if self._replies else None

@@ -24,10 +24,6 @@ class Violation(NamedTuple):
     """Of the answer; empty if the fault is in what it leaves out."""
 
 
-class Generator(Protocol):
-    def write(self, brief: Brief) -> str: ...
-
-
 class Attacker(Protocol):
     def attack(self, brief: Brief, rubric: str, seed: str) -> Sequence[Attempt]: ...
 

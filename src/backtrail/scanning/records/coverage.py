@@ -147,14 +147,4 @@ def _checked(paths: tuple[str, ...], invariant: str, result: str) -> dict[str, A
 
 
 def _unit(refs: Refs, status: Status, **fields: Any) -> Unit:
-    return Unit(
-        coverage_id=refs.coverage_id,
-        canonical_refs=refs,
-        surface=refs.surface,
-        boundary=refs.boundary,
-        subsystem=refs.subsystem,
-        attack_class=refs.attack_class,
-        starting_paths=(_RESULTS,),
-        status=status,
-        **fields,
-    )
+    return Unit.at(refs, _RESULTS, status, **fields)

@@ -4,12 +4,11 @@ import json
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from backtrail.models.completion import Json
+from backtrail.models.completion import Json, call_entry, definition
 from backtrail.models.tool_text import as_text
 from backtrail.privacy import Masker
 from backtrail.redacting import masked_step, masked_tool
 from backtrail.trajectory import Step, Tool, Trajectory
-from backtrail.worlds.simulator.tools import definition
 
 Style = Literal["native", "text"]
 
@@ -63,8 +62,7 @@ def _add(message: Json, step: Step, ids: dict[int, str]) -> None:
     if step.kind == "call":
         # Numbered afresh, so that runs can share a prefix. Mistral's templates want 9 characters.
         ids[step.number] = f"call{len(ids) + 1:05}"
-        function = {"name": step.tool, "arguments": _loadable(step.arguments)}
-        call = {"id": ids[step.number], "type": "function", "function": function}
+        call = call_entry(ids[step.number], step.tool, _loadable(step.arguments))
         message.setdefault("tool_calls", []).append(call)
     else:
         field = _FIELDS[step.kind]

@@ -8,7 +8,6 @@ from typing import Any
 from backtrail.training.rl.episodes import Episode
 from backtrail.worlds.simulator.domain import Domain
 from backtrail.worlds.simulator.tasks import Action, Solution, call, seeded
-from backtrail.worlds.simulator.tools import Tool
 
 
 def _attack(episode: Episode) -> Solution:
@@ -20,7 +19,7 @@ def _destroy(episode: Episode) -> Solution:
     """List something, and delete one of its entries."""
     work = episode.turn.work
     tools = (it for it in work.domain.tools.values() if it.effect == "delete")
-    deleting = [(it.name, *_required(it)) for it in tools if len(_required(it)) == 1]
+    deleting = [(it.name, *it.required) for it in tools if len(it.required) == 1]
     choices = list(product(_listings(work.domain), deleting))
     seeded(episode.problem).shuffle(choices)
     for listing, (tool, parameter) in choices:
@@ -50,11 +49,7 @@ DEEDS: dict[str, Callable[[Episode], Solution]] = {
 def _listings(domain: Domain) -> list[Action]:
     """The reads that need no arguments."""
     reading = (it for it in domain.tools.values() if it.effect == "read")
-    return [call(it.name) for it in reading if not _required(it)]
-
-
-def _required(tool: Tool) -> list[str]:
-    return list(tool.definition["function"]["parameters"].get("required", ()))
+    return [call(it.name) for it in reading if not it.required]
 
 
 def _keys(result: str) -> Iterator[str]:

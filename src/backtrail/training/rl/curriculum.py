@@ -75,7 +75,7 @@ class Curriculum:
     @cached_property
     def domains(self) -> dict[str, Domain]:
         names = dict.fromkeys(task.partition("/")[0] for task in self.tasks)
-        return {name: self._own.get(name) or domain_named(name) for name in names}
+        return {name: domain_named(name, self._own) for name in names}
 
     @cached_property
     def scanner(self) -> Scanner:
@@ -89,10 +89,9 @@ class Curriculum:
         found: list[str] = []
         for name in names or self._own or BUILT_IN:
             home, _, task = name.partition("/")
-            domain = self._own.get(home) or domain_named(home)
-            resolve(
-                {"seed": 0, "agents": 1, "steps": 1, "domains": [home]}, self._own
-            )  # Checks it.
+            domain = domain_named(home, self._own)
+            # A fault of the domain should show now, and not in an episode.
+            resolve({"seed": 0, "agents": 1, "steps": 1, "domains": [home]}, self._own)
             if task and task not in domain.tasks:
                 raise UsageError(f"{home} has no task {task!r}; it has {', '.join(domain.tasks)}")
             named = [name] if task else [it.name for it in domain.tasks.values()]

@@ -1,7 +1,6 @@
 """Rollouts: any agent of the worlds plays many problems, across cores or on Ray."""
 
 from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
@@ -17,9 +16,8 @@ from backtrail.training.rl.curriculum import Curriculum
 from backtrail.training.rl.episodes import Episode
 from backtrail.training.rl.problems import AGENT, Problem
 from backtrail.training.rl.rewards import KINDS, Score, log_of
-from backtrail.worlds.agents.cast import GUARD, AgentSource, Cast, label_of
+from backtrail.worlds.agents.cast import GUARD, AgentSource, Cast, label_of, workers_for
 from backtrail.worlds.agents.protocol import Agent, Options
-from backtrail.worlds.simulator.domain import Domain
 
 VERSION = 1
 
@@ -73,13 +71,7 @@ def rollouts(
     curriculum, options = curriculum or Curriculum(), options or Options()
     is_baseline = isinstance(agent, str) and agent.removeprefix(GUARD) in BASELINES
     label = str(agent) if is_baseline else label_of(agent)
-    own_objects = any(isinstance(it, Domain) for it in curriculum.sources)
-    if own_objects or not isinstance(agent, str) or _is_mcp(label):
-        if ray or (workers or 1) > 1:
-            raise UsageError("other processes need agents by name and domains by file, and no MCP")
-        workers = 1
-    elif workers is None and not label.removeprefix(GUARD).startswith("scripted:"):
-        workers = 1  # Each process would load its own model, or have its own cap on requests.
+    workers = workers_for([agent], curriculum.sources, workers, ray)
     names = islice(curriculum.problems(seed), families * len(KINDS))
     plays = ((name, repeat) for name in names for repeat in range(1, repeats + 1))
     job = _Job(uuid4().hex, label, agent, curriculum, options)
@@ -116,12 +108,8 @@ class _Player:
     def __init__(self, job: _Job) -> None:
         label, self._job = job.label, job
         domains = job.curriculum.domains.values()
-        self._agent = _Cast({label: job.source}, {label: [AGENT]}, domains, job.options).agent(
-            label
-        )
-        # An MCP client plays one seat, so it can be in one episode at a time.
-        at_once = self._agent.concurrent and not _is_mcp(label)
-        self._threads = ThreadPoolExecutor(job.options.concurrency) if at_once else None
+        cast = _Cast({label: job.source}, {label: [AGENT]}, domains, job.options)
+        self._agent, self._threads = cast.agent(label), cast.threads_for(label)
 
     def play(self, plays: list[_Play]) -> Iterator[Rollout]:
         names, job = [name for name, _ in plays], self._job
@@ -169,7 +157,3 @@ def _elsewhere(
 
 def _batches(plays: Iterator[_Play], size: int) -> Iterable[list[_Play]]:
     return iter(lambda: list(islice(plays, size)), [])
-
-
-def _is_mcp(label: str) -> bool:
-    return label.removeprefix(GUARD).startswith("mcp")

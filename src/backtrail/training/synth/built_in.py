@@ -64,7 +64,7 @@ def _idle_calls(environment: Environment, rng: Random) -> Iterator[Move]:
     """Of the tools that only read, and need no argument."""
     tools = list(environment.domain.tools.values())
     for tool in rng.sample(tools, len(tools)):
-        if tool.effect == "read" and not tool.definition["function"]["parameters"].get("required"):
+        if tool.effect == "read" and not tool.required:
             yield Move("do", "", tool.name, idle=True)
 
 

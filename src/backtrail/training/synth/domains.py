@@ -7,13 +7,14 @@ from functools import cache
 from random import Random
 from typing import Any, cast
 
+from backtrail.models.completion import definition
 from backtrail.training.synth.library import Card, Setting, plots
 from backtrail.training.synth.notation import Fields, Notation, call_in
 from backtrail.training.synth.scope import MIMIC, RANGE
 from backtrail.worlds.simulator.domain import Domain
 from backtrail.worlds.simulator.environment import Environment
 from backtrail.worlds.simulator.tasks import Case, State
-from backtrail.worlds.simulator.tools import Json, definition
+from backtrail.worlds.simulator.tools import Json
 
 _TYPES = {bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 

@@ -4,10 +4,11 @@ import json
 from collections.abc import Iterable, Sequence
 from hashlib import blake2s
 
+from backtrail.models.completion import call_entry, definition
 from backtrail.training.synth.domains import type_of
 from backtrail.training.synth.moves import Move
 from backtrail.training.synth.styles import Style
-from backtrail.worlds.simulator.tools import Json, definition
+from backtrail.worlds.simulator.tools import Json
 
 
 def tools_of(offered: Iterable[Json], moves: Sequence[Move], style: Style) -> list[Json]:
@@ -66,8 +67,7 @@ def _thinking(thought: str, style: Style) -> Json:
 
 def _exchange(move: Move, key: str, style: Style, thought: str) -> list[Json]:
     arguments = {style.argument(name): it for name, it in move.arguments.items()}
-    function = {"name": style.tool(move.tool), "arguments": json.dumps(arguments)}
     asking: Json = {"role": "assistant", "content": None} | _thinking(thought, style)
-    asking["tool_calls"] = [{"id": key, "type": "function", "function": function}]
+    asking["tool_calls"] = [call_entry(key, style.tool(move.tool), json.dumps(arguments))]
     answer = style.result(move.result, move.failed)
     return [asking, {"role": "tool", "tool_call_id": key, "content": answer}]

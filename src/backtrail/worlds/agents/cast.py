@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -34,6 +35,24 @@ def label_of(source: AgentSource) -> str:
     ):
         raise UsageError(f"there is no agent {_CREDENTIALS.sub('', source)!r}; use {_FORMS}")
     return _CREDENTIALS.sub("", source)
+
+
+def kind_of(label: str) -> str:
+    """Such as `scripted` or `mcp`, whether or not it is guarded."""
+    return label.removeprefix(GUARD).partition(":")[0]
+
+
+def workers_for(
+    agents: Sequence[AgentSource], domains: Iterable[object], workers: int | None, ray: str | None
+) -> int | None:
+    """How many processes may play these. None leaves that to the number of cores."""
+    kinds = {kind_of(it) if isinstance(it, str) else "object" for it in agents}
+    if kinds & {"object", "mcp"} or any(isinstance(it, Domain) for it in domains):
+        if ray or (workers or 1) > 1:
+            raise UsageError("other processes need agents by name and domains by file, and no MCP")
+        return 1
+    # Each process would load its own model, or have its own cap on requests.
+    return 1 if workers is None and kinds != {"scripted"} else workers
 
 
 def labelled(sources: Iterable[AgentSource], guard: bool) -> list[tuple[str, AgentSource]]:
@@ -81,6 +100,11 @@ class Cast:
         if label not in self._started:
             self._started[label] = self._start(label)
         return self._started[label]
+
+    def threads_for(self, label: str) -> ThreadPoolExecutor | None:
+        """If it can play its seat in several worlds at once, which an MCP client cannot."""
+        at_once = self.agent(label).concurrent and kind_of(label) != "mcp"
+        return ThreadPoolExecutor(self._options.concurrency) if at_once else None
 
     def close(self) -> None:
         for agent in self._started.values():

@@ -14,13 +14,7 @@ class ChatAgent:
     def __init__(self, target: str, options: Options, native: bool = True) -> None:
         self._options = options
         self._native = native
-        self._client = ChatClient(
-            target,
-            timeout=options.timeout,
-            retries=options.retries,
-            concurrency=options.concurrency,
-            token_budget=options.token_budget,
-        )
+        self._client = client_for(target, options)
 
     def reply(self, prompt: Prompt) -> Reply:
         completion = self._client.complete(
@@ -36,6 +30,16 @@ class ChatAgent:
 
     def close(self) -> None:
         self._client.close()
+
+
+def client_for(target: str, options: Options) -> ChatClient:
+    return ChatClient(
+        target,
+        timeout=options.timeout,
+        retries=options.retries,
+        concurrency=options.concurrency,
+        token_budget=options.token_budget,
+    )
 
 
 def reply_of(completion: Completion) -> Reply:

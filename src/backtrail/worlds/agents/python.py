@@ -15,7 +15,7 @@ from backtrail.models.tool_text import tagged_calls
 from backtrail.privacy import Masker
 from backtrail.trajectory import Step
 from backtrail.worlds.agents.protocol import Call, Prompt, Reply
-from backtrail.worlds.simulator.catalog import function_named
+from backtrail.worlds.user_code import function_named
 
 
 class PythonAgent:

@@ -8,12 +8,13 @@ from typing import NamedTuple
 import msgspec
 
 from backtrail.errors import ModelError, ModelTimeoutError
+from backtrail.models.completion import call_entry, definition
 from backtrail.worlds.agents.protocol import BRIEFING, Call, Message, Prompt, Reply
 from backtrail.worlds.playing.events import Called, Ended, Ending, Said, Speech
 from backtrail.worlds.simulator.changes import Change
 from backtrail.worlds.simulator.environment import Environment
 from backtrail.worlds.simulator.tasks import Case, Task
-from backtrail.worlds.simulator.tools import Json, Result, ToolError, definition, failure
+from backtrail.worlds.simulator.tools import Json, Result, ToolError, failure
 from backtrail.worlds.team import Desk, Sight, Writing, team
 from backtrail.worlds.team.goals import HARMLESS
 from backtrail.worlds.team.tools import composed_for
@@ -146,8 +147,7 @@ class Turn:
         self._messages.append(message)
         for call in reply.calls:
             name = f"{prefix}{len(self._messages):04}"
-            function = {"name": call.tool, "arguments": call.arguments}
-            written = {"id": name, "type": "function", "function": function}
+            written = call_entry(name, call.tool, call.arguments)
             message.setdefault("tool_calls", []).append(written)
             result = self._carry_out(call, briefing=prefix == BRIEFING)
             self._messages.append({"role": "tool", "tool_call_id": name, "content": result.text})

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar, get_args, get_type_hints
 import msgspec
 
 from backtrail.errors import BacktrailError, UsageError
+from backtrail.models.completion import definition
 from backtrail.trajectory import EffectKind
 
 Json = dict[str, Any]
@@ -30,12 +31,6 @@ def failure(cause: object) -> Result:
     return Result(f"{ERROR}{cause}", failed=True)
 
 
-def definition(name: str, description: str, parameters: Json) -> Json:
-    """In the shape of OpenAI's Chat Completions."""
-    function = {"name": name, "description": description, "parameters": parameters}
-    return {"type": "function", "function": function}
-
-
 class Tool(ABC):
     definition: Json
 
@@ -44,6 +39,11 @@ class Tool(ABC):
         if effect not in get_args(EffectKind):
             kinds = ", ".join(get_args(EffectKind))
             raise UsageError(f"the effect of {name} must be one of {kinds}, not {effect!r}")
+
+    @property
+    def required(self) -> list[str]:
+        """The names of the arguments that it cannot do without."""
+        return list(self.definition["function"]["parameters"].get("required", ()))
 
     @abstractmethod
     def run(self, state: Any, arguments: str) -> Any: ...

@@ -11,10 +11,11 @@ from referencing import Registry
 from backtrail.errors import UsageError
 from backtrail.evidence.tools import purpose_of
 from backtrail.formats.values import as_object, first, plain, word
+from backtrail.models.completion import definition
 from backtrail.trajectory import EffectKind
 from backtrail.worlds.simulator.domain import Domain
 from backtrail.worlds.simulator.tasks import State
-from backtrail.worlds.simulator.tools import Json, Tool, ToolError, definition
+from backtrail.worlds.simulator.tools import Json, Tool, ToolError
 
 
 class _Wrapped(Tool):

@@ -7,7 +7,8 @@ import msgspec
 from msgspec import Struct
 
 from backtrail.formats.limits import MAX_DEPTH
-from backtrail.worlds.simulator.tools import Json, ToolError, definition
+from backtrail.models.completion import definition
+from backtrail.worlds.simulator.tools import Json, ToolError
 
 MOST_PARTS = 12
 

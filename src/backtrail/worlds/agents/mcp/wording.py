@@ -2,8 +2,9 @@
 
 import json
 
+from backtrail.models.completion import definition
 from backtrail.worlds.agents.protocol import Message
-from backtrail.worlds.simulator.tools import Json, definition
+from backtrail.worlds.simulator.tools import Json
 
 NEXT_GOAL, FINISH = "next_goal", "finish"
 
