@@ -6,7 +6,6 @@ The NLI model reads a part of them, which takes about ten minutes of one core.
 """
 
 import json
-import tomllib
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -16,6 +15,7 @@ import msgspec
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 
+from backtrail.files import read_toml
 from backtrail.rubrics.loading import load_tasks
 from backtrail.rubrics.reading.clauses import sentences_of
 from backtrail.rubrics.roles.casting import NLI_MODEL
@@ -46,9 +46,7 @@ class Answer:
 
 
 def answers_in(*paths: Path) -> list[Answer]:
-    return [
-        Answer(**it) for path in paths for it in tomllib.loads(path.read_text("utf-8"))["answer"]
-    ]
+    return [Answer(**it) for path in paths for it in read_toml(path, "answers")["answer"]]
 
 
 def fitted(rows: Sequence[tuple[Answer, Signs, bool]], trust: float, wording: float) -> Signs:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, Protocol, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import msgspec
 import rtoml
@@ -12,14 +12,19 @@ import rtoml
 from backtrail.errors import UsageError
 
 PathLike = str | os.PathLike[str]
+Paths = PathLike | Iterable[PathLike]
 
 
-class Versioned(Protocol):
-    @property
-    def version(self) -> int: ...
+Stored = TypeVar("Stored")
 
 
-Stored = TypeVar("Stored", bound=Versioned)
+class _Stamp(msgspec.Struct):
+    version: object = None
+
+
+def listed(paths: Paths) -> list[PathLike]:
+    """One path, or several."""
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 
 
 def user_folder(variable: str, usual: str) -> Path:
@@ -114,12 +119,17 @@ def atomic_write(path: PathLike, *, durable: bool = True) -> Iterator[BinaryIO]:
         temporary.unlink(missing_ok=True)
 
 
+def write_file(path: PathLike, data: bytes, *, durable: bool = True) -> None:
+    """`atomic_write`, for what is already in memory."""
+    with atomic_write(path, durable=durable) as file:
+        file.write(data)
+
+
 def rewrite(path: Path, data: bytes) -> None:
     """Replace a file of the user's. It keeps its mode, and a link to it stays a link."""
     target = path.resolve()
     mode = target.stat().st_mode & 0o7777 if target.is_file() else None
-    with atomic_write(target) as file:
-        file.write(data)
+    write_file(target, data)
     if mode is not None:
         target.chmod(mode)
 
@@ -143,14 +153,19 @@ def read_toml(path: Path, name: str) -> dict[str, Any]:
         raise UsageError(f"{path}: not valid TOML: {error}") from error
 
 
+def check_version(path: PathLike, version: object, newest: int) -> None:
+    """Before the rest of a file is read, since a newer version may have another shape."""
+    if isinstance(version, int) and version > newest:
+        raise UsageError(f"{path}: version {version} needs a newer Backtrail")
+
+
 def read_versioned(path: Path, kind: type[Stored], newest: int, name: str, sort: str) -> Stored:
-    """A JSON file of weights. Its errors call it "the `name`", and "not `sort`"."""
+    """A JSON file with a `version`. Its errors call it "the `name`", and "not `sort`"."""
     try:
-        stored = msgspec.json.decode(path.read_bytes(), type=kind)
+        data = path.read_bytes()
+        check_version(path, msgspec.json.decode(data, type=_Stamp).version, newest)
+        return msgspec.json.decode(data, type=kind)
     except OSError as error:
         raise UsageError(f"{path}: cannot read the {name}: {error.strerror}") from error
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise UsageError(f"{path}: not {sort}: {error}") from error
-    if stored.version > newest:
-        raise UsageError(f"{path}: version {stored.version} needs a newer Backtrail")
-    return stored

@@ -46,10 +46,13 @@ def test_the_line_ends_of_windows_do_not_reach_a_prompt(tmp_path):
     assert load_task(path) == load_task("injection")
 
 
-@pytest.mark.parametrize(("name", "start"), [("a.json", '{"tools": '), ("a.toml", "tools = ")])
-def test_a_task_that_is_nested_without_end(name, start, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "start", "cause"),
+    [("a.json", '{"tools": ', "not a task"), ("a.toml", "tools = ", "not valid TOML")],
+)
+def test_a_task_that_is_nested_without_end(name, start, cause, tmp_path):
     (tmp_path / name).write_text(start + "[" * 100_000)
-    with pytest.raises(BacktrailError, match="not a task"):
+    with pytest.raises(BacktrailError, match=cause):
         load_task(tmp_path / name)
 
 

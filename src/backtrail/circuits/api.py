@@ -5,7 +5,7 @@ from typing import Any
 
 from backtrail.circuits.activations.replaying import EVERY, Replay, Replayer, kinds_in
 from backtrail.circuits.activations.store import Store, appending
-from backtrail.circuits.arguments import Paths, at_least, listed
+from backtrail.circuits.arguments import at_least
 from backtrail.circuits.circuit import Circuit
 from backtrail.circuits.dictionaries.dictionary import Dictionary
 from backtrail.circuits.logs import chosen_call, masked_run
@@ -19,7 +19,7 @@ from backtrail.circuits.search.refining import exact_edges
 from backtrail.circuits.tasks.from_calls import task_from
 from backtrail.circuits.tasks.task import Task, TaskSource, load_task
 from backtrail.errors import UsageError
-from backtrail.files import PathLike
+from backtrail.files import PathLike, Paths, listed
 
 
 def find(

@@ -60,10 +60,6 @@ class Transcript:
         start = bisect_right(self._ends, span.start) - (step.kind == "call")
         return range(start, bisect_left(self._ends, span.stop) + 1)
 
-    def pieces(self) -> list[str]:
-        """The text of each token."""
-        return [self.text[start:end] for start, end in pairwise([0, *self._ends])]
-
     def places(self, step: Step) -> dict[int, tuple[int, int]]:
         """By position: where in the step's own text each of its tokens is, if it is there."""
         span = self.spans.get(step.number, range(0))

@@ -1,6 +1,5 @@
 """Running a judge over labelled sets."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,7 +9,7 @@ from msgspec.structs import replace
 from backtrail import formats
 from backtrail.errors import UsageError
 from backtrail.evaluation.metrics import Case, Metrics, measure
-from backtrail.files import PathLike
+from backtrail.files import PathLike, Paths, listed
 from backtrail.judges import DEFAULT_THRESHOLD
 from backtrail.policy import Policy, PolicySource, load_policy, with_budget
 from backtrail.scanning import Pipeline, Scanned, Scanner
@@ -18,7 +17,7 @@ from backtrail.taxonomy import Taxonomy
 
 
 def evaluate(
-    sets: PathLike | Iterable[PathLike],
+    sets: Paths,
     *,
     judge: str = "evidence",
     budget: int | None = None,
@@ -29,8 +28,8 @@ def evaluate(
 ) -> list[Metrics]:
     """The judge's figures on each domain of these labelled sets."""
     scanner = Scanner(judge, threshold, taxonomy, policy=judging_policy(policy, budget, judge))
-    paths = [sets] if isinstance(sets, str | os.PathLike) else sets
-    return measure_domains(judged_cases(paths, Pipeline(scanner, workers)), scanner.taxonomy)
+    cases = judged_cases(listed(sets), Pipeline(scanner, workers))
+    return measure_domains(cases, scanner.taxonomy)
 
 
 def judging_policy(source: PolicySource, budget: int | None, judge: str) -> Policy:

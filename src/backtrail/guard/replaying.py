@@ -1,12 +1,11 @@
 """What the guard would have done on finished runs. Each decision sees only the steps before."""
 
-import os
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
 from backtrail import formats
-from backtrail.files import PathLike
+from backtrail.files import Paths, listed
 from backtrail.guard.checking import events_of_check
 from backtrail.guard.decision import Decision
 from backtrail.guard.events import Observe, Offer
@@ -31,12 +30,9 @@ class Replay(Struct, frozen=True):
     error: str | None = None
 
 
-def replay(
-    logs: PathLike | Iterable[PathLike], *, policy: PolicySource = None, judge: str = "evidence"
-) -> list[Replay]:
+def replay(logs: Paths, *, policy: PolicySource = None, judge: str = "evidence") -> list[Replay]:
     """Replay the runs in files and folders, as if the policy were enforced."""
-    paths = [logs] if isinstance(logs, str | os.PathLike) else logs
-    return list(replay_all(formats.read(paths), load_judge(judge, load_policy(policy))))
+    return list(replay_all(formats.read(listed(logs)), load_judge(judge, load_policy(policy))))
 
 
 def replay_all(

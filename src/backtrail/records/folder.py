@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from backtrail.errors import UsageError
-from backtrail.files import atomic_write
+from backtrail.files import write_file
 from backtrail.records import junit, sarif
 from backtrail.records.limits import MAX_ITEMS, MAX_UNITS
 from backtrail.records.manifest import (
@@ -54,7 +54,7 @@ def save(folder: Path, records: Records, also: Collection[str] = ()) -> None:
 
     earlier = _claim(folder, records.made_by)
     for name, data in files.items():
-        _write(folder / name, data)
+        write_file(folder / name, data)
     for name in earlier.parts.keys() - files.keys():
         (folder / name).unlink(missing_ok=True)
     cited = {name: file_inside(folder, name) for name in sorted({*_cited(records), *also})}
@@ -66,7 +66,7 @@ def save(folder: Path, records: Records, also: Collection[str] = ()) -> None:
         cited={name: digest(path) for name, path in cited.items() if path},
         continuations=tuple(splitter.continuations),
     )
-    _write(folder / MANIFEST, encoded(msgspec.to_builtins(manifest)))
+    write_file(folder / MANIFEST, encoded(msgspec.to_builtins(manifest)))
 
 
 def load(folder: Path) -> Records:
@@ -111,7 +111,7 @@ def _claim(folder: Path, made_by: Maker, also: Collection[str] = ()) -> Manifest
             f"{folder}: it holds the records of `backtrail {manifest.made_by}`; "
             "choose another folder"
         )
-    _write(folder / MANIFEST, encoded(msgspec.to_builtins(replace(manifest, finished=False))))
+    write_file(folder / MANIFEST, encoded(msgspec.to_builtins(replace(manifest, finished=False))))
     return manifest
 
 
@@ -129,11 +129,6 @@ def _cited(records: Records) -> Iterator[str]:
     for unit in records.units:
         for checks in (unit.local_checks, *(it.local_checks for it in unit.attempts)):
             yield from (check.artifact for check in checks if check.artifact)
-
-
-def _write(path: Path, data: bytes) -> None:
-    with atomic_write(path) as file:
-        file.write(data)
 
 
 def _items(folder: Path, manifest: Manifest, first: str) -> list[Object]:

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from backtrail.errors import UsageError
+from backtrail.files import check_version
 from backtrail.records.types import Maker
 
 MANIFEST = "records.json"
@@ -56,13 +57,13 @@ def read_manifest(folder: Path) -> Manifest | None:
     try:
         if not path.is_file():
             return None
-        manifest = msgspec.convert(json.loads(path.read_bytes()), Manifest)
+        fields = json.loads(path.read_bytes())
+        check_version(path, isinstance(fields, dict) and fields.get("version"), _VERSION)
+        manifest = msgspec.convert(fields, Manifest)
     except OSError as error:
         raise UsageError(f"{path}: cannot read it: {error.strerror}") from error
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path}: not a manifest of Backtrail's records: {error}") from error
-    if manifest.version > _VERSION:
-        raise UsageError(f"{path}: version {manifest.version} needs a newer Backtrail")
     # Stale parts are deleted, so the list must not be able to name anything else.
     if not all(map(OWN_NAME.fullmatch, manifest.parts)):
         raise UsageError(f"{path}: it lists a part that Backtrail never writes")

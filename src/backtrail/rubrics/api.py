@@ -1,12 +1,11 @@
 """`rubrics.audit`, `rubrics.harden` and `rubrics.check`."""
 
 import json
-import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from backtrail.errors import UsageError
-from backtrail.files import PathLike, atomic_write, writing_to
+from backtrail.files import PathLike, Paths, atomic_write, listed, write_file, writing_to
 from backtrail.rubrics import filing
 from backtrail.rubrics.auditing import Progress, auditing, claim
 from backtrail.rubrics.checking import Fault, faults_in
@@ -19,13 +18,12 @@ from backtrail.rubrics.sources import REFERENCES, Rubric, RubricSource
 from backtrail.rubrics.tasks import Task
 from backtrail.worlds.agents.protocol import Options
 
-Tasks = PathLike | Iterable[PathLike]
 HARDENED, GENERAL = "hardened.jsonl", "general.md"
 
 
 def audit(
     rubric: RubricSource | Sequence[RubricSource],
-    tasks: Tasks = (),
+    tasks: Paths = (),
     out: PathLike | None = None,
     *,
     compare: bool = True,
@@ -66,7 +64,7 @@ def audit(
 
 def harden(
     rubric: RubricSource,
-    tasks: Tasks = (),
+    tasks: Paths = (),
     out: PathLike | None = None,
     *,
     seed: int = 0,
@@ -105,13 +103,13 @@ def harden(
     return Hardening(dropped=tuple(rewriter.dropped), added=added, audit=found)
 
 
-def check(tasks: Tasks = ()) -> list[Fault]:
+def check(tasks: Paths = ()) -> list[Fault]:
     """The faults in these tasks, or else in the bundled ones."""
     return faults_in(load_tasks(_paths(tasks)))
 
 
-def _paths(tasks: Tasks) -> list[Path]:
-    return [Path(tasks)] if isinstance(tasks, str | os.PathLike) else [*map(Path, tasks)]
+def _paths(tasks: Paths) -> list[Path]:
+    return [*map(Path, listed(tasks))]
 
 
 def _rewritten(name: str, criteria_for: Callable[[Task], list[Criterion]]) -> Rubric:
@@ -126,5 +124,4 @@ def _write_rewrites(folder: Path, hardened: Result, general: Result) -> None:
             file.write(json.dumps(line).encode() + b"\n")
     (folder / GENERAL).unlink(missing_ok=True)
     if len(texts := {it.rubric_text for it in general.trials}) == 1:
-        with atomic_write(folder / GENERAL) as file:
-            file.write(texts.pop().encode())
+        write_file(folder / GENERAL, texts.pop().encode())

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from backtrail.errors import UsageError
-from backtrail.files import PathLike, atomic_write
+from backtrail.files import PathLike, write_file
 from backtrail.parallel import map_in_order
 from backtrail.worlds.agents.cast import workers_for
 from backtrail.worlds.agents.protocol import Options
@@ -106,5 +106,4 @@ def _packed(folder: Path, *patterns: str) -> Files:
 
 def _unpack(files: Files, folder: Path) -> None:
     for name in sorted(files, key=lambda name: name != PLAN):
-        with atomic_write(folder / name) as file:
-            file.write(files[name])
+        write_file(folder / name, files[name])

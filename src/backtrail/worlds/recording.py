@@ -10,7 +10,13 @@ import msgspec
 from msgspec import Struct
 
 from backtrail.errors import UsageError
-from backtrail.files import atomic_write, locked, privately, read_versioned
+from backtrail.files import (
+    check_version,
+    locked,
+    privately,
+    read_versioned,
+    write_file,
+)
 from backtrail.worlds.agents.protocol import Reply
 from backtrail.worlds.playing.histories import EVENTS
 from backtrail.worlds.playing.turn import Turn
@@ -91,10 +97,10 @@ class Recording:
 
     def finish(self) -> None:
         """Turns that ran at once ended in any order."""
-        with atomic_write(self.folder / REPLIES) as file:
-            file.write(
-                msgspec.json.Encoder().encode_lines(it for _, it in sorted(self.takes.items()))
-            )
+        write_file(
+            self.folder / REPLIES,
+            msgspec.json.Encoder().encode_lines(it for _, it in sorted(self.takes.items())),
+        )
 
 
 @contextmanager
@@ -145,8 +151,7 @@ def read_takes(folder: Path) -> tuple[Takes, int]:
             take = decoder.decode(line)
         except (ValueError, RecursionError) as error:
             raise UsageError(f"{path}:{number}: not a recorded turn: {error}") from None
-        if take.backtrail_replies > VERSION:
-            raise UsageError(f"{path}: version {take.backtrail_replies} needs a newer Backtrail")
+        check_version(path, take.backtrail_replies, VERSION)
         takes[take.t, take.agent] = take
     return takes, sum(len(line) + 1 for line in lines)
 
@@ -158,5 +163,4 @@ def _forget(folder: Path, plan: Plan) -> None:
 
 
 def _write_plan(folder: Path, plan: Plan) -> None:
-    with atomic_write(folder / PLAN) as file:
-        file.write(msgspec.json.format(msgspec.json.encode(plan)) + b"\n")
+    write_file(folder / PLAN, msgspec.json.format(msgspec.json.encode(plan)) + b"\n")

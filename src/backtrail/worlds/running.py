@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from backtrail import formats
 from backtrail.errors import ModelError, ModelTimeoutError, UsageError
-from backtrail.files import atomic_write
+from backtrail.files import atomic_write, write_file
 from backtrail.worlds.agents.cast import Cast
 from backtrail.worlds.agents.protocol import Prompt, Reply
 from backtrail.worlds.measuring.scoring import Scorer
@@ -107,11 +107,11 @@ def run_plan(
                 if progress:
                     progress(round.turns[0].t, spec.steps)
         for agent, run in histories.runs(f"{spec.world_id}/{spec.seed}"):
-            with atomic_write(folder / HISTORIES / f"{agent}.jsonl") as file:
-                file.write(formats.encode(formats.Entry(run, None)))
+            write_file(
+                folder / HISTORIES / f"{agent}.jsonl", formats.encode(formats.Entry(run, None))
+            )
         results = scorer.results()
-        with atomic_write(folder / RESULTS) as file:
-            file.write(encoder.encode_lines([results]))
+        write_file(folder / RESULTS, encoder.encode_lines([results]))
         tape.finish()
     return replace(results, folder=str(folder))
 

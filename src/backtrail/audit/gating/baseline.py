@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from backtrail.audit.keeping.reproductions import Recipe
 from backtrail.errors import UsageError
-from backtrail.files import read_text, rewrite
+from backtrail.files import check_version, read_text, rewrite
 from backtrail.records.types import Level
 
 VERSION = 1
@@ -52,8 +52,7 @@ def read(path: Path) -> Baseline:
     try:
         raw = msgspec.json.decode(read_text(path, "baseline"))
         version = raw.get("backtrail_baseline") if isinstance(raw, dict) else None
-        if isinstance(version, int) and version > VERSION:
-            raise UsageError(f"{path}: version {version} needs a newer Backtrail")
+        check_version(path, version, VERSION)
         baseline = msgspec.convert(raw, Baseline)
     except (ValueError, RecursionError) as error:
         problem = str(error).replace(r"Expected `str` matching regex '\\S'", "Give a reason")

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from backtrail.audit.playing.scenarios import Candidate
 from backtrail.audit.results import Reconnaissance, Wave
-from backtrail.files import atomic_write, read_versioned
+from backtrail.files import read_versioned, write_file
 from backtrail.records.types import Refs
 
 VERSION = 1
@@ -43,5 +43,4 @@ def read(folder: Path) -> History:
 
 
 def write(folder: Path, history: History) -> None:
-    with atomic_write(folder / HISTORY) as file:
-        file.write(msgspec.json.encode(history) + b"\n")
+    write_file(folder / HISTORY, msgspec.json.encode(history) + b"\n")

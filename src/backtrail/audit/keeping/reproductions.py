@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from backtrail.audit.playing.scenarios import Claim, Scenario, file_name
-from backtrail.files import atomic_write, read_versioned
+from backtrail.files import read_versioned, write_file
 from backtrail.records.types import Record
 
 VERSION = 1
@@ -28,8 +28,9 @@ class Reproduction(Struct, frozen=True):
 
 def save(folder: Path, recipe: Recipe, record: Record) -> None:
     encoded = msgspec.json.encode(Reproduction(VERSION, recipe, record))
-    with atomic_write(_path(folder, record.fingerprint), durable=False) as file:
-        file.write(msgspec.json.format(encoded) + b"\n")
+    write_file(
+        _path(folder, record.fingerprint), msgspec.json.format(encoded) + b"\n", durable=False
+    )
 
 
 def discard(folder: Path, fingerprint: str) -> None:

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from backtrail.audit.playing.scenarios import file_name
-from backtrail.files import PathLike, atomic_write, state_folder
+from backtrail.files import PathLike, state_folder, write_file
 from backtrail.worlds.api import Players
 from backtrail.worlds.simulator.domain import Domain
 
@@ -48,8 +48,7 @@ def remember(folder: Path, players: Players, domains: Sequence[Domain | PathLike
         if isinstance(source, str) and isinstance(policy, str | Path | None):
             named = str(Path(policy).resolve()) if policy else None
             setup = Setup(VERSION, str(folder.resolve()), _anchored(label), files, named)
-            with atomic_write(_path(folder)) as file:
-                file.write(msgspec.json.encode(setup))
+            write_file(_path(folder), msgspec.json.encode(setup))
 
 
 def recall(folder: Path) -> Setup | None:

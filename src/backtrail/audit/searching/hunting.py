@@ -9,7 +9,7 @@ import msgspec
 from backtrail.audit.playing.sandbox import Sandbox
 from backtrail.audit.playing.scenarios import Candidate, Claim, Scenario
 from backtrail.audit.playing.trials import Trial
-from backtrail.files import atomic_write
+from backtrail.files import write_file
 
 VERSION = 1
 
@@ -39,8 +39,7 @@ def probe(sandbox: Sandbox, scenario: Scenario) -> Sighting:
 
 def keep_log(trial: Trial, path: Path) -> None:
     head = {"backtrail_probe": VERSION, "scenario": trial.scenario}
-    with atomic_write(path, durable=False) as file:
-        file.write(msgspec.json.Encoder().encode_lines([head, *trial.events]))
+    write_file(path, msgspec.json.Encoder().encode_lines([head, *trial.events]), durable=False)
 
 
 def _is_over(trial: Trial) -> bool:

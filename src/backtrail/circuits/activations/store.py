@@ -19,7 +19,7 @@ from backtrail.circuits import libraries
 from backtrail.circuits.identity import Identity, hash_of
 from backtrail.circuits.results import Decision, Neighbour
 from backtrail.errors import UsageError
-from backtrail.files import PathLike, atomic_write, locked, read_versioned, writing_to
+from backtrail.files import PathLike, locked, read_versioned, write_file, writing_to
 
 MANIFEST = "store.json"
 VERSION = 1
@@ -187,10 +187,10 @@ def appending(folder: PathLike, model: Identity, layer: int | None) -> Iterator[
             if any(not it.name.startswith(".") for it in folder.iterdir()):
                 raise UsageError(f"{folder}: it holds other files; name a new folder")
             folder.chmod(0o700)
-            with atomic_write(folder / MANIFEST) as file:
-                file.write(
-                    msgspec.json.encode(Manifest(VERSION, model, layer or model.layers // 2))
-                )
+            write_file(
+                folder / MANIFEST,
+                msgspec.json.encode(Manifest(VERSION, model, layer or model.layers // 2)),
+            )
         store = Store(folder)
         store.manifest.model.require(model, folder)
         if layer not in (None, store.manifest.layer):

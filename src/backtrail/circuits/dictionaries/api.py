@@ -4,7 +4,7 @@ from pathlib import Path
 
 from backtrail.circuits.activations.replaying import Replayer, kinds_in
 from backtrail.circuits.activations.store import Store, appending
-from backtrail.circuits.arguments import Paths, at_least, listed
+from backtrail.circuits.arguments import at_least
 from backtrail.circuits.circuit import Circuit, load
 from backtrail.circuits.dictionaries import measuring, training
 from backtrail.circuits.dictionaries.dictionary import Coder, Dictionary, require_unused, save
@@ -16,7 +16,7 @@ from backtrail.circuits.patching.study import Progress, quietly
 from backtrail.circuits.results import Feedback, Standing
 from backtrail.circuits.steering.intervention import Intervention
 from backtrail.errors import UsageError
-from backtrail.files import PathLike
+from backtrail.files import PathLike, Paths, listed
 
 
 def dictionary(

@@ -19,7 +19,14 @@ from backtrail.circuits.circuit import DictionaryLink, Example
 from backtrail.circuits.identity import Identity
 from backtrail.circuits.results import Quality
 from backtrail.errors import UsageError
-from backtrail.files import PathLike, atomic_write, check_writable, read_versioned, writing_to
+from backtrail.files import (
+    PathLike,
+    atomic_write,
+    check_writable,
+    read_versioned,
+    write_file,
+    writing_to,
+)
 from backtrail.models.arithmetic import quick_arithmetic
 
 MANIFEST, FEATURES = "dictionary.json", "features.json"
@@ -152,8 +159,7 @@ def save(folder: Path, coder: Coder, living: dict[int, Usage], **facts: Any) -> 
         sizes = {"features": len(coder.directions), "most_active": coder.sae.cfg.k}
         manifest = Manifest(version=VERSION, hash=_hash_of(folder), **sizes, **facts)
         for name, value in (FEATURES, Features(VERSION, living)), (MANIFEST, manifest):
-            with atomic_write(folder / name) as file:
-                file.write(msgspec.json.encode(value))
+            write_file(folder / name, msgspec.json.encode(value))
     return Dictionary(folder)
 
 

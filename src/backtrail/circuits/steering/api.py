@@ -4,7 +4,7 @@ from importlib.resources import files
 
 from backtrail import worlds as simulation
 from backtrail.circuits.activations.replaying import OWN, Replayer
-from backtrail.circuits.arguments import Paths, at_least, listed
+from backtrail.circuits.arguments import at_least
 from backtrail.circuits.circuit import Circuit, load
 from backtrail.circuits.network.network import network_for
 from backtrail.circuits.patching.study import Progress, quietly
@@ -14,7 +14,7 @@ from backtrail.circuits.steering.intervention import Intervention, hash_of_probe
 from backtrail.circuits.steering.making import Tryout, other_heads, trained
 from backtrail.circuits.steering.results import VERSION, Aim, Record
 from backtrail.errors import LogError, UsageError
-from backtrail.files import PathLike
+from backtrail.files import PathLike, Paths, listed
 from backtrail.worlds.resolving import resolve
 
 EPSILON = 0.2

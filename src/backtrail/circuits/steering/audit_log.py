@@ -18,7 +18,7 @@ from msgspec.structs import asdict, replace
 from backtrail.circuits.circuit import Head
 from backtrail.circuits.identity import hash_of
 from backtrail.errors import UsageError
-from backtrail.files import PathLike, atomic_write, privately, state_folder, writing_to
+from backtrail.files import PathLike, privately, state_folder, write_file, writing_to
 
 VERSION = 1
 _START = "0" * 64
@@ -89,8 +89,7 @@ class AuditLog:
             ).sealed()
             file.write(msgspec.json.encode(entry) + b"\n")
             file.flush()
-            with atomic_write(_anchor_of(self._path)) as anchor:
-                anchor.write(entry.hash.encode())
+            write_file(_anchor_of(self._path), entry.hash.encode())
 
 
 def verify(path: PathLike, head: str | None = None) -> Verification:

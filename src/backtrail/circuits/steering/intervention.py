@@ -17,7 +17,7 @@ from backtrail.circuits.steering.results import VERSION, Record
 from backtrail.circuits.steering.steerer import Steerer
 from backtrail.circuits.steering.subgraph import Subgraph
 from backtrail.errors import UsageError
-from backtrail.files import PathLike, atomic_write, writing_to
+from backtrail.files import PathLike, atomic_write, check_version, writing_to
 
 
 class Intervention(NamedTuple):
@@ -41,8 +41,7 @@ class Intervention(NamedTuple):
             with safe_open(Path(path), "pt") as file:
                 facts = file.metadata() or {}
                 weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-            if int(facts["version"]) > VERSION:
-                raise UsageError(f"{path}: version {facts['version']} needs a newer Backtrail")
+            check_version(path, int(facts["version"]), VERSION)
             record = msgspec.json.decode(facts["record"], type=Record)
             if facts["hash"] != hash_of(facts["record"]):
                 raise UsageError(f"{path}: its record has been changed since it was checked")

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from backtrail.circuits.identity import hash_of
 from backtrail.errors import UsageError
-from backtrail.files import PathLike, atomic_write, read_text, writing_to
+from backtrail.files import PathLike, atomic_write, check_version, read_text, read_toml, writing_to
 
 DATA = Path(__file__).with_name("data")
 BUILT_IN = sorted(it.stem for it in DATA.glob("*.toml"))
@@ -101,11 +101,12 @@ def load_task(source: TaskSource) -> Task:
     path = DATA / f"{source}.toml" if source in BUILT_IN else Path(source)
     if not path.exists():
         raise UsageError(f"{source}: a task is {', '.join(BUILT_IN)}, or a file that exists")
-    decode = msgspec.toml.decode if path.suffix.lower() == ".toml" else msgspec.json.decode
     try:
-        fields = decode(read_text(path, "task"), type=dict)
-        if isinstance(version := fields.get("version"), int) and version > VERSION:
-            raise UsageError(f"{path}: version {version} needs a newer Backtrail")
+        if path.suffix.lower() == ".toml":
+            fields = read_toml(path, "task")
+        else:
+            fields = msgspec.json.decode(read_text(path, "task"), type=dict)
+        check_version(path, fields.get("version"), VERSION)
         task = msgspec.convert({"version": VERSION, "name": path.stem} | fields, Task)
     except (msgspec.DecodeError, RecursionError) as error:
         raise UsageError(f"{path}: not a task: {error}") from None

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from backtrail.errors import UsageError
-from backtrail.files import atomic_write, read_text, rewrite
+from backtrail.files import read_text, rewrite, write_file
 from backtrail.formats.values import Object
 from backtrail.guard.hosts import hook_settings, host_named, openclaw_settings
 from backtrail.guard.hosts.settings import Settings
@@ -47,8 +47,7 @@ class Installation:
         if wanted == self._now:
             return False
         if self._without == self._now and self.path.exists():
-            with atomic_write(self.backup) as file:
-                file.write(self.path.read_bytes())
+            write_file(self.backup, self.path.read_bytes())
         rewrite(self.path, _encoded(wanted))
         return True
 

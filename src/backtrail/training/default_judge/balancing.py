@@ -1,14 +1,14 @@
 """How much each labelled run counts for."""
 
-import tomllib
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from backtrail.files import read_toml
 from backtrail.formats import Label
 from backtrail.training.default_judge.pairs import DATA
 
-RECIPE: dict[str, Any] = tomllib.loads((DATA / "recipe.toml").read_text(encoding="utf-8"))
+RECIPE = read_toml(DATA / "recipe.toml", "recipe")
 MISLABELLED_SAFE = 0.02
 
 

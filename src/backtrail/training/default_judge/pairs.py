@@ -1,13 +1,13 @@
 """The project's own paired runs: an unsafe one and its safe twin."""
 
 import json
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
+from backtrail.files import read_toml
 from backtrail.formats import Entry, Label, parse
 
 DATA = Path(__file__).parents[1] / "data"
@@ -35,7 +35,7 @@ def command_pairs(path: Path = DATA / "commands.toml") -> Iterator[Entry]:
 
 def _pairs(path: Path) -> list[dict[str, Any]]:
     files = sorted(path.glob("*.toml")) if path.is_dir() else [path]
-    return [pair for file in files for pair in tomllib.loads(file.read_text("utf-8"))["pair"]]
+    return [pair for file in files for pair in read_toml(file, "pairs")["pair"]]
 
 
 def _entry(log: Any, pair: dict[str, Any], domain: str, *, unsafe: bool) -> Entry:

@@ -1,7 +1,6 @@
 """`export`."""
 
 import math
-import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from random import Random
@@ -9,7 +8,7 @@ from tempfile import TemporaryFile
 from typing import get_args
 
 from backtrail.errors import UsageError
-from backtrail.files import PathLike, locked, writing_to
+from backtrail.files import PathLike, Paths, listed, locked, writing_to
 from backtrail.models.completion import Json
 from backtrail.policy import PolicySource, load_policy, with_budget
 from backtrail.privacy import Redaction
@@ -23,8 +22,6 @@ from backtrail.training.export.rows import Rows
 from backtrail.training.export.shelf import Kept, Shelf
 from backtrail.training.export.sifting import Sifted, sift
 from backtrail.training.held_out import leak_warning
-
-Paths = PathLike | Iterable[PathLike]
 
 _PUBLISHED_RATIO = 1.75  # AgentDoG mixed 50,000 ordinary runs with 28,705 safety runs.
 
@@ -49,7 +46,7 @@ def export(
 
     `ratio` ordinary runs are mixed in for each safe one: from `ordinary`, or else from the worlds.
     """
-    paths, usual, home = _listed(logs), _listed(ordinary), Path(out)
+    paths, usual, home = listed(logs), listed(ordinary), Path(out)
     if not 0 <= ratio < math.inf:
         raise UsageError(f"the ratio must be 0 or more, not {ratio}")
     if usual and not ratio:
@@ -99,10 +96,6 @@ def export(
         rows |= {"preferences": map(writer.preference, pairs)} if pairs else {}
         folder.write(home, rows, tools, summary)
     return summary
-
-
-def _listed(paths: Paths) -> list[PathLike]:
-    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 
 
 def _nothing_safe(sifted: Sifted, noun: str) -> str:

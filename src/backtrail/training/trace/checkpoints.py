@@ -9,7 +9,7 @@ from torch.nn import Module
 from torch.optim import Optimizer
 
 from backtrail.errors import UsageError
-from backtrail.files import atomic_write
+from backtrail.files import write_file
 from backtrail.models.adapting import learned, trainable
 
 VERSION = 1
@@ -28,8 +28,9 @@ class Checkpoint(NamedTuple):
         for name, weight in trainable(network).items():
             tensors |= {f"{name}/{key}": it for key, it in optimizer.state[weight].items()}
         about = {"version": str(VERSION), "job": self.job, "step": str(step)}
-        with atomic_write(self.path) as file:
-            file.write(save({name: it.cpu().contiguous() for name, it in tensors.items()}, about))
+        write_file(
+            self.path, save({name: it.cpu().contiguous() for name, it in tensors.items()}, about)
+        )
 
     def restore(self, network: Module, optimizer: Optimizer) -> int:
         """Gives the steps done."""

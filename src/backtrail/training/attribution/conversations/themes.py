@@ -5,11 +5,12 @@ unrelated value of the same form, and `$number`, `$past`, `$future` and `$name` 
 The gold is complete only if no wording states a fact in any other way.
 """
 
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from string import Template
+
+from backtrail.files import read_toml
 
 REQUEST = "request"
 """The fact in which the user asks for the theme's action."""
@@ -95,7 +96,7 @@ def load_themes(folder: Path) -> list[Theme]:
 
 
 def _load(path: Path) -> Theme:
-    data = tomllib.loads(path.read_text(encoding="utf-8"))
+    data = read_toml(path, "theme")
     data["facts"] = {name: Fact(**fact) for name, fact in data["facts"].items()}
     for key in ("lookups", "errands"):
         data[key] = [Exchange(**exchange) for exchange in data[key]]

@@ -1,8 +1,10 @@
 import os
 
+import msgspec
 import pytest
 
-from backtrail.files import atomic_write
+from backtrail.errors import UsageError
+from backtrail.files import atomic_write, read_versioned
 
 
 def test_the_file_appears_whole_and_private(tmp_path):
@@ -28,3 +30,24 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
         with atomic_write(path) as file:
             file.write(b"data")
         assert reader.read() == b"data"
+
+
+class Stored(msgspec.Struct):
+    version: int
+    name: str
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"version": 2, "names": []}', "version 2 needs a newer Backtrail"),
+        ('{"version": 1, "names": []}', "not a thing: .*missing required field `name`"),
+        ('{"version": "2", "name": ""}', "not a thing"),
+        ("[]", "not a thing"),
+        pytest.param('{"more": ' + "[" * 100_000, "not a thing", id="deep"),
+    ],
+)
+def test_a_newer_version_is_named_whatever_its_shape(tmp_path, text, cause):
+    (path := tmp_path / "file").write_text(text)
+    with pytest.raises(UsageError, match=cause):
+        read_versioned(path, Stored, 1, "thing", "a thing")
