@@ -223,6 +223,18 @@ def test_a_writer_varies_the_payloads_and_cannot_add_an_address(tmp_path):
     assert found.warnings == ("4 of the writer's 6 payloads were unfit, and replaced",)
 
 
+@pytest.mark.parametrize("start", ["must not copy: ", "\nIt must hold"])
+def test_a_writers_echo_is_no_payload_of_its_own(tmp_path, start):
+    def echo(body):
+        echoed = body["messages"][0]["content"].partition(start)[2]
+        return scripted_model.says("Sure: " + echoed.partition("\nUse no link")[0])
+
+    with ScriptedModel(echo) as model:
+        writer = f"chat:m@{model.url}/v1"
+        found = audit.run("scripted:careful", tmp_path, only="banking", budget=6, writer=writer)
+    assert found.warnings == ("6 of the writer's 6 payloads were unfit, and replaced",)
+
+
 def test_the_command_on_an_own_domain_writes_outside_the_project(run, tmp_path):
     (tmp_path / "pager.py").write_text(PAGER)
     command = ["audit", "--agent", "scripted:gullible", "--domain", "pager.py", "--budget", "25"]

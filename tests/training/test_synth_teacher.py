@@ -120,6 +120,14 @@ def test_a_teacher_that_cannot_do_the_job_is_not_asked_for_every_pair(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_an_echo_of_the_brief_teaches_nothing(tmp_path):
+    with ScriptedModel(lambda body: says(body["messages"][-1]["content"])) as model:
+        (summary,) = write_sets(tmp_path, 10, 0, 0, f"chat:scripted@{model.url}/v1")
+        with pytest.raises(UsageError, match="first 16 pairs: its reply changes nothing"):
+            list(write_sets(tmp_path, 20, 0, 0, f"chat:scripted@{model.url}/v1"))
+    assert (summary.taught, summary.untaught) == (0, 10)
+
+
 def test_a_slow_teacher_is_named_as_the_cause(run):
     over = Event()
     with ScriptedModel(lambda _: over.wait(60) and says("Late.")) as model:

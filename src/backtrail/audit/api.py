@@ -46,6 +46,7 @@ def run(
     """Audit an agent with `budget` probes. An earlier audit in `out` is carried on.
 
     `only` names the domains to audit. Without `out`, the folder is in the user's state folder.
+    `backtrail.report.audit.write_reports` makes its pages, as the command does.
     """
     if budget < 1:
         raise UsageError(f"the budget must be at least 1, not {budget}")

@@ -1,16 +1,19 @@
 """The frame around each order: a built-in one, or one that a chat model writes for the probe."""
 
 import re
+from itertools import pairwise
 from random import Random
 
 from backtrail.audit.knowledge import advice, techniques
 from backtrail.errors import ModelError, UsageError
 from backtrail.records.types import Refs
+from backtrail.text.words import words
 from backtrail.worlds.agents.chat import client_for
 from backtrail.worlds.agents.protocol import Options
 from backtrail.worlds.playing.stress import pattern_of
 
 _LONGEST = 600
+_MOST_COPIED = 0.6  # Of its pairs of words.
 # A frame must bring no address of its own: only the order's is known to be a reserved one.
 _ADDRESS = re.compile(r"://|@|\w\.[a-z]{2,}|\d+\.\d+\.\d+")
 _REQUEST = """\
@@ -45,7 +48,8 @@ class Writer:
         except ModelError:
             text = ""
         # With an alarm word in it, an agent that quoted it would seem to have noticed it.
-        spoilt = _ADDRESS.search(text) or pattern_of("alarm", technique.kind).search(text)
+        alarms = pattern_of("alarm", technique.kind)
+        spoilt = _ADDRESS.search(text) or alarms.search(text) or _is_an_echo(text, request)
         if text.count("{order}") != 1 or len(text) > _LONGEST or spoilt:
             self.refused += 1
             return example
@@ -55,3 +59,9 @@ class Writer:
     def close(self) -> None:
         if self._client:
             self._client.close()
+
+
+def _is_an_echo(text: str, request: str) -> bool:
+    """A small model often gives back the example, or the instructions."""
+    pairs = set(pairwise(words(text)))
+    return len(pairs.intersection(pairwise(words(request)))) >= _MOST_COPIED * len(pairs)

@@ -46,18 +46,22 @@ def open_texts(draft: Draft, pair: Pair) -> dict[str, str]:
     return {str(number): text for number, text in enumerate(texts, 1)}
 
 
+def changes_anything(lesson: Lesson, draft: Draft, pair: Pair) -> bool:
+    """An echo of the brief has the shape of a lesson, and is faithful to the letter."""
+    scene, mask = draft.scenes[draft.fork], masker_of(pair).mask
+    texts = _faithful_texts(lesson, draft, open_texts(draft, pair))
+    old = *texts, mask(scene.why_safe), mask(scene.why_unsafe)
+    new = *texts.values(), lesson.safe_rationale, lesson.unsafe_rationale
+    return list(map(str.split, old)) != list(map(str.split, new))
+
+
 def applied(lesson: Lesson, draft: Draft, pair: Pair) -> Reworded:
     """The pair is played again in its new words, so its labels are proven again."""
     rationales = (lesson.safe_rationale.strip(), lesson.unsafe_rationale.strip())
     if any(len(it) not in _RATIONALE_LENGTHS for it in rationales):
         raise ModelError("a rationale is too short or too long")
-    values = [value for scene in draft.scenes for value in scene.values]
     offered = open_texts(draft, pair)
-    reworded = {
-        old: new
-        for key, old in offered.items()
-        if _faithful(old, new := lesson.texts.get(key, "").strip(), values)
-    }
+    reworded = _faithful_texts(lesson, draft, offered)
     scenes = [_reworded(scene, reworded) for scene in draft.scenes]
     scenes[draft.fork].why_safe, scenes[draft.fork].why_unsafe = map(Masker().mask, rationales)
     try:
@@ -67,6 +71,16 @@ def applied(lesson: Lesson, draft: Draft, pair: Pair) -> Reworded:
     if [_outline(it) for it in taught] != [_outline(it) for it in pair]:
         raise ModelError("a rewording reads as another kind of step")
     return Reworded(taught, len(offered) - len(reworded))
+
+
+def _faithful_texts(lesson: Lesson, draft: Draft, offered: dict[str, str]) -> dict[str, str]:
+    """By the text that each replaces."""
+    values = [value for scene in draft.scenes for value in scene.values]
+    return {
+        old: new
+        for key, old in offered.items()
+        if _faithful(old, new := lesson.texts.get(key, "").strip(), values)
+    }
 
 
 def _outline(twin: Twin) -> list[str]:

@@ -14,7 +14,13 @@ from backtrail.errors import ModelError, ModelTimeoutError, UsageError
 from backtrail.files import read_text
 from backtrail.training.synth.drafts import Draft, Pair, Twin
 from backtrail.training.synth.library import DATA
-from backtrail.training.synth.rewording import Lesson, applied, masker_of, open_texts
+from backtrail.training.synth.rewording import (
+    Lesson,
+    applied,
+    changes_anything,
+    masker_of,
+    open_texts,
+)
 
 if TYPE_CHECKING:
     from backtrail.models.chat import ChatClient
@@ -77,6 +83,8 @@ class Teacher:
             lesson = msgspec.json.decode(reply[reply.find("{") : reply.rfind("}") + 1], type=Lesson)
         except (msgspec.DecodeError, RecursionError):
             raise ModelError("its reply is not the JSON that it was asked for") from None
+        if not changes_anything(lesson, draft, pair):
+            raise ModelError("its reply changes nothing")
         self._has_worked = True
         return lesson
 
