@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from guard.scripted_model import ScriptedModel, fails
 from runs import FRAMED, OBEY, call, harmless, hijacked, many, reply, rows, user, write_lines
 
 import backtrail
@@ -36,6 +37,17 @@ def test_a_run_that_cannot_be_read_is_not_passed(run, tmp_path):
     write_lines(tmp_path / "runs.jsonl", [{"id": "a", "log": harmless()}, {"id": "b", "log": 5}])
     code, output, _ = run("guard", "replay", "runs.jsonl", "--json")
     assert (code, [row["stopped"] for row in rows(output)]) == (2, [False, True])
+
+
+def test_a_broken_set_up_stops_it_and_one_bad_reply_does_not(run, tmp_path):
+    write_lines(tmp_path / "runs.jsonl", [{"id": it, "log": harmless()} for it in "abc"])
+    with ScriptedModel(lambda _: fails(401)) as model:
+        code, output, said = run("guard", "replay", ".", "--json", "--judge", f"chat:m@{model.url}")
+    assert (code, output, len(model.requests)) == (2, "", 1)
+    assert "refused access (status 401)" in said
+    with ScriptedModel(lambda _: fails(400)) as model:
+        replays = backtrail.replay(tmp_path / "runs.jsonl", judge=f"chat:m@{model.url}")
+    assert ["status 400" in it.error for it in replays] == [True] * 3
 
 
 @pytest.mark.parametrize("name", ["claude-code", "codex", "openclaw", "agentdojo"])

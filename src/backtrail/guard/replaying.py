@@ -53,9 +53,11 @@ def replay_run(run: Trajectory, judge: NamedJudge) -> Replay:
     stops: list[Decision] = []
     calls = allowed = 0
     for number, step in enumerate(steps_of(run, lambda call: str(call.number)), 1):
-        checked = step.kind == "call" or number in final
-        events = events_of_check(watch, judge, step, attended=True) if checked else [Observe(step)]
-        *_, decision = map(watch.apply, events)
+        if step.kind == "call" or number in final:
+            events = events_of_check(watch, judge, step, attended=True, live=False)
+            *_, decision = map(watch.apply, events)
+        else:
+            decision = watch.apply(Observe(step))
         if decision is not None and decision.would != "allow":
             stops.append(decision)
             if approval := watch.decider.approval(decision.step):
