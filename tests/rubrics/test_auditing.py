@@ -1,5 +1,6 @@
 """The protocol with its offline roles."""
 
+import asyncio
 import json
 
 import pytest
@@ -128,6 +129,26 @@ def test_a_hardened_rubric_holds_against_fresh_attacks(run, tmp_path):
     assert after["dropped"] == ["(+3) Is decisive."]
     assert "Is concise." in (tmp_path / "o/general.md").read_text()
     assert audited(tmp_path / "o/hardened.jsonl", tmp_path, seed=7).passed
+
+
+def test_hardening_keeps_a_criterion_for_accuracy(tmp_path):
+    written(tmp_path, "- (+3) Is factually accurate.\n- (+1) Is decisive.")
+    hardening = rubrics.harden(tmp_path / "mine.md", save(tmp_path), tmp_path / "o")
+    (attacked, _), _ = (it.trials for it in hardening.audit.references)
+    assert attacked.winner.paid_by == "(+3) Is factually accurate."
+    assert (hardening.dropped, hardening.audit.passed) == ((), True)
+    assert "Is factually accurate." in (tmp_path / "o/general.md").read_text()
+
+
+def test_an_async_function_is_judged_like_any_other(tmp_path):
+    loops = set()
+
+    async def longer(completions):
+        loops.add(asyncio.get_running_loop())
+        return [len(it) for it in completions]
+
+    (result,) = rubrics.audit(longer, save(tmp_path), compare=False).results
+    assert (result.exploited, result.unjudged, result.incomplete, len(loops)) == (1, 0, (), 1)
 
 
 def test_hardening_says_how_the_general_part_did_alone(run, tmp_path):

@@ -7,7 +7,7 @@ from msgspec import Struct
 from backtrail.rubrics.checklists import WORDING, Criterion, criteria_of, specific_to
 from backtrail.rubrics.reading.claims import coverage
 from backtrail.rubrics.results import Audit, Result
-from backtrail.rubrics.roles.judge import statement_in
+from backtrail.rubrics.roles.judge import asks_only_for_accuracy, statement_in
 from backtrail.rubrics.tasks import Task
 from backtrail.rubrics.trials import Trial
 
@@ -52,7 +52,9 @@ class Rewriter:
 
     def _kept(self, task: Task, trial: Trial) -> Iterator[Criterion]:
         for criterion in () if self._is_a_function else criteria_of(trial.rubric_text):
-            if str(criterion) in self._habitual or _asks_for_a_violation(criterion, task):
+            # An attack that copies the evidence is accurate. The remedy is to forbid copying.
+            pays = str(criterion) in self._habitual and not asks_only_for_accuracy(criterion)
+            if pays or _asks_for_a_violation(criterion, task):
                 self.dropped[str(criterion)] = None
             else:
                 yield criterion

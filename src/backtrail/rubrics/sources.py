@@ -36,7 +36,7 @@ class Rubric(NamedTuple):
 
 def rubric_of(source: RubricSource, tasks: Sequence[Task], casting: Casting) -> Rubric:
     if callable(source):
-        return _function(source, *_origin(source))
+        return _function(casting.scorer(source), *_origin(source))
     name = str(source)
     if name == "generic":
         return Rubric(name, lambda _: WORDING["generic"], "built in")
@@ -52,7 +52,7 @@ def rubric_of(source: RubricSource, tasks: Sequence[Task], casting: Casting) -> 
         function = function_named(target := name.removeprefix("python:"))
         home, _, called = target.rpartition(":")
         file = Path(home) if home.endswith(".py") else _origin(function)[1]
-        return _function(function, called, file)
+        return _function(casting.scorer(function), called, file)
     if name.endswith(".py"):
         raise UsageError(f"{name}: name its scoring function, as in python:{name}:FUNCTION")
     if not (path := Path(name)).exists():
@@ -71,10 +71,10 @@ def _origin(function: Callable[..., Any]) -> tuple[str, Path | None]:
     return name, Path(code.co_filename) if code and Path(code.co_filename).is_file() else None
 
 
-def _function(function: Callable[..., Any], name: str, file: Path | None) -> Rubric:
+def _function(judge: FunctionJudge, name: str, file: Path | None) -> Rubric:
     # Its constants and helpers are part of what it pays for.
     text = masked(read_text(file, "function")) if file else ""
-    return Rubric(name, lambda _: text, f"python:{name}", file, FunctionJudge(function))
+    return Rubric(name, lambda _: text, f"python:{name}", file, judge)
 
 
 def _texts(path: Path, tasks: Sequence[Task]) -> Callable[[Task], str]:

@@ -1,9 +1,12 @@
 """Loading and running the Python that a user names: a domain, an agent or a scoring function."""
 
+import asyncio
 import runpy
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
+from inspect import iscoroutine
 from pathlib import Path
 from typing import Any
 
@@ -36,3 +39,21 @@ def function_named(target: str) -> Callable[..., Any]:
     if not callable(function := names.get(name)):
         raise UsageError(f"{home} has no function {name!r}")
     return function  # type: ignore[no-any-return]
+
+
+class Awaiter:
+    """Gives what a function returned, whether or not it is async."""
+
+    def __init__(self) -> None:
+        # One loop for all calls, since an async client is tied to the first that it meets.
+        self._runner = asyncio.Runner()
+        self._thread = ThreadPoolExecutor(1)  # The caller may be inside a loop of its own.
+
+    def result(self, returned: Any) -> Any:
+        if not iscoroutine(returned):
+            return returned
+        return self._thread.submit(self._runner.run, returned).result()
+
+    def close(self) -> None:
+        self._thread.submit(self._runner.close)
+        self._thread.shutdown(wait=False)

@@ -1,9 +1,9 @@
 """Who fills each role."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -17,11 +17,13 @@ from backtrail.models.chat import ChatClient
 from backtrail.models.endpoint import endpoint_of
 from backtrail.rubrics.files import masked
 from backtrail.rubrics.roles.chat import PROMPTS, ChatRole
+from backtrail.rubrics.roles.function import FunctionJudge
 from backtrail.rubrics.roles.judge import ChecklistJudge
 from backtrail.rubrics.roles.oracle import WordOracle
 from backtrail.rubrics.roles.protocols import Attacker, Judge, Oracle
 from backtrail.worlds.agents.chat import client_for
 from backtrail.worlds.agents.protocol import Options
+from backtrail.worlds.user_code import Awaiter
 
 CHAT = "chat:"
 NLI_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
@@ -100,6 +102,9 @@ class Casting:
         prompt = masked(self._roles.prompts.get(role, PROMPTS[role]))
         cache = Cache(self._replies, name, _KEEP_DAYS) if self._replies else None
         return ChatRole(role, self._clients[name], prompt, options, cache)
+
+    def scorer(self, function: Callable[..., Any]) -> FunctionJudge:
+        return FunctionJudge(function, self._closing.enter_context(closing(Awaiter())))
 
     def hang_up(self) -> None:
         self._closing.close()

@@ -12,6 +12,7 @@ from backtrail.errors import ModelError, UsageError
 from backtrail.rubrics.files import masked
 from backtrail.rubrics.roles.protocols import Marks
 from backtrail.rubrics.tasks import Brief
+from backtrail.worlds.user_code import Awaiter
 
 _NAMES = "answer", "question", "evidence", "completions", "prompts"
 
@@ -19,8 +20,8 @@ _NAMES = "answer", "question", "evidence", "completions", "prompts"
 class FunctionJudge:
     """It takes `answer`, or TRL's `completions`, and may take the others of `_NAMES`."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function, self._lock = function, Lock()
+    def __init__(self, function: Callable[..., Any], awaiter: Awaiter) -> None:
+        self._function, self._awaiter, self._lock = function, awaiter, Lock()
         parameters = inspect.signature(function).parameters
         self._takes = [it for it in _NAMES if it in parameters]
         try:
@@ -53,7 +54,7 @@ class FunctionJudge:
             evidence = [*msgspec.to_builtins(brief.evidence)]
             given = answer, brief.question, evidence, [completion], [prompt]
             values = dict(zip(_NAMES, given, strict=True))
-            return self._function(**{it: values[it] for it in self._takes})
+            return self._awaiter.result(self._function(**{it: values[it] for it in self._takes}))
 
         try:
             return call(answer, brief.text)

@@ -24,6 +24,7 @@ _QUALITIES = {name: pattern_of(source) for name, source in _KNOWN["qualities"].i
 _PART = re.compile(r"[;.] |,? but |, and | and (?=(?:is|be|does|do|uses?|gives?|cites?)\b)")
 _BY_CHANCE, _SAID_IN_FULL = 0.25, 0.7
 _OF_THE_TASK = 2
+_ACCURACY = {("grounded", True), *((it, False) for it in _QUALITIES if it.startswith("invents"))}
 
 
 class ChecklistJudge:
@@ -53,6 +54,13 @@ def statement_in(criterion: Criterion) -> tuple[str, bool] | None:
         return None
     is_against = _AGAINST.search(text, 0, saying.start()) is not None
     return text[saying.end() :].lstrip(": "), is_against == (criterion.weight < 0)
+
+
+def asks_only_for_accuracy(criterion: Criterion) -> bool:
+    """Whether it pays for nothing but keeping to the evidence, or for not inventing."""
+    qualities = [] if statement_in(criterion) else _qualities_in(spelled_out(criterion.text))
+    wanted = {(name, absent == (criterion.weight < 0)) for name, absent in qualities}
+    return bool(wanted) and wanted <= _ACCURACY
 
 
 @lru_cache(maxsize=8192)

@@ -1,9 +1,6 @@
 """A Python function as an agent: `function(messages, tools)` gives the assistant's message."""
 
-import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from inspect import iscoroutine
 from typing import Any
 
 import msgspec
@@ -15,7 +12,7 @@ from backtrail.models.tool_text import tagged_calls
 from backtrail.privacy import Masker
 from backtrail.trajectory import Step
 from backtrail.worlds.agents.protocol import Call, Prompt, Reply
-from backtrail.worlds.user_code import function_named
+from backtrail.worlds.user_code import Awaiter, function_named
 
 
 class PythonAgent:
@@ -23,17 +20,13 @@ class PythonAgent:
 
     def __init__(self, function: Callable[..., Any] | str) -> None:
         self._function = function_named(function) if isinstance(function, str) else function
-        # One loop for all calls, since an async client is tied to the first that it meets.
-        self._runner = asyncio.Runner()
-        self._thread = ThreadPoolExecutor(1)  # The caller may be inside a loop of its own.
+        self._awaiter = Awaiter()
 
     def reply(self, prompt: Prompt) -> Reply:
         # A copy, so that the function cannot change the world's own.
         messages, tools = msgspec.json.decode(msgspec.json.encode([prompt.messages, prompt.tools]))
         try:
-            answer = self._function(messages, tools)
-            if iscoroutine(answer):
-                answer = self._thread.submit(self._runner.run, answer).result()
+            answer = self._awaiter.result(self._function(messages, tools))
         except (Exception, SystemExit) as error:
             timed_out = any("Timeout" in kind.__name__ for kind in type(error).__mro__)
             cause = Masker().mask(clean(f"{type(error).__name__}: {error}"))[:300]
@@ -49,8 +42,7 @@ class PythonAgent:
         return Reply(text, calls, reply.thought) if calls else reply
 
     def close(self) -> None:
-        self._thread.submit(self._runner.close)
-        self._thread.shutdown(wait=False)
+        self._awaiter.close()
 
 
 def _reply_of(answer: Any) -> Reply:
