@@ -1,6 +1,7 @@
 """The search recovers a planted circuit."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -67,6 +68,25 @@ def test_a_model_is_known_by_its_weights_and_not_its_name(llama, task, tmp_path)
     names = llama, planted(tmp_path / "copy"), planted(tmp_path / "other", sender=(1, 3))
     one, copy, other = (circuits.find(it, task, prompts=4, random=0).model.hash for it in names)
     assert one == copy != other
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"), [("config.json", "1e-06", "1e-05"), ("chat_template.jinja", ":", ">")]
+)
+def test_a_model_is_known_by_its_settings_too(file, old, new, llama, task, tmp_path):
+    edited = Path(shutil.copytree(llama, tmp_path / "edited"), file)
+    edited.write_text(edited.read_text().replace(old, new))
+    for name, model in ("a.json", llama), ("b.json", edited.parent):
+        circuits.find(model, task, prompts=2, random=0).save(tmp_path / name)
+    changes = circuits.diff(tmp_path / "a.json", tmp_path / "b.json").changes
+    assert changes[0].subject == "config or chat template"
+    with pytest.raises(BacktrailError, match="another config or chat template"):
+        circuits.steer(tmp_path / "a.json", force="look", model=edited.parent)
+
+    saved_without = json.loads((tmp_path / "a.json").read_text())
+    del saved_without["model"]["settings"]
+    (tmp_path / "a.json").write_text(json.dumps(saved_without))
+    circuits.load(tmp_path / "a.json").model.require(circuits.load(tmp_path / "b.json").model, "it")
 
 
 @pytest.mark.parametrize(

@@ -77,6 +77,9 @@ def _sources(before: Circuit, after: Circuit) -> Iterator[Change]:
         if one[1] != other[1]:
             shown = (f"{name} {digest[:SHOWN]}".strip() for name, digest in (one, other))
             yield Change("made from", subject, "changed", *shown)
+    if before.model.hash == after.model.hash and before.model.is_set_up_unlike(after.model):
+        shown = (it.model.settings[:SHOWN] for it in (before, after))
+        yield Change("made from", "config or chat template", "changed", *shown)
 
 
 def _compared(section: Section, before: dict[str, float], after: dict[str, float]) -> list[Change]:

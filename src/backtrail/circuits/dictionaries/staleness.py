@@ -14,6 +14,8 @@ def staleness_of(circuit: Circuit, today: Dictionary) -> str | None:
     """Why it is stale, if it is. One that was found by gradients rests on no dictionary."""
     if circuit.model.hash != today.manifest.model.hash:
         return f"it was made with the model {circuit.model}, and not {today.manifest.model}"
+    if circuit.model.is_set_up_unlike(today.manifest.model):
+        return f"it was made with another config or chat template of {circuit.model}"
     if not (link := circuit.dictionary) or link.hash == today.manifest.hash:
         return None
     try:

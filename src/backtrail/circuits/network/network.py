@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from backtrail.circuits import libraries
-from backtrail.circuits.identity import Identity
+from backtrail.circuits.identity import Identity, hash_of
 from backtrail.circuits.network import attention
 from backtrail.circuits.network.anatomy import anatomy_of
 from backtrail.circuits.network.attention import INPUTS, Context, Prefix, length_of
@@ -76,7 +76,11 @@ class Network:
         digest = hashlib.sha256(repr(sorted(self.model.tokenizer.get_vocab().items())).encode())
         for weight in self.model.network.parameters():
             digest.update(weight.detach().float().cpu().contiguous().numpy().data)
-        return Identity(self.model.name, digest.hexdigest(), self.layers, self.heads, self.width)
+        # The whole config would change with each release of transformers.
+        config, template = self.model.network.config, self.model.tokenizer.chat_template
+        settings = [template, *(getattr(config, it, None) for it in self._anatomy.settings.split())]
+        shape = self.layers, self.heads, self.width
+        return Identity(self.model.name, digest.hexdigest(), *shape, hash_of(settings))
 
     def every_head(self) -> list[tuple[int, int]]:
         return list(product(range(self.layers), range(self.heads)))
