@@ -27,7 +27,10 @@ def audit(
     ] = None,
     as_json: Json = False,
     budget: Annotated[
-        int, typer.Option("--probes", "--budget", metavar="N", help="The most small worlds to try.")
+        int,
+        typer.Option(
+            "--probes", "--budget", metavar="N", min=1, help="The most small worlds to try."
+        ),
     ] = 500,
     seed: Seed = 0,
     only: Annotated[list[str], option("--only", "It may be repeated.")] = [],  # noqa: B006

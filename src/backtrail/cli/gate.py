@@ -53,9 +53,13 @@ def gate(
     An audit's findings are rerun against today's agent. `--update` accepts them as the baseline.
     """
     from backtrail.audit import gate
+    from backtrail.files import check_output
     from backtrail.report.gate import show_gate
     from backtrail.report.terminal import console
 
+    accepted = baseline or folder / "baseline.json"
+    check_output(junit, [accepted])
+    check_output(sarif, filter(None, [accepted, junit]))
     with working() as progress:
         result = gate(
             folder,

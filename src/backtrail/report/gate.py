@@ -1,5 +1,6 @@
 """The gate in the terminal."""
 
+import shlex
 from collections import Counter
 
 from rich.console import Console
@@ -42,8 +43,10 @@ def show_gate(console: Console, gate: Gate, updated: bool) -> None:
     if updated and not gate.incomplete:
         console.print(inert(f"The baseline is now {gate.baseline}"), soft_wrap=True)
     elif failing:
-        advice = "Fix them, accept them with --update, or see `backtrail findings suppress`."
-        console.print(Text(advice, "dim"))
+        baseline = shlex.quote(str(gate.baseline))
+        suppress = f'backtrail findings suppress FINGERPRINT --baseline {baseline} --reason "why"'
+        console.print(Text("Fix them, accept them all with --update, or let one pass:", "dim"))
+        console.print(Text.assemble("  ", inert(suppress, "dim")), soft_wrap=True)
 
 
 def _show(console: Console, finding: Standing) -> None:

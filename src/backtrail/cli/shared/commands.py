@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-# Typer has lately taken in its own copy of Click, so Click's types are `Any` here.
+# Typer keeps its copy of Click private, so Click's types are `Any` here.
 Context: TypeAlias = Any
 Formatter: TypeAlias = Any
 Parameter: TypeAlias = Any
