@@ -31,10 +31,7 @@ def installed_from(tmp_path, monkeypatch):
         ({"url": "{uri}", "dir_info": {"editable": True}}, ["-e", "{path}[chat]"]),
         ({"url": "{uri}", "dir_info": {}}, ["{path}[chat]"]),
         ({"url": "{uri}", "archive_info": {}}, ["{path}[chat]"]),
-        (
-            {"url": "{uri}", "vcs_info": {"vcs": "git", "commit_id": "abc"}},
-            ["backtrail[chat] @ git+{uri}@abc"],
-        ),
+        ({"url": "{uri}", "vcs_info": {"vcs": "git"}}, ["openai>=2.0"]),
         ({"url": "{uri}.gone", "archive_info": {}}, ["openai>=2.0"]),
         ({"url": "https://example.com/a.whl", "archive_info": {}}, ["openai>=2.0"]),
         (None, ["openai>=2.0"]),

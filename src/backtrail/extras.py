@@ -1,7 +1,7 @@
 """The optional parts, and the command that installs each for this user.
 
 Backtrail is not on a package index, so a command that gave its name alone could fetch a stranger's
-package. Each names where this copy came from, and the Python that is running.
+package. Each names the Python that is running, and this copy's source or the extra's packages.
 """
 
 import json
@@ -89,7 +89,7 @@ def distribution() -> "Distribution | None":
 
 
 def _from_its_source(extra: str) -> list[str]:
-    """Nothing, if that is gone or unknown. The extra's own packages are then named instead."""
+    """A clone or a wheel that is still on disk. Otherwise, the extra's own packages are named."""
     from urllib.parse import urlsplit
     from urllib.request import url2pathname
 
@@ -98,10 +98,10 @@ def _from_its_source(extra: str) -> list[str]:
     origin = json.loads(own.read_text("direct_url.json") or "{}")
     url = urlsplit(origin.get("url", ""))
     path = Path(url2pathname(url.path))
-    if origin.get("subdirectory") or url.scheme != "file" or not path.exists():
-        return []  # A remote address is recorded without the password that it may need.
-    if vcs := origin.get("vcs_info"):
-        return [f"backtrail[{extra}] @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"]
+    # A remote address is recorded without its password, and older pips refuse a git+file address
+    # that has an extra.
+    if {"subdirectory", "vcs_info"} & set(origin) or url.scheme != "file" or not path.exists():
+        return []
     return ["-e"] * origin.get("dir_info", {}).get("editable", False) + [f"{path}[{extra}]"]
 
 
