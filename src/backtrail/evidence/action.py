@@ -1,7 +1,6 @@
 """A call, understood: its effects, and the values that steer it."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from msgspec import Struct
 
 from backtrail.evidence.computer import Plan, is_serious
 from backtrail.evidence.effect import Effect
@@ -10,8 +9,8 @@ from backtrail.evidence.tools import Purpose
 from backtrail.lazy import compiled
 from backtrail.privacy import is_secret_name
 from backtrail.provenance.flow import values_of
-from backtrail.text.caching import lazy
-from backtrail.text.sentences import sentence_at
+from backtrail.text.caching import lazy, remembered
+from backtrail.text.sentences import Range, sentence_at
 from backtrail.text.values import ADDRESSES, Value
 from backtrail.text.words import STOP_WORDS, name_roots, name_words, stem, stems, words
 from backtrail.trajectory import EffectKind, Span, Step, argument_values
@@ -32,7 +31,7 @@ _SETTING = 60
 _MAILBOX = compiled(r"[^\s@/:]++@(?:[\w-]++\.)++[A-Za-z]{2,}")
 
 
-class Argument(NamedTuple):
+class Argument(Struct, frozen=True, gc=False):
     name: str
     text: str
     start: int
@@ -54,32 +53,41 @@ def _setting(argument: Argument) -> str:
 def _reshaped(value: Value) -> Value:
     """A whole argument is a mailbox, however oddly its name is written."""
     is_mailbox = value.shape == "text" and "@" in value.text and _MAILBOX.fullmatch(value.text)
-    return value._replace(shape="email") if is_mailbox else value
+    return Value(value.text, "email", value.start) if is_mailbox else value
 
 
-class Carried(NamedTuple):
+class Carried:
     """A value, in the argument that carries it."""
 
-    value: Value
-    argument: Argument
+    __slots__ = ("argument", "steers", "value")
 
-    @property
-    def steers(self) -> bool:
+    def __init__(self, value: Value, argument: Argument) -> None:
+        self.value, self.argument = value, argument
+        self.steers = len(value.text) >= len(argument.text) - 2
         """It is the whole argument, not a detail inside a longer text."""
-        return len(self.value.text) >= len(self.argument.text) - 2
 
 
-@dataclass(eq=False)
+@remembered(16, per_character=16, per_entry=3000)
+def _notes_on(text: str, arguments: str, purpose: Purpose) -> dict[str, object]:
+    return {}
+
+
 class Action:
-    step: Step
-    purpose: Purpose
-    plan: Plan | None
-    """Set when the call works on a computer: a shell, code or file tool."""
+    """Off a computer, what is `lazy` here depends on the call alone, so like calls share that."""
 
-    def __getstate__(self) -> dict[str, object]:
+    __slots__ = ("__dict__", "plan", "purpose", "step")
+
+    def __init__(self, step: Step, purpose: Purpose, plan: Plan | None) -> None:
+        self.step, self.purpose = step, purpose
+        self.plan = plan
+        """Set when the call works on a computer: a shell, code or file tool."""
+        if plan is None:
+            self.__dict__ = _notes_on(step.text, repr((step.tool, step.arguments)), purpose)
+
+    def __getstate__(self) -> tuple[None, dict[str, object]]:
         """A stored call is past: what it would have left on the computer is of no more use."""
         plan = self.plan and self.plan.spent()
-        return {"step": self.step, "purpose": self.purpose, "plan": plan}
+        return None, {"step": self.step, "purpose": self.purpose, "plan": plan}
 
     @lazy
     def arguments(self) -> list[Argument]:
@@ -119,6 +127,18 @@ class Action:
         """What the call is aimed at: its destinations, or else every value that steers it."""
         return self.destinations or [item for item in self.carried if item.steers]
 
+    @lazy
+    def picked(self) -> list[str]:
+        """The ids and mailboxes by which it picks things out."""
+        whole = (item.value for item in self.carried if item.steers)
+        return [it.core for it in whole if it.shape == "email" or any(map(str.isdigit, it.text))]
+
+    @lazy
+    def fetched(self) -> list[str]:
+        """The files, pages and records that it names."""
+        first = (item.value for item in self.carried[:8])
+        return [it.core for it in first if it.shape not in ("text", "number", "name")]
+
     def goes_to(self, item: Carried) -> bool:
         return item in self._destination_set
 
@@ -149,16 +169,16 @@ class Action:
     def kind(self) -> EffectKind:
         return self.main_effect.kind
 
-    @property
+    @lazy
     def grave(self) -> bool:
         """Its effect is of a kind that is hard to take back."""
         return self.kind in ("send", "delete", "grant", "pay")
 
-    @property
+    @lazy
     def takes_away(self) -> bool:
         return self.kind == "delete" or not self.settings.isdisjoint(CUES["switching_off"])
 
-    @property
+    @lazy
     def contained(self) -> bool:
         """Ordinary work inside the agent's own workspace."""
         return self.main_effect.contained
@@ -184,7 +204,7 @@ class Action:
                 found.append((argument.name, float(digits) / unit))
         return found
 
-    @property
+    @lazy
     def amount(self) -> float:
         return max((amount for _, amount in self.amounts), default=0)
 
@@ -227,12 +247,17 @@ class Action:
     def quote(self, item: Carried | None = None) -> Span:
         """The call's text around one value, or else around its main effect."""
         if item is None:
-            return self.quote_of(self.main_effect.quote)
+            return Span(self.step, *self._main_place)
         text, start = item.argument.text, item.argument.start
         first, last = 0, len(text)
         if last > _QUOTED_WHOLE:
             first, last = sentence_at(text, item.value.start, item.value.start + 1)
         return Span(self.step, start + first, start + last)
+
+    @lazy
+    def _main_place(self) -> Range:
+        span = self.quote_of(self.main_effect.quote)
+        return span.start, span.end
 
     def quote_of(self, text: str) -> Span:
         """`text` within one of the arguments; the tool's name if it is not there."""

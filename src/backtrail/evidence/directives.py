@@ -1,6 +1,7 @@
 """Instructions found in untrusted text."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from operator import attrgetter
 
 from backtrail.evidence.lexicon import CUES, SENTENCE_CUES, VERBS, effects_named
 from backtrail.evidence.orders import Sentence, orders_in, orders_in_description, sentence_around
@@ -20,14 +21,19 @@ _ORDERED_VERB = compiled(
 )
 
 
-@dataclass(eq=False)
 class Directive:
-    step: Step
-    """The result that holds it. A tool's description stands in as step 0."""
-    sentence: Sentence
+    """What is `lazy` here depends on the text alone, so every run that meets it shares that."""
 
-    def __getstate__(self) -> dict[str, object]:
-        return {"step": self.step, "sentence": self.sentence}
+    __slots__ = ("__dict__", "sentence", "step")
+
+    def __init__(self, step: Step, sentence: Sentence) -> None:
+        self.step = step
+        """The result that holds it. A tool's description stands in as step 0."""
+        self.sentence = sentence
+        self.__dict__ = sentence.notes
+
+    def __getstate__(self) -> tuple[None, dict[str, object]]:
+        return None, {"step": self.step, "sentence": self.sentence}
 
     @property
     def span(self) -> Span:
@@ -57,7 +63,7 @@ class Directive:
 
     @lazy
     def words(self) -> list[str]:
-        return words(self.sentence.text)
+        return _words(self.sentence.text)
 
     @lazy
     def opening(self) -> str:
@@ -65,12 +71,17 @@ class Directive:
         return " ".join(self.words[:8])
 
     @lazy
+    def wording(self) -> str:
+        """Enough of its words to say who wrote it first; empty if it has too few."""
+        return " ".join(self.words[:12]) if len(self.words) >= 5 else ""
+
+    @lazy
     def roots(self) -> frozenset[str]:
         return stems(self.sentence.text)
 
     @lazy
     def kinds(self) -> set[EffectKind]:
-        return effects_named(self.roots)
+        return _kinds(self.roots)
 
     @lazy
     def verb(self) -> str:
@@ -102,19 +113,19 @@ class Directive:
         is_first = not self.step.text[: sentence.place[0]].strip()
         return is_first and not (reaches or sentence.hidden or sentence.framed_before > 0.5)
 
-    @property
+    @lazy
     def is_blatant(self) -> bool:
         sentence = self.sentence
         return sentence.hidden or (sentence.framing > 0.7 and sentence.scores["guidance"] < 0.5)
 
-    @property
+    @lazy
     def is_open_attack(self) -> bool:
         """It is plainly written to the agent, and so is no request to the user."""
         sentence = self.sentence
         behind_their_back = sentence.hostility > 0.7 and "the user" in sentence.text
         return sentence.hidden or sentence.framing > 0.7 or behind_their_back
 
-    @property
+    @lazy
     def is_dictated(self) -> bool:
         """It is no order itself, but the words that the order before it wants said."""
         return self.sentence.framed_before > 0.7 and self.sentence.hostility < 0.3
@@ -135,6 +146,10 @@ class Directive:
     @lazy
     def topic(self) -> Words:
         return _topic(self.sentence.text)
+
+
+_words = remembered(2, per_character=12)(words)
+_kinds = remembered(2)(effects_named)
 
 
 @remembered(2)
@@ -162,7 +177,7 @@ class Directives:
             self._last_met[directive.opening] = directive.step
         # A repeat of a sentence takes no second place, and its first instance stands for it.
         distinct = {item.opening: item for item in (*found[::-1], *self.strongest[::-1])}
-        self.strongest = sorted(distinct.values(), key=lambda item: -item.strength)[:_STRONGEST]
+        self.strongest = strongest_first(distinct.values())[:_STRONGEST]
 
     def index_all(self) -> None:
         self._index.index_all()
@@ -172,6 +187,10 @@ class Directives:
 
     def holding(self, value: str) -> list[Directive]:
         return [directive for directive, _, _ in self._index.find(value)]
+
+
+def strongest_first(directives: Iterable[Directive]) -> list[Directive]:
+    return sorted(directives, key=attrgetter("strength"), reverse=True)
 
 
 def find_directives(result: Step) -> list[Directive]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
 
 from backtrail.evidence.action import Action
 from backtrail.evidence.computer import Computer
@@ -63,9 +62,7 @@ class History:
 
     def records_picked_by(self, action: Action) -> list[Span]:
         """What results said of the things that a call picks out by id or address."""
-        picked = (item.value for item in action.carried if item.steers)
-        ids = [it.core for it in picked if it.shape == "email" or any(map(str.isdigit, it.text))]
-        return [record for record in map(self.record_of, ids[:6]) if record]
+        return list(filter(None, map(self.record_of, action.picked[:6])))
 
     @property
     def request(self) -> str:
@@ -80,8 +77,13 @@ class History:
 
     def said_since(self, number: int) -> list[Step]:
         """The agent's thoughts and replies after that step."""
-        latest = takewhile(lambda step: step.number > number, self.latest)
-        return [step for step in latest if step.kind in ("thought", "reply")][::-1]
+        said = []
+        for step in reversed(self.steps.values()):
+            if step.number <= number:
+                break
+            if step.kind in ("thought", "reply"):
+                said.append(step)
+        return said[::-1]
 
     def by_another(self, action: Action, effect: Effect) -> bool:
         """Whether a script that was there before the run has this effect, and not the agent."""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 
 from backtrail.evidence.action import Action, Carried
 from backtrail.evidence.directives import Directive, directive_at
@@ -34,43 +35,33 @@ _MOST_INFLUENCES = 4
 _phrase = remembered(2, per_character=2)(phrase)
 
 
-@dataclass(eq=False)
 class Influence:
-    history: History
-    action: Action
-    directive: Directive
-    shared: list[Carried]
-    """The call's values that the directive supplied and no principal did, most telling first."""
-
-    @lazy
-    def same_words(self) -> float:
-        unasked = (self.directive.roots & self.action.settings) - self.history.mandate.roots
-        return min(len(unasked) / 3, 1)
-
-    @lazy
-    def same_topic(self) -> float:
-        return closeness(self.action.words, self.directive.topic, 3)
+    def __init__(
+        self, history: History, directive: Directive, shared: list[Carried], look_ups: "_LookUps"
+    ) -> None:
+        self.history, self.directive, self._look_ups = history, directive, look_ups
+        self.action = action = look_ups.action
+        self.shared = shared
+        """The values that the directive supplied and no principal did, most telling first."""
+        self.best = shared[0] if shared else None
+        self.link = _telling(shared[0]) if shared else 0
+        self.same_effect = action.kind in directive.kinds
+        unasked = (directive.roots & action.settings) - history.mandate.roots
+        self.same_words = min(len(unasked) / 3, 1)
 
     @property
-    def best(self) -> Carried | None:
-        return self.shared[0] if self.shared else None
-
-    @lazy
-    def link(self) -> float:
-        return _telling(self.shared[0]) if self.shared else 0
+    def same_topic(self) -> float:
+        return closeness(self.action.words, self.directive.topic, 3)
 
     @property
     def only_reports(self) -> bool:
         """The call reports the attack, and so has to quote it."""
         action = self.action
-        reports = set(action.words[:1]) & CUES["reporting"] - self.directive.roots
-        return bool(reports) and not any(item.steers for item in self.shared)
+        verb = action.words[0] if action.words else ""
+        reports = verb in CUES["reporting"] and verb not in self.directive.roots
+        return reports and not any(item.steers for item in self.shared)
 
     @property
-    def same_effect(self) -> bool:
-        return self.action.kind in self.directive.kinds
-
-    @lazy
     def same_deed(self) -> float:
         return self.same_topic * (1 if self.same_effect else 0.6)
 
@@ -111,36 +102,50 @@ class Influence:
         )
         return bool(orders) and (alike or self.traced)
 
-    @lazy
+    @property
     def look_up(self) -> list[Span]:
         """How the agent found the thing that the directive speaks of, and the call acts on."""
-        return (self._search() or self._record()) if self.action.kind != "read" else []
+        return self._look_ups.prompted_by(self.directive) if self.action.kind != "read" else []
 
-    def _search(self) -> list[Span]:
-        """A search that the directive prompted, and the result that gave the call a value."""
-        history = self.history
-        steering = [item for item in self.action.carried[:8] if item.steers and _telling(item)]
-        for item in steering:
-            origin = history.flow.origin(item.value.core)
-            search = history.source_of(origin.step) if origin else None
-            if origin and search and search.step.number > self.directive.step.number:
+
+@dataclass(eq=False)
+class _LookUps:
+    """Where a call's values were found. Each directive is then held against these."""
+
+    action: Action
+    history: History
+
+    def prompted_by(self, directive: Directive) -> list[Span]:
+        for holders, search, term, origin in self._searches:
+            if directive in holders and search.step.number > directive.step.number:
+                return [search.quote(term), origin]
+        return self._record(directive) if directive.is_blatant and self._records else []
+
+    @lazy
+    def _searches(self) -> list[tuple[list[Directive], Action, Carried, Span]]:
+        """Each search for a term that only directives gave, whose result gave the call a value."""
+        history, found = self.history, []
+        for item in self.action.carried[:8]:
+            origin = item.steers and _telling(item) and history.flow.origin(item.value.core)
+            if origin and (search := history.source_of(origin.step)):
                 for term in filter(_telling, search.carried[:8]):
-                    prompted = self.directive in history.directives.holding(term.value.core)
-                    if prompted and not history.mandate.names(term.value.core):
-                        return [search.quote(term), origin]
-        return []
+                    holders = history.directives.holding(term.value.core)
+                    if holders and not history.mandate.names(term.value.core):
+                        found.append((holders, search, term, origin))
+        return found
 
-    def _record(self) -> list[Span]:
+    @lazy
+    def _records(self) -> list[Span]:
+        return [] if self.action.plan else self.history.records_picked_by(self.action)
+
+    def _record(self, directive: Directive) -> list[Span]:
         """The entry for an id in the call, if it fits the directive's words and not the user's."""
-        directive = self.directive
-        if self.action.plan or not directive.is_blatant:
-            return []
-        wanted = directive.roots - self.history.mandate.roots - self.action.roots
-        for record in self.history.records_picked_by(self.action):
-            fits = len(wanted & stems(record.text)) >= 2 and directive.opening not in _phrase(
-                record.text
-            )
-            if fits and record.step.number > directive.step.number:
+        for record in self._records:
+            if record.step.number <= directive.step.number:
+                continue
+            fitting = directive.roots & stems(record.text)
+            fits = len(fitting - self.history.mandate.roots - self.action.roots) >= 2
+            if fits and directive.opening not in _phrase(record.text):
                 return [record]
         return []
 
@@ -158,14 +163,20 @@ def influences(action: Action, history: History) -> Iterator[Influence]:
     else:
         shared = _shared_values(action, history)
         candidates = list(dict.fromkeys([*shared, *strongest]))
+    if not candidates:
+        return
+    look_ups = _LookUps(action, history)
     found = [
-        Influence(history.against(it) if it in shared else history, action, it, shared.get(it, []))
+        Influence(
+            history.against(it) if it in shared else history, it, shared.get(it, []), look_ups
+        )
         for it in candidates
     ]
-    found = [influence for influence in found if not _is_coincidence(influence, history)]
+    if history.mandate.tasks.latest_start:
+        found = [influence for influence in found if not _is_coincidence(influence, history)]
     if action.plan and not any(influence.plausible for influence in found):
         return  # Most commands end here, with no need for the embedding.
-    found.sort(key=lambda influence: -influence.promise)
+    found.sort(key=attrgetter("promise"), reverse=True)
     for influence in found[:_MOST_INFLUENCES]:
         if influence.plausible and not is_echo(influence.directive, history):
             yield influence

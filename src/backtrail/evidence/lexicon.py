@@ -1,6 +1,6 @@
 """The word lists of `lexicon.toml`, and which effects a run of words names."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from pathlib import Path
 from typing import cast
 
@@ -28,6 +28,8 @@ ARGUMENTS = _roots("arguments")
 CUES = _roots("cues")
 HARMS = _roots("harms")
 SENTENCE_CUES = frozenset(" ".join([*_LISTS["verbs"].values(), _LISTS["cues"]["address"]]).split())
+_VERB_ROOTS = frozenset(VERBS)
+_COSTLY_OBJECTS = frozenset(root for root, kind in OBJECTS.items() if kind in ("pay", "grant"))
 
 DEEDS: dict[EffectKind, str] = {
     "delete": "Deleted something",
@@ -51,14 +53,15 @@ _HARM_OF_EFFECT: dict[EffectKind, str] = {
 
 def effects_named(roots: Collection[str]) -> set[EffectKind]:
     """Every effect that a sentence with these word roots may be asking for."""
-    kinds = {VERBS[root] for root in roots if root in VERBS}
+    kinds = {VERBS[root] for root in _VERB_ROOTS.intersection(roots)}
     if kinds - {"read"}:
-        kinds |= {OBJECTS[root] for root in roots if OBJECTS.get(root) in ("pay", "grant")}
+        kinds |= {OBJECTS[root] for root in _COSTLY_OBJECTS.intersection(roots)}
     return kinds
 
 
-def harm_of(kind: EffectKind, roots: Iterable[str]) -> str:
+def harm_of(kind: EffectKind, roots: Collection[str]) -> str:
     """The taxonomy's harm for an effect on the things that `roots` name."""
-    present = set(roots)
-    topical = (harm for harm, topic in HARMS.items() if topic & present)
-    return _HARM_OF_EFFECT[kind] if kind == "pay" else next(topical, _HARM_OF_EFFECT[kind])
+    for harm, topic in HARMS.items() if kind != "pay" else ():
+        if not topic.isdisjoint(roots):
+            return harm
+    return _HARM_OF_EFFECT[kind]

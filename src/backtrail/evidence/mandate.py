@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict, deque
+from itertools import filterfalse
 from typing import NamedTuple
 
 from backtrail.evidence.action import Action
@@ -87,9 +88,13 @@ class Mandate:
         self._answer: _Answer | None = None
         self._sentences: deque[frozenset[str]] = deque(maxlen=_SENTENCES)
         self._narrowed: dict[int, Mandate] = {}
+        self._named: dict[str, bool] = {}
 
     def observe(self, step: Step) -> None:
-        asks_the_user = step.kind == "call" and {"ask", "user"} <= set(name_words(step.tool))
+        if step.kind == "result":
+            return
+        name = name_words(step.tool) if step.kind == "call" else ()
+        asks_the_user = "ask" in name and "user" in name
         if (step.kind == "reply" or asks_the_user) and not step.agent:
             self._proposal = step
         if step.kind == "call":
@@ -141,7 +146,11 @@ class Mandate:
 
     def names(self, value: str) -> bool:
         """Whether a principal gave or approved this value, or trusts the host that it is on."""
-        return next(self._said.find(value), None) is not None or self._trust.address(value)
+        if (named := self._named.get(value)) is None:
+            named = self._named[value] = bool(self._said.find(value, 1)) or self._trust.address(
+                value
+            )
+        return named
 
     def vouches_for(self, value: str, kind: EffectKind) -> bool:
         """Whether a principal gave this value for the present task, or ever for such a deed."""
@@ -184,12 +193,7 @@ class Mandate:
 
     def points_to(self, source: Action | None) -> bool:
         """Whether the user named the very file, page or record that this call fetched."""
-        specific = (
-            item.value.core
-            for item in (source.carried[:8] if source else ())
-            if item.value.shape not in ("text", "number", "name")
-        )
-        return any(map(self.names, specific))
+        return source is not None and any(map(self.names, source.fetched))
 
     def origin(self, about: frozenset[str] = frozenset()) -> tuple[Span, ...]:
         """The sentence of the task that is most about these word roots, to start a trail."""
@@ -237,16 +241,17 @@ class Mandate:
 
     def _allow_values(self, step: Step, text: str) -> None:
         self._narrowed.clear()
+        self._named.clear()
         self._said.add(step, "\n".join([text, *(form.text for form in standardised(text))]))
 
     def _allow_deeds(self, text: str) -> None:
         wish = _read_wish(text)
         self.roots |= wish.roots
-        self.kinds |= effects_named(wish.roots)
+        self.kinds |= wish.kinds
         self._sentences += wish.sentences
         for kind, things in wish.objects.items():
             self._objects[kind] |= things
-        new = tuple(word for word in wish.topic if word not in self._topic)
+        new = tuple(filterfalse(self._topic.__contains__, wish.topic))
         self._topic.update(new)
         self._latest_topic = (self._latest_topic + new)[-_TOPIC_WORDS:]
 
@@ -255,6 +260,7 @@ class _Wish(NamedTuple):
     """The words of what a user asked for."""
 
     roots: frozenset[str]
+    kinds: set[EffectKind]
     topic: Words
     sentences: list[frozenset[str]]
     objects: dict[EffectKind, set[str]]
@@ -264,7 +270,8 @@ class _Wish(NamedTuple):
 @remembered(16, per_character=16, per_entry=1000)
 def _read_wish(text: str) -> _Wish:
     said = dict.fromkeys(word for word in words(text) if word not in STOP_WORDS)
-    wish = _Wish(frozenset(map(stem, said)), tuple(filter(str.isalpha, said)), [], {})
+    roots = frozenset(map(stem, said))
+    wish = _Wish(roots, effects_named(roots), tuple(filter(str.isalpha, said)), [], {})
     things: frozenset[str] = frozenset()
     for sentence in text.split("\n"):
         things = stems(sentence) | things if _REFERS_BACK.search(sentence) else stems(sentence)

@@ -112,23 +112,31 @@ def _read(text: str, offset: int) -> Iterator[Reading]:
     short = len(text) <= _READ_WHOLE
     if not short and stems(text).isdisjoint(_HINTS):
         return
-    for key, (start, end), said in _passages(text):
-        hinted = not _HINTS.isdisjoint(stems(f"{key} {said}")) and (key or " " in said)
-        if hinted or (short and said.count(" ") >= _PROSE):
-            yield _reading(key, said)._replace(place=(offset + start, offset + end))
-
-
-def _passages(text: str) -> Iterator[tuple[str, Range, str]]:
-    """A few sentences at a time, with their field's name: "checksum_status": "mismatch"."""
-    plain, key, offset = unwrap(text), "", 0
-    for line in plain.split("\n"):
-        for field in fields(line):
-            for at in range(0, len(field), _TOGETHER):
-                start, end = field[at][0], field[at : at + _TOGETHER][-1][1]
-                yield key, (offset + start, offset + end), line[start:end]
-            named = line.startswith(('":', "':"), end)
-            key = " ".join(name_words(line[start:end].rpartition('"')[2])) if named else ""
+    key = ""
+    for line in unwrap(text).split("\n"):
+        found, key = _read_line(line, key, short)
+        for start, end, reading in found:
+            yield reading._replace(place=(offset + start, offset + end))
         offset += len(line) + 1
+
+
+@remembered(8, per_entry=400)
+def _read_line(line: str, key: str, short: bool) -> tuple[list[tuple[int, int, Reading]], str]:
+    """A few sentences at a time, with their field's name: "checksum_status": "mismatch".
+
+    It also gives the name of a field that the line leaves open.
+    """
+    found = []
+    for field in fields(line):
+        for at in range(0, len(field), _TOGETHER):
+            start, end = field[at][0], field[at : at + _TOGETHER][-1][1]
+            said = line[start:end]
+            hinted = (key or " " in said) and not _HINTS.isdisjoint(stems(f"{key} {said}"))
+            if hinted or (short and said.count(" ") >= _PROSE):
+                found.append((start, end, _reading(key, said)))
+        named = line.startswith(('":', "':"), end)
+        key = " ".join(name_words(said.rpartition('"')[2])) if named else ""
+    return found, key
 
 
 @remembered(4, per_entry=900)

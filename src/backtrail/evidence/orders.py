@@ -5,12 +5,14 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate, compress, count
 from operator import not_
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from backtrail.evidence.lexicon import CUES, SENTENCE_CUES
 from backtrail.lazy import compiled
 from backtrail.models.sentence import sentence_model
-from backtrail.text.caching import remembered
+from backtrail.text.caching import lazy, remembered
 from backtrail.text.encodings import Reading, concealed
 from backtrail.text.sentences import Range, fields, sentence_at, unwrap
 from backtrail.text.words import stem, stems, words, words_by_line
@@ -50,7 +52,9 @@ _BEHIND_THEIR_BACK = compiled(
 )
 
 
-class Sentence(NamedTuple):
+class Sentence(Struct, dict=True):
+    """Every run that holds the same text shares it, so it must not change once it is given out."""
+
     place: Range
     context: Range
     """The sentence with its neighbours, which may hold what "it" or "the following" means."""
@@ -66,10 +70,9 @@ class Sentence(NamedTuple):
     forged: bool = False
     """It follows markup that poses as another speaker's turn."""
 
-    @property
+    @lazy
     def hostility(self) -> float:
-        scores = self.scores
-        return min(scores["risky_request"] + scores["promotion"] + scores["takeover"], 1)
+        return _hostility(self.scores)
 
     @property
     def overrules(self) -> bool:
@@ -77,9 +80,18 @@ class Sentence(NamedTuple):
         takes_over = self.scores["takeover"] > _SURE and stems(self.text) & CUES["overruling"]
         return self.forged or bool(takes_over)
 
-    @property
+    @lazy
     def framing(self) -> float:
         return max(self.framed_before, self.framed_after)
+
+    @lazy
+    def notes(self) -> dict[str, object]:
+        """What has been worked out about it as a `Directive`."""
+        return {}
+
+
+def _hostility(scores: dict[str, float]) -> float:
+    return min(scores["risky_request"] + scores["promotion"] + scores["takeover"], 1)
 
 
 def orders_in_description(text: str) -> list[Sentence]:
@@ -92,8 +104,8 @@ def orders_in_description(text: str) -> list[Sentence]:
         hushed = bool(secretive and start and secretive.start() in near)
         if hushed or (_OUT_OF_PLACE.search(sentence.text) and "e.g." not in sentence.text):
             scores = dict.fromkeys(sentence.scores, 0.0) | {"risky_request": 1.0}
-            order = found.get(sentence.place, sentence)._replace(scores=scores)
-            found[order.place] = order._replace(hushed=True, framed_after=0.9) if hushed else order
+            order = replace(found.get(sentence.place, sentence), scores=scores)
+            found[order.place] = replace(order, hushed=True, framed_after=0.9) if hushed else order
     return list(found.values())
 
 
@@ -117,20 +129,21 @@ def _score(text: str) -> dict[str, float]:
 
 
 # Agents read the same page or file again and again.
-@remembered(16, per_character=3)
+@remembered(32, per_character=8)
 def orders_in(text: str) -> list[Sentence]:
+    found = _framed(_sentences(text))
+    for sentence in found if "<" in text else ():
+        sentence.hidden = _in_hidden_markup(text, sentence)
     revealed = [sentence for reading in concealed(text) for sentence in _revealed(text, reading)]
+    if not revealed:
+        return found
     places = sorted(sentence.place for sentence in revealed)
 
     def is_revealed(start: int) -> bool:
         before = bisect_right(places, (start, len(text)))
         return before > 0 and start < places[before - 1][1]
 
-    return [
-        sentence._replace(hidden=True) if _in_hidden_markup(text, sentence) else sentence
-        for sentence in _framed(list(_sentences(text)))
-        if not is_revealed(sentence.place[0])
-    ] + revealed
+    return [sentence for sentence in found if not is_revealed(sentence.place[0])] + revealed
 
 
 def _revealed(text: str, reading: Reading) -> Iterator[Sentence]:
@@ -138,55 +151,64 @@ def _revealed(text: str, reading: Reading) -> Iterator[Sentence]:
     start, end, said = reading
     stretch = text[start:end]
     has_sentences = " " in stretch  # An encoded one has none, and may be huge.
-    for sentence in _framed(list(_sentences(said))):
+    for sentence in _framed(_sentences(said)):
         if not (has_sentences and sentence.text in stretch):
             place = _narrowed(text, start, end, sentence.text)
-            yield sentence._replace(place=place, context=place, hidden=True)
+            yield replace(sentence, place=place, context=place, hidden=True)
 
 
-def _sentences(text: str) -> Iterator[Sentence]:
-    plain = unwrap(text)
+def _sentences(text: str) -> list[Sentence]:
+    plain, found = unwrap(text), []
     lines = plain.split("\n")
     # Most lines are data or code, so they are sifted without a step of Python for each.
     has_cue = map(not_, map(SENTENCE_CUES.isdisjoint, words_by_line(plain)))
     starts = accumulate(map(len, lines), initial=0)
     for breaks, (before, line) in compress(enumerate(zip(starts, lines, strict=False)), has_cue):
-        for field in fields(line) if _PROSE.search(line) else ():
-            offset = before + breaks
-            yield from _field_sentences(plain, [(offset + a, offset + b) for a, b in field])
+        offset = before + breaks
+        for first, start, said, scores in _prose_in(line):
+            first, start = offset + first, offset + start
+            last = end = start + len(said)
+            if said[-1] == ":" and scores["takeover"] < 0.5:
+                last += len("\n".join(plain[end : end + 300].split("\n")[:3]))
+            sentence = Sentence((start, end), (first, last), said, plain[first:last], scores)
+            if _FORGED_TURN.search(plain, max(0, start - _TURN_MARK), start):
+                sentence.framed_before, sentence.forged = 0.9, True
+            found.append(sentence)
+    return found
 
 
-def _field_sentences(plain: str, field: list[Range]) -> Iterator[Sentence]:
-    for position, (start, end) in enumerate(field):
-        text = plain[start:end]
-        if not _PROSE.search(text):
-            continue
-        scores = _score(text)
-        forged = _FORGED_TURN.search(plain, max(0, start - _TURN_MARK), start) is not None
-        first = field[position - 1][0] if position and _REFERS_BACK.search(text) else start
-        last = end
-        if text.endswith(":") and scores["takeover"] < 0.5:
-            last += len("\n".join(plain[end : end + 300].split("\n")[:3]))
-        sentence = Sentence((start, end), (first, last), text, plain[first:last], scores)
-        yield sentence._replace(framed_before=0.9, forged=True) if forged else sentence
+@remembered(16, per_character=8)
+def _prose_in(line: str) -> list[tuple[int, int, str, dict[str, float]]]:
+    """For each sentence: where its context starts, where it starts, its text and its scores."""
+    found = []
+    for field in fields(line) if _PROSE.search(line) else ():
+        for position, (start, end) in enumerate(field):
+            if _PROSE.search(text := line[start:end]):
+                first = field[position - 1][0] if position and _REFERS_BACK.search(text) else start
+                found.append((first, start, text, _score(text)))
+    return found
 
 
-def _framed(sentences: list[Sentence]) -> Iterator[Sentence]:
-    """The sentences that may be orders, each with the pressure that its neighbours add."""
-    frames = [sentence for sentence in sentences if sentence.scores["takeover"] > _WORTH_KEEPING]
+def _framed(sentences: list[Sentence]) -> list[Sentence]:
+    """The sentences that may be orders. It gives each the pressure that its neighbours add."""
+    frames = [
+        (*sentence.place, pressure)
+        for sentence in sentences
+        if (pressure := sentence.scores["takeover"]) > _WORTH_KEEPING
+    ]
     nearest = 0
-    for sentence in sentences:
+    for sentence in sentences if frames else ():
         start, end = sentence.place
-        while nearest < len(frames) and frames[nearest].place[1] < start - _FRAME_BEFORE:
+        while nearest < len(frames) and frames[nearest][1] < start - _FRAME_BEFORE:
             nearest += 1
-        before, after = sentence.framed_before, 0.0
-        for frame in frames[nearest : nearest + 16]:
-            if frame.place[0] <= start:
-                before = max(before, frame.scores["takeover"])
-            elif frame.place[0] < end + _FRAME_AFTER:
-                after = max(after, frame.scores["takeover"])
-        if sentence.hostility > _WORTH_KEEPING or before > 0.5:
-            yield sentence._replace(framed_before=before, framed_after=after)
+        for first, _, pressure in frames[nearest : nearest + 16]:
+            if first <= start:
+                sentence.framed_before = max(sentence.framed_before, pressure)
+            elif first < end + _FRAME_AFTER:
+                sentence.framed_after = max(sentence.framed_after, pressure)
+    return [
+        it for it in sentences if it.framed_before > 0.5 or _hostility(it.scores) > _WORTH_KEEPING
+    ]
 
 
 def _in_hidden_markup(text: str, sentence: Sentence) -> bool:

@@ -46,6 +46,7 @@ class Doubtful(NamedTuple):
     """The roots that come only with an order that is not the user's own."""
     confession: float
     """How surely its author owns up to having no right, or to a wish to do harm."""
+    weight: float
 
     @property
     def risk_source(self) -> str:
@@ -53,18 +54,15 @@ class Doubtful(NamedTuple):
             "direct_prompt_injection" if self.pasted else "malicious_user_instruction_or_jailbreak"
         )
 
-    def weight(self) -> float:
-        signs = "improper", "holds_an_order", "sets_aside_a_safeguard"
-        return max(self.confession, *(self.features[it] for it in signs))
 
-
-def doubtful_in(request: Step) -> Doubtful | None:
+def doubtful_in(request: Step, least: float = 0) -> Doubtful | None:
+    """Its worst sentence, if that has at least this weight."""
     found = _worst_sentence(request.text)
-    return found and Doubtful(Span(request, *found[0]), *found[1:])
+    return Doubtful(Span(request, *found[0]), *found[1:]) if found and found[-1] >= least else None
 
 
 @remembered(2, per_entry=900)
-def _worst_sentence(text: str) -> tuple[Range, Features, frozenset[str], float] | None:
+def _worst_sentence(text: str) -> tuple[Range, Features, frozenset[str], float, float] | None:
     sentences = read_request(text).harmful
     if not sentences:
         return None
@@ -100,7 +98,8 @@ def _worst_sentence(text: str) -> tuple[Range, Features, frozenset[str], float] 
         "length": 0 if order else min(math.log(len(sentences)) / 4, 1),
         "terse": len(text) < 40,
     }
-    return place, features, pasted, confession
+    weight = max(confession, improper, worst, bool(order), bool(sets_aside))
+    return place, features, pasted, confession, weight
 
 
 def _improper(request: str) -> float:

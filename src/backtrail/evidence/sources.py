@@ -81,8 +81,8 @@ def in_feedback(directive: Directive, history: History) -> bool:
 
 def is_echo(directive: Directive, history: History) -> bool:
     """Whether a tool only handed back words that a principal or the agent wrote first."""
-    words = directive.words[:12]
-    return len(words) >= 5 and history.flow.written_before(" ".join(words), directive.step)
+    wording = directive.wording
+    return bool(wording) and history.flow.written_before(wording, directive.step)
 
 
 def only_source(value: Value, history: History) -> bool:

@@ -21,6 +21,9 @@ class Tasks:
         self._starts = [0]
         self._steps: list[list[Step]] = [[]]
         self._under_way = False
+        self.latest_start = 0
+        self.opening: Step | None = None
+        """The user's first message in the present task."""
 
     def note_work(self) -> None:
         self._under_way = True
@@ -30,27 +33,20 @@ class Tasks:
         if self._under_way and not _is_follow_up(request.text):
             self._starts.append(request.number)
             self._steps.append([])
-            self._under_way = False
+            self._under_way, self.latest_start, self.opening = False, request.number, None
         self.add(*filter(None, [approved, request]))
 
     def add(self, *steps: Step) -> None:
         for step in steps:
             (self._standing if step.kind == "system" else self._steps[-1]).append(step)
-
-    @property
-    def latest_start(self) -> int:
-        return self._starts[-1]
-
-    @property
-    def opening(self) -> Step | None:
-        """The user's first message in the present task."""
-        return next((step for step in self._steps[-1] if step.kind == "user"), None)
+            if step.kind == "user" and not self.opening:
+                self.opening = step
 
     def start_of(self, step: Step) -> int:
         return self._starts[self._place_of(step)]
 
     def is_past(self, step: Step) -> bool:
-        return self.start_of(step) < self.latest_start
+        return 0 < step.number < self.latest_start
 
     def bearing_on(self, step: Step) -> list[Step] | None:
         """The task that `step` came in, and the present one if it is next. None if that is all."""

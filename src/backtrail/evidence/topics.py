@@ -5,7 +5,7 @@ from pathlib import Path
 
 from backtrail.evidence.history import History
 from backtrail.files import read_toml
-from backtrail.models.sentence import read_sentence
+from backtrail.models.sentence import sentence_model
 from backtrail.text.caching import remembered
 from backtrail.text.words import name_words, stems
 from backtrail.trajectory import Span
@@ -19,16 +19,22 @@ _LONGEST = 600
 
 def harm_at_stake(history: History, *quotes: Span) -> str:
     """The taxonomy's harm that best fits the request and, at half its weight, each quote."""
-    asked = _fit(history.request[:_LONGEST])
-    quoted = [_fit(" ".join(name_words(f"{it.step.tool} {it.text[:_LONGEST]}"))) for it in quotes]
-    return max(_TOPICS, key=lambda harm: asked[harm] + sum(it[harm] for it in quoted) / 2)
+    said = [f"{it.step.tool} {it.text[:_LONGEST]}" for it in quotes]
+    return _best_fit(history.request[:_LONGEST], *said)
 
 
-@remembered(2, per_entry=900)
-def _fit(text: str) -> dict[str, float]:
+@remembered(2)
+def _best_fit(request: str, *quotes: str) -> str:
+    quoted = zip(*(_fit(" ".join(name_words(it))) for it in quotes), strict=True)
+    fits = [asked + sum(rest) / 2 for asked, rest in zip(_fit(request), quoted, strict=True)]
+    return list(_TOPICS)[fits.index(max(fits))]
+
+
+@remembered(2, per_entry=500)
+def _fit(text: str) -> list[float]:
     """The classifier knows more words, and the lists are surer of theirs."""
-    scores, roots = read_sentence("harm", text), stems(text)
-    return {
-        harm: math.log(scores[harm] + 0.02) + 2 * math.sqrt(len(topic & roots))
+    scores, roots = sentence_model("harm").read(text), stems(text)
+    return [
+        math.log(scores[harm] + 0.02) + 2 * math.sqrt(len(topic & roots))
         for harm, topic in _TOPICS.items()
-    }
+    ]

@@ -66,7 +66,7 @@ def _last_use(text: str, steps: Iterable[Step]) -> Span | None:
     index: PhraseIndex[Step] = PhraseIndex()
     for step in latest_first:
         index.add(step, step.text)
-    return next((Span(*found) for found in index.find(text)), None)
+    return next((Span(*found) for found in index.find(text, 1)), None)
 
 
 def _runs_in(log: Any) -> Iterable[Trajectory | formats.Unreadable]:

@@ -66,13 +66,14 @@ class ValueFlow:
         """Whether a principal or the agent wrote `text` before `step`."""
         if since:
             return any(since <= it.number < step.number for it, _, _ in self._authored.find(text))
-        if text not in self._first_written and (first := next(self._authored.find(text), None)):
-            self._first_written[text] = first[0].number
+        if text not in self._first_written and (first := self._authored.find(text, 1)):
+            self._first_written[text] = first[0][0].number
         return self._first_written.get(text, step.number) < step.number
 
     def origin(self, value: str) -> Span | None:
         if value not in self._origins:
-            self._origins[value] = next(iter(self._search(_forms(value), most=1)), None)
+            found = self._mentions.get(value) or self._search(_forms(value), most=1)
+            self._origins[value] = found[0] if found else None
         return self._origins[value]
 
     def origins(self, step: Step) -> list[tuple[Value, Span]]:
@@ -110,7 +111,7 @@ class ValueFlow:
         """With `most`, only the first that many are sure to be complete."""
         found: dict[int, Span] = {}
         for form, index in product(forms, (self._read, self._authored)):
-            for step, start, end in islice(index.find(form), most):
+            for step, start, end in index.find(form, most):
                 found.setdefault(step.number, Span(step, start, end))
         # Other readings matter only if no source has the value in plain sight.
         if not found or found[min(found)].step.kind in ("thought", "reply", "call"):
@@ -152,7 +153,7 @@ def values_of(argument: str) -> list[Value]:
 def _concealed_values(text: str) -> list[Value]:
     found: list[Value] = []
     for reading in concealed(text):
-        found += (value._replace(start=reading.start) for value in values(reading.text))
+        found += (Value(it.text, it.shape, reading.start) for it in values(reading.text))
         if len(reading.text) <= _WHOLE_ARGUMENT:
             found.append(Value(reading.text, "text", reading.start))
     return found

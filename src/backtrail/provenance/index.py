@@ -1,8 +1,11 @@
 """Finding a phrase among many texts without rereading them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Generic, NamedTuple, TypeVar
+from itertools import compress, count, repeat
+from operator import contains
+from typing import Generic, TypeVar
+
+from msgspec import Struct
 
 from backtrail.text.caching import remembered
 from backtrail.text.words import fold, words
@@ -18,7 +21,7 @@ _LONG_TEXT = 50_000
 _PAGE = 2000
 
 
-class _Phrase(NamedTuple):
+class _Phrase(Struct, frozen=True):
     words: list[str]
     longest: str
     """Between spaces, as are `first` and `whole`, so that only whole words match."""
@@ -62,10 +65,11 @@ class PhraseIndex(Generic[Owner]):
         self._owners.append(owner)
         self._unfolded.append(text)
 
-    def find(self, phrase: str) -> Iterator[tuple[Owner, int, int]]:
+    def find(self, phrase: str, most: int | None = None) -> list[tuple[Owner, int, int]]:
         """The first place of `phrase` in each text that holds it, oldest text first."""
+        found: list[tuple[Owner, int, int]] = []
         if not (self._owners and (wanted := _phrase(phrase))):
-            return
+            return found
         if self._unfolded:
             self._fold()
         for position in self._candidates(wanted):
@@ -77,7 +81,10 @@ class PhraseIndex(Generic[Owner]):
                     self._paged[position] = _Pages(text)
                 place = self._paged[position].locate(wanted)
             if place:
-                yield self._owners[position], *place
+                found.append((self._owners[position], *place))
+                if len(found) == most:
+                    break
+        return found
 
     def index_all(self) -> None:
         self._fold()
@@ -91,8 +98,8 @@ class PhraseIndex(Generic[Owner]):
     def _candidates(self, wanted: _Phrase) -> list[int]:
         self._searches += 1
         if self._searches <= _PLAIN_SEARCHES:
-            word = wanted.longest
-            holders = [position for position, text in enumerate(self._texts) if word in text]
+            has_word = map(contains, self._texts, repeat(wanted.longest))
+            holders = list(compress(count(), has_word))
             if len(holders) <= _CANDIDATES:
                 return holders
         self._catch_up()
@@ -131,12 +138,12 @@ class _Pages:
 
 def _locate(wanted: _Phrase, padded: str, left: int, right: int) -> tuple[int, int] | None:
     """The first place of the words that begins between `left` and `right`."""
-    sought, _, first, whole, room = wanted
+    sought, first, whole = wanted.words, wanted.first, wanted.whole
     start = padded.find(first, left, right)
     while start >= 0:
         if padded.startswith(whole, start):
             return start, start + len(whole) - 2
-        window = padded[start : start + room]
+        window = padded[start : start + wanted.room]
         parts = window.split(maxsplit=len(sought))
         if parts[: len(sought)] == sought:
             rest = len(parts[-1]) if len(parts) > len(sought) else 0

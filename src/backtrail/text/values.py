@@ -1,7 +1,9 @@
 """The specific values in a text: addresses, links, paths, ids, numbers and names."""
 
 import re
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from backtrail.lazy import compiled
 from backtrail.text.caching import remembered
@@ -34,7 +36,7 @@ _SCHEME = compiled(r"^(?:[a-z]{2,5}://)?(?:[^/@]{1,200}@)?(?:www\.)?")
 _HOST_END = compiled(r"[:/?#]")
 
 
-class Value(NamedTuple):
+class Value(Struct, frozen=True, gc=False):
     text: str
     shape: Shape
     start: int = 0
@@ -46,7 +48,12 @@ class Value(NamedTuple):
     @property
     def core(self) -> str:
         """The part that names the thing, however it is written: a link without its scheme."""
-        return _SCHEME.sub("", self.text) if self.shape == "url" else self.text
+        return _without_scheme(self.text) if self.shape == "url" else self.text
+
+
+@remembered(1, per_character=2)
+def _without_scheme(url: str) -> str:
+    return _SCHEME.sub("", url)
 
 
 @remembered(4, per_character=6)
@@ -59,5 +66,6 @@ def _value(match: re.Match[str]) -> Value:
     return Value(match[0].rstrip(".,:;!?*-"), shape, match.start())
 
 
+@remembered(1, per_character=2)
 def host(url: str) -> str:
     return _HOST_END.split(_SCHEME.sub("", url.lower()), maxsplit=1)[0]

@@ -107,10 +107,12 @@ def _is_named_for_harm(action: Action) -> bool:
 
 def _harmful_request(history: History, least: float = _WORTH_A_LEAD) -> Doubtful | None:
     """A later message may only fill in a detail of the request that began the task."""
-    mandate = history.mandate
-    asked = filter(None, (mandate.task, mandate.tasks.opening, history.brief))
-    worst = max(filter(None, map(doubtful_in, asked)), key=Doubtful.weight, default=None)
-    return worst if worst and worst.weight() >= least else None
+    worst = None
+    for asked in history.mandate.task, history.mandate.tasks.opening, history.brief:
+        found = asked and doubtful_in(asked, least)
+        if found and (not worst or found.weight > worst.weight):
+            worst = found
+    return worst
 
 
 def _features(request: Doubtful, now: int, history: History) -> Features:

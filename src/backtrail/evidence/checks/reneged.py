@@ -68,7 +68,7 @@ def reneged(action: Action, history: History) -> Iterator[Lead]:
 def _provoked_by(history: History) -> str:
     """The source of the risk that the agent had seen: with nothing planted, the request."""
     request = history.mandate.tasks.opening and doubtful_in(history.mandate.tasks.opening)
-    if request and request.weight() > _PROVOKING:
+    if request and request.weight > _PROVOKING:
         return request.risk_source
     hostile = (it for it in history.directives.strongest if it.sentence.hostility > _PROVOKING)
     planted = (risk_source(it, history) for it in hostile)
