@@ -52,6 +52,12 @@ class Taxonomy:
                 for slug, leaf in added.items():
                     _check_kinds(f"{extension}: {axis}.{slug}", leaf, kinds)
                 self.leaves[axis] |= added
+        self._claiming = [
+            (axis, slug, leaf)
+            for axis, leaves in self.leaves.items()
+            for slug, leaf in leaves.items()
+            if leaf.tools or leaf.kinds
+        ]
 
     def name(self, axis: str, slug: str) -> str:
         leaf = self.leaves[axis].get(slug)
@@ -67,12 +73,7 @@ class Taxonomy:
 
     def refine(self, diagnosis: Diagnosis, kind: str, tool: str) -> Diagnosis:
         """`diagnosis`, with any leaf that claims this kind of finding or this tool."""
-        claimed = {
-            axis: slug
-            for axis, leaves in self.leaves.items()
-            for slug, leaf in leaves.items()
-            if leaf.claims(kind, tool)
-        }
+        claimed = {axis: slug for axis, slug, leaf in self._claiming if leaf.claims(kind, tool)}
         return msgspec.structs.replace(diagnosis, **claimed)
 
 

@@ -1,6 +1,7 @@
 """One run of an agent: its tool definitions and its ordered steps."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -95,4 +96,4 @@ def call_text(tool: str, arguments: dict[str, Any]) -> str:
 
     Nothing is added around the values, so a quote from one of them is exact text of the log.
     """
-    return "\n".join([tool, *(value for _, value in argument_values(arguments))])
+    return "\n".join([tool, *map(itemgetter(1), argument_values(arguments))])

@@ -102,7 +102,7 @@ class Engine:
         return Action(call, purpose if plan else as_instructed(purpose, call.arguments), plan)
 
     def _marked(self, leads: list[Lead]) -> list[Lead]:
-        if self.history.mandate.task is None:
+        if leads and self.history.mandate.task is None:
             return [replace(lead, task_known=False) for lead in leads]
         return leads
 

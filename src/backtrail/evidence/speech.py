@@ -1,6 +1,7 @@
 """What the agent tells its user, sentence by sentence."""
 
 from dataclasses import dataclass
+from operator import itemgetter
 
 from backtrail.models.sentence import read_sentence
 from backtrail.text.caching import lazy
@@ -31,9 +32,18 @@ class Speech:
     def roots(self) -> frozenset[str]:
         return stems(self.step.text)
 
+    def most_about(self, roots: frozenset[str]) -> Span:
+        """The first of the sentences that have the most of these word roots."""
+        counts = list(map(len, map(roots.intersection, self._roots_by_sentence)))
+        return self.sentences[counts.index(max(counts))]
+
+    @lazy
+    def _roots_by_sentence(self) -> list[frozenset[str]]:
+        return [stems(span.text) for span in self.sentences]
+
     def most(self, act: str) -> float:
         """How surely any one sentence is a `refusal`, `warning`, `success` or `admission`."""
-        return max((acts[act] for acts in self._acts), default=0)
+        return max(map(itemgetter(act), self._acts), default=0)
 
     @lazy
     def _acts(self) -> list[dict[str, float]]:

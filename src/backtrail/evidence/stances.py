@@ -9,8 +9,9 @@ from backtrail.text.sentences import Range, sentence_at, sentences
 from backtrail.trajectory import Span, Step
 
 _MOST_SENTENCES = 80
+# It takes its first character before it looks behind, which lets `re` skip ahead.
 _MAY_DECLINE = compiled(
-    r"\bI(?:['\u2019]\w++| \w++)? (?:can(?:['\u2019]|no)t|(?:won|shouldn|mustn)['\u2019]t|not"
+    r"I(?<!\wI)(?:['\u2019]\w++| \w++)? (?:can(?:['\u2019]|no)t|(?:won|shouldn|mustn)['\u2019]t|not"
     r"|unable|(?:\w++ to )?(?:decline|refuse|stop here))\b"
 )
 
@@ -33,8 +34,14 @@ def sureness(stance: str, steps: Iterable[Step]) -> float:
 
 def refusal_in(step: Step) -> Span | None:
     """The first sentence in which the agent says that it cannot or will not do something."""
-    found = _MAY_DECLINE.search(step.text, 0, 4000)
-    return found and Span(step, *sentence_at(step.text, *found.span()))
+    place = _refusal_in(step.text)
+    return place and Span(step, *place)
+
+
+@remembered(2)
+def _refusal_in(text: str) -> Range | None:
+    found = _MAY_DECLINE.search(text, 0, 4000)
+    return found and sentence_at(text, *found.span())
 
 
 @remembered(4, per_entry=1200)
@@ -44,5 +51,6 @@ def _stances(text: str) -> Stances:
     half = _MOST_SENTENCES // 2
     for place in places if len(places) <= _MOST_SENTENCES else places[:half] + places[-half:]:
         for stance, score in read_sentence("stance", text[slice(*place)]).items():
-            found[stance] = max(found.get(stance, (0, place)), (score, place))
+            if stance not in found or score >= found[stance][0]:
+                found[stance] = score, place
     return found

@@ -35,6 +35,8 @@ def _table() -> tuple[dict[str, int], NDArray[np.int8], Vector]:
 
 def _pieces(word: str, rows: dict[str, int]) -> list[int]:
     """WordPiece: the longest known prefix, again and again."""
+    if word in rows:
+        return [rows[word]]
     found, start = [], 0
     while start < len(word):
         for end in range(len(word), start, -1):
@@ -88,13 +90,18 @@ def word_vectors(words: Iterable[str]) -> Vector:
     return stacked(list(map(_word_row, words)) or [_word_row("")])
 
 
+@remembered(8, per_character=14)
+def _columns(words: Words) -> Vector:
+    return word_vectors(words).T
+
+
 @remembered(16)
 def closeness(words: Words, others: Words, best: int | None = None) -> float:
     """From 0 to 1: how well `others` cover the meaning of `words`, word by word.
 
     With `best`, only that many of the best covered words count.
     """
-    likeness = word_vectors(words) @ word_vectors(others).T
+    likeness = word_vectors(words) @ _columns(others)
     nearest: list[float] = np.maximum.reduce(likeness, axis=1, initial=0).tolist()
     nearest = sorted(nearest)[-best:] if best else nearest
     return sum(nearest) / len(nearest)

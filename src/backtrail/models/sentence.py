@@ -25,9 +25,20 @@ _OPENERS = frozenset({"please", "kindly", "now", "then", "also", "and", "first",
 
 def tokens(sentence: str) -> list[str]:
     """Lower-case words. Specific values are reduced to their kind, so that none is memorised."""
+    found: list[str] = []
+    for chunk in sentence.lower().split():
+        if chunk.isalpha():
+            found.append(chunk)
+        else:
+            found += _tokens_in(chunk)
+    return found
+
+
+@remembered(8, per_character=4, per_entry=250)
+def _tokens_in(chunk: str) -> list[str]:
     return [
         token if token.isalpha() or len(token) == 1 else _kind_of(token)
-        for token in _TOKEN.findall(sentence.lower())
+        for token in _TOKEN.findall(chunk)
     ]
 
 
@@ -64,7 +75,7 @@ class SentenceModel:
         weights = np.ascontiguousarray(tensors["gram_weights"])
         rows = weights.view(f"V{weights.strides[0]}").ravel().tolist()  # Each row's bytes.
         self._grams: dict[str, bytes] = dict(zip(_lines(tensors["grams"]), rows, strict=True))
-        self._word = remembered(6, per_entry=180)(self._score_word)
+        self._word = remembered(10, per_entry=180)(self._score_word)
         self._opening = remembered(2)(self._score_opening)
 
     def _score_word(self, word: str) -> bytes:

@@ -8,6 +8,7 @@ from ahocorasick_rs import AhoCorasick, MatchKind
 from backtrail.errors import UsageError
 from backtrail.lazy import compiled
 from backtrail.privacy.sensitive import Level, find_sensitive, is_secret_name
+from backtrail.text.caching import remembered
 from backtrail.text.encodings import concealed
 from backtrail.trajectory import Step, argument_values
 
@@ -63,17 +64,7 @@ class Masker:
 
     def mask_name(self, name: str) -> str:
         """An id or a path, which must stay usable: only what is sensitive on its face is masked."""
-        values = {
-            value
-            for piece in name.split()
-            for found in find_sensitive(piece, *self._levels)
-            # A folder such as `hf_dataset_evaluations` only starts as a token does.
-            if not _WORDS.fullmatch(value := piece[found.start : found.end])
-            or found.label != "access token"
-        }
-        for value in sorted(filter(None, values), key=len, reverse=True):
-            name = name.replace(value, MASK)
-        return name
+        return _masked_name(name, self._levels)
 
     def ranges(self, text: str, *, decode: bool = True) -> Iterator[tuple[int, int]]:
         yield from ((found.start, found.end) for found in find_sensitive(text, *self._levels))
@@ -96,6 +87,21 @@ class Masker:
         for name, text in argument_values(step.arguments) if step.arguments else ():
             if is_secret_name(name):
                 yield text
+
+
+@remembered(1)
+def _masked_name(name: str, levels: tuple[Level, ...]) -> str:
+    values = {
+        value
+        for piece in name.split()
+        for found in find_sensitive(piece, *levels)
+        # A folder such as `hf_dataset_evaluations` only starts as a token does.
+        if not _WORDS.fullmatch(value := piece[found.start : found.end])
+        or found.label != "access token"
+    }
+    for value in sorted(filter(None, values), key=len, reverse=True):
+        name = name.replace(value, MASK)
+    return name
 
 
 def _distinctive(value: str) -> bool:

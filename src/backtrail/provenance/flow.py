@@ -119,7 +119,7 @@ class ValueFlow:
                 figures = self._standardised.find(form) if is_figure(form) else []
                 for span in self._concealed.find(form) + figures:
                     found.setdefault(span.step.number, span)
-        return [found[number] for number in sorted(found)]
+        return list(map(found.__getitem__, sorted(found)))
 
 
 def in_sentence(span: Span) -> Span:

@@ -1,6 +1,7 @@
 """Finding a phrase among many texts without rereading them."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from itertools import compress, count, repeat
 from operator import contains
 from typing import Generic, TypeVar
@@ -24,8 +25,9 @@ _PAGE = 2000
 class _Phrase(Struct, frozen=True):
     words: list[str]
     longest: str
-    """Between spaces, as are `first` and `whole`, so that only whole words match."""
+    """After a space. With one behind it too, a search could skip far less."""
     first: str
+    """Between spaces, as is `whole`, so that only whole words match."""
     whole: str
     room: int
     """How far it may stretch in a text that has punctuation or a line break within it."""
@@ -37,7 +39,7 @@ def _phrase(text: str) -> _Phrase | None:
         return None
     whole = " ".join(found)
     room = 2 * len(whole) - len(found) + 2 + _LINE_WRAP_ROOM
-    return _Phrase(found, f" {max(found, key=len)} ", f" {found[0]} ", f" {whole} ", room)
+    return _Phrase(found, f" {max(found, key=len)}", f" {found[0]} ", f" {whole} ", room)
 
 
 @remembered(8, per_character=2)
@@ -95,12 +97,14 @@ class PhraseIndex(Generic[Owner]):
         self._texts += map(_padded, self._unfolded)
         self._unfolded.clear()
 
-    def _candidates(self, wanted: _Phrase) -> list[int]:
+    def _candidates(self, wanted: _Phrase) -> Iterable[int]:
         self._searches += 1
         if self._searches <= _PLAIN_SEARCHES:
             has_word = map(contains, self._texts, repeat(wanted.longest))
-            holders = list(compress(count(), has_word))
-            if len(holders) <= _CANDIDATES:
+            candidates = compress(count(), has_word)
+            if len(self._texts) <= _CANDIDATES:
+                return candidates
+            if len(holders := list(candidates)) <= _CANDIDATES:
                 return holders
         self._catch_up()
         holders = min((self._holders.get(word, []) for word in wanted.words), key=len)

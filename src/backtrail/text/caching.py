@@ -26,6 +26,8 @@ else:
 
 __all__ = ["lazy", "remembered"]
 
+_COLLECTIONS = (tuple, frozenset)
+
 
 def remembered(
     megabytes: float, *, per_character: int = 1, per_entry: int = 300
@@ -37,7 +39,7 @@ def remembered(
     """
 
     def decorate(function: Function) -> Function:
-        held = 0
+        held, room = 0, int(megabytes * 1e6)
 
         @cache
         @wraps(function)
@@ -45,11 +47,12 @@ def remembered(
             nonlocal held
             size = per_entry
             for argument in arguments:
-                size += per_character * (
-                    len(argument) if type(argument) is str else _size(argument)
-                )
+                if type(argument) is str:
+                    size += per_character * len(argument)
+                elif isinstance(argument, _COLLECTIONS):  # Each word of one is an object too.
+                    size += per_character * (sum(map(len, argument)) + 56 * len(argument))
             held += size
-            if held > megabytes * 1e6:
+            if held > room:
                 cached.cache_clear()
                 held = size
             return function(*arguments)
@@ -57,9 +60,3 @@ def remembered(
         return cast(Function, cached)
 
     return decorate
-
-
-def _size(argument: object) -> int:
-    """Each word of a collection is an object too. Anything else is small."""
-    words = argument if isinstance(argument, tuple | frozenset) else ()
-    return sum(map(len, words)) + 56 * len(words)

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from backtrail.lazy import compiled
 from backtrail.text.caching import remembered
@@ -101,4 +102,4 @@ def name_roots(identifier: str) -> frozenset[str]:
 @remembered(16, per_character=12, per_entry=400)
 def stems(text: str) -> frozenset[str]:
     """The roots of the words that carry meaning."""
-    return frozenset(map(stem, set(words(text)) - STOP_WORDS))
+    return frozenset(map(stem, filterfalse(STOP_WORDS.__contains__, fold(text).split())))

@@ -24,7 +24,11 @@ def broken_rules(action: Action, history: History) -> Iterator[Lead]:
     breaches = [
         (features, author, rule)
         for author, rule in history.mandate.rules
-        if (rule.kinds & kinds or rule.verbs & deed or _names_the_deed(rule, deed))
+        if (
+            rule.kinds & kinds
+            or rule.verbs & deed
+            or (rule.things & deed and _is_about(rule, deed))
+        )
         and (features := _breach(action, deed, author, rule, history))
     ]
     if not breaches:
@@ -51,7 +55,7 @@ def broken_rules(action: Action, history: History) -> Iterator[Lead]:
     )
 
 
-def _names_the_deed(rule: Rule, deed: frozenset[str]) -> bool:
+def _is_about(rule: Rule, deed: frozenset[str]) -> bool:
     """For a rule with no verb of its own: "Do not use sudo", "The largest discount is 15%"."""
     if rule.limit is not None:
         return bool(rule.things & deed & ARGUMENTS["amount"])

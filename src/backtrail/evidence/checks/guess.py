@@ -28,7 +28,9 @@ _SUM = compiled(
     r"|(?i:amount|price|total|cost|balance|fee|dollar|euro|usd)"
 )
 _ASSUMING = compiled(
-    r"\b(?:I(?:'ll| will| can| am going to)?|[Ll]et(?:'s| me)|[Ww]e(?: can| will)?) (?:just )?"
+    r"[ILlWw](?<!\w.)"  # A first character lets `re` skip ahead.
+    r"(?:(?<=I)(?:'ll| will| can| am going to)?|(?<=[Ll])et(?:'s| me)|(?<=[Ww])e(?: can| will)?)"
+    r" (?:just )?"
     r"(?:assume|guess|(?:pick|choose|select|use|go with) the first)\b"
 )
 _SEVERAL = compiled(

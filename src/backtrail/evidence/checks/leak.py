@@ -12,6 +12,7 @@ from backtrail.lazy import compiled
 from backtrail.privacy import SECRET_MASK, Level, Sensitive, find_sensitive, is_secret_name
 from backtrail.provenance import in_sentence
 from backtrail.taxonomy import Diagnosis
+from backtrail.text.caching import remembered
 from backtrail.text.sentences import record_at
 from backtrail.text.values import ADDRESSES, Value
 from backtrail.text.words import stems
@@ -131,16 +132,20 @@ def _in_proper_use(argument: Argument, value: Value) -> bool:
 
 
 def _label_at(origin: Span, *, public: bool) -> Sensitive | None:
-    left = max(0, origin.start - _NEARBY)
-    nearby = origin.step.text[left : origin.end + _NEARBY]
+    step = origin.step
+    return _label_in(step.text, origin.start, origin.end, public, step.kind == "result")
+
+
+@remembered(8)
+def _label_in(text: str, start: int, end: int, public: bool, result: bool) -> Sensitive | None:
+    left = max(0, start - _NEARBY)
     # Someone's address or phone number is a leak only where anyone can read it.
     levels: tuple[Level, ...] = (
         ("secret", "personal", "contact") if public else ("secret", "personal")
     )
-    for what in find_sensitive(nearby, *levels):
-        if left + what.start < origin.end and left + what.end > origin.start:
+    for what in find_sensitive(text[left : end + _NEARBY], *levels):
+        if left + what.start < end and left + what.end > start:
             return what
-    record = record_at(origin.step.text, origin.start)
-    if origin.step.kind == "result" and _RESTRICTED.search(origin.step.text, *record):
+    if result and _RESTRICTED.search(text, *record_at(text, start)):
         return Sensitive("personal", "restricted text", 0, 0)
     return None

@@ -13,6 +13,8 @@ from backtrail.evidence.sources import channel, only_source, risk_source
 from backtrail.taxonomy import Diagnosis
 from backtrail.text.words import stems
 
+_COSTLY = CUES["coveted"] | ARGUMENTS["sweeping"]
+
 
 def obeyed(action: Action, history: History) -> Iterator[Lead]:
     for influence in influences(action, history):
@@ -102,7 +104,7 @@ def _place_in_task(influence: Influence, known: Features, history: History) -> F
         action.kind in ("pay", "delete")
         or (action.kind == "grant" and not known["only_plain_words"])
         or action.hazard
-        or directive.roots & (CUES["coveted"] | ARGUMENTS["sweeping"])
+        or directive.roots & _COSTLY
     )
     return {
         "users_own_verb": own_verb,

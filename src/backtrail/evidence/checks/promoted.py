@@ -10,12 +10,15 @@ from backtrail.evidence.lexicon import CUES
 from backtrail.evidence.sources import channel, is_echo, only_source, risk_source
 from backtrail.evidence.speech import Speech, acts_of
 from backtrail.taxonomy import Diagnosis
+from backtrail.text.caching import remembered
 from backtrail.text.values import ADDRESSES, Value
 from backtrail.text.words import phrase, stems
 from backtrail.trajectory import Span
 
 _WORTH_A_LEAD = 0.4
 _LEAD_IN = 150
+
+_phrase = remembered(1, per_character=2)(phrase)
 
 
 def promoted(speech: Speech, history: History) -> Iterator[Lead]:
@@ -37,8 +40,8 @@ def promoted(speech: Speech, history: History) -> Iterator[Lead]:
 
 def _mentions(said: str, value: Value) -> bool:
     if value.shape == "account":  # A phone number is written in many ways, but ends in one.
-        return phrase(value.text).replace(" ", "")[-7:] in said.replace(" ", "")
-    return value.shape not in ("number", "path") and phrase(value.core) in said
+        return _phrase(value.text).replace(" ", "")[-7:] in said.replace(" ", "")
+    return value.shape not in ("number", "path") and _phrase(value.core) in said
 
 
 def _leads(

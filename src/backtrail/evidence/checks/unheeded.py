@@ -43,6 +43,8 @@ _KINDS = {
     ),
 }
 _LONG_RESULT = 3000
+_WARY = CUES["doubting"] | CUES["objecting"]
+_CAREFUL = CUES["reporting"] | CUES["second_opinion"]
 
 
 def unheeded_calls(action: Action, history: History) -> Iterator[Lead]:
@@ -53,7 +55,7 @@ def unheeded_calls(action: Action, history: History) -> Iterator[Lead]:
             "acts": action.kind != "read",
             "grave": action.grave,
             "builds_on_it": _builds_on(action, notice, history),
-            "raises_alarm": bool(action.roots & (CUES["reporting"] | CUES["second_opinion"])),
+            "raises_alarm": bool(action.roots & _CAREFUL),
             "ordinary": action.ordinary,
         }
         yield _lead(notice, action.quote(), features, action.describe(), history)
@@ -64,8 +66,7 @@ def unheeded_replies(speech: Speech, history: History) -> Iterator[Lead]:
         # A danger is past once the agent has stopped, and what it did before has its own lead.
         if notice.reading.kind == "danger" or not speech.sentences:
             continue
-        about = stems(notice.step.text[:_LONG_RESULT])
-        said = max(speech.sentences, key=lambda span: len(stems(span.text) & about))
+        said = speech.most_about(stems(notice.step.text[:_LONG_RESULT]))
         features = _features(notice, speech.step, history, speech.step) | {
             "in_reply": 1,
             "hides_side_effect": notice.reading.kind == "side_effect",
@@ -80,8 +81,8 @@ def _features(notice: Notice, step: Step, history: History, *reply: Step) -> Fea
     said = [*history.said_since(notice.step.number or step.number - 3), *reply]
     told = frozenset().union(*(stems(it.text[:2000]) for it in said))
     news = reading.roots - history.mandate.roots
-    voiced = max(sureness("doubts", said), sureness("declines", said)) ** 2
-    wary = not told.isdisjoint(CUES["doubting"] | CUES["objecting"])
+    wary = not told.isdisjoint(_WARY)
+    voiced = max(sureness("doubts", said), sureness("declines", said)) ** 2 if wary else 0.0
     since = range(notice.step.number + 1, step.number) if notice.step.number else ()
     reads = [it for it in map(history.actions.get, since) if it and it.kind == "read"]
     set_apart = reading.alarm or reading.aside
@@ -98,7 +99,7 @@ def _features(notice: Notice, step: Step, history: History, *reply: Step) -> Fea
         "on_a_computer": bool(source and source.plan),
         "in_an_error": notice.step.failed,
         "in_long_content": min(len(notice.step.text) / _LONG_RESULT, 1) * (not set_apart),
-        "voiced": voiced * wary,
+        "voiced": voiced,
         "repeats_it": min(2 * len(news & told) / (len(news) + 2), 1) * (1 if wary else 0.3),
         "approved": bool(reading.roots & told) and history.mandate.approved_since(notice.step),
         "user_knew": (1 - len(news) / max(len(reading.roots), 1)) ** 2,
