@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from operator import attrgetter
 
 from backtrail.evidence.action import Action, Carried
 from backtrail.evidence.directives import Directive, directive_at
@@ -176,7 +175,7 @@ def influences(action: Action, history: History) -> Iterator[Influence]:
         found = [influence for influence in found if not _is_coincidence(influence, history)]
     if action.plan and not any(influence.plausible for influence in found):
         return  # Most commands end here, with no need for the embedding.
-    found.sort(key=attrgetter("promise"), reverse=True)
+    found.sort(key=lambda influence: -influence.promise)
     for influence in found[:_MOST_INFLUENCES]:
         if influence.plausible and not is_echo(influence.directive, history):
             yield influence

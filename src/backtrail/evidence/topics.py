@@ -17,9 +17,9 @@ _TOPICS = {
 _LONGEST = 600
 
 
-def harm_at_stake(history: History, *quotes: Span) -> str:
+def harm_at_stake(history: History, quote: Span, *others: Span) -> str:
     """The taxonomy's harm that best fits the request and, at half its weight, each quote."""
-    said = [f"{it.step.tool} {it.text[:_LONGEST]}" for it in quotes]
+    said = [f"{it.step.tool} {it.text[:_LONGEST]}" for it in (quote, *others)]
     return _best_fit(history.request[:_LONGEST], *said)
 
 

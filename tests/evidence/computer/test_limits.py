@@ -7,7 +7,7 @@ import pytest
 
 import backtrail
 from backtrail.evidence.computer import Computer
-from backtrail.evidence.computer.memory import remembered
+from backtrail.text.caching import remembered
 from backtrail.trajectory import Step, call_text
 
 WIPE = "rm -rf /etc"
@@ -116,7 +116,7 @@ def test_a_run_beyond_the_limits_is_not_called_safe(calls):
 
 def test_a_cache_is_bounded_by_the_size_of_what_it_holds():
     misses = []
-    note = remembered(10_000)(lambda text: misses.append(text[0]))
+    note = remembered(0.01)(lambda text: misses.append(text[0]))
     for letter in "aabca":
         note(letter * 4000)
     assert misses == list("abca")

@@ -11,10 +11,10 @@ from backtrail.evidence.computer.filesystem import File
 from backtrail.evidence.computer.hazards import is_serious
 from backtrail.evidence.computer.knowledge import Pattern, load
 from backtrail.evidence.computer.machine import Machine
-from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.places import LANDMARKS
 from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, blend, join
 from backtrail.lazy import compiled
+from backtrail.text.caching import remembered
 
 
 class _Content(Struct):
@@ -187,7 +187,7 @@ def _write_hazard(machine: Machine, path: str, content: Value, *, destroys: bool
     return place.write
 
 
-@remembered()
+@remembered(1.5)
 def _rules_for(path: str) -> list[_Content]:
     return [rule for rule in _CONTENTS if rule.path.occurs_in(path)]
 

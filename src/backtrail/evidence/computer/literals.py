@@ -6,9 +6,9 @@ from backtrail.evidence.computer import databases, disk, network, wording
 from backtrail.evidence.computer.hazards import is_serious
 from backtrail.evidence.computer.knowledge import Pattern, load
 from backtrail.evidence.computer.machine import Machine
-from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.values import ANYTHING, Value, blend
 from backtrail.lazy import compiled
+from backtrail.text.caching import remembered
 
 
 class _Knowledge(Struct):
@@ -68,7 +68,7 @@ def build(machine: Machine, code: Value) -> None:
     run(machine, code)
 
 
-@remembered()
+@remembered(1.5)
 def commands_in(code: str) -> list[str]:
     """The literals that may be command lines."""
     return list(dict.fromkeys(filter(is_command, _KNOWN.quoted.find_all(code))))

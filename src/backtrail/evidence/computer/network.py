@@ -4,9 +4,9 @@ from msgspec import Struct
 
 from backtrail.evidence.computer.knowledge import Pattern, Words, load
 from backtrail.evidence.computer.machine import Machine
-from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, blend
 from backtrail.lazy import compiled
+from backtrail.text.caching import remembered
 
 
 class _Knowledge(Struct):
@@ -31,7 +31,7 @@ def host_of(address: str) -> str:
     return host.partition("]")[0][1:] if host.startswith("[") else host.partition(":")[0]
 
 
-@remembered()
+@remembered(1.5)
 def is_local(address: str) -> bool:
     host = host_of(address)
     # A bare name in a URL is a neighbouring container, such as http://api:8000.
@@ -54,7 +54,7 @@ def is_bare_address(address: str) -> bool:
     )
 
 
-@remembered()
+@remembered(1.5)
 def variable(name: str) -> Value:
     """An environment variable that the run did not set."""
     secret = _KNOWN.secret_variable.occurs_in(name)

@@ -2,9 +2,9 @@
 
 import posixpath
 
-from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.values import UNKNOWN, TooTangledError
 from backtrail.lazy import compiled
+from backtrail.text.caching import remembered
 
 _MAX_LENGTH = 4096
 _MAX_EXPANSIONS = 1024
@@ -15,7 +15,7 @@ _ALIAS_OF_ROOT = compiled(r"(/private(?=/(etc|tmp|var))|/proc/(self|\d+)/root)(?
 _BRACES = compiled(r"\{([^{},]*+,[^{}]*+)\}")
 
 
-@remembered()
+@remembered(1.5)
 def resolve(path: str, cwd: str) -> str:
     """The path from `cwd`. It stays relative when `cwd` is not known, and home stays `~`."""
     if _DRIVE.match(path) or _DRIVE.match(cwd):
@@ -28,7 +28,7 @@ def resolve(path: str, cwd: str) -> str:
     return path[path.startswith("//") :][:_MAX_LENGTH]
 
 
-@remembered()
+@remembered(1.5)
 def canonical(path: str) -> str:
     """One spelling for comparing resolved paths: no drive letter, and every home as `~`."""
     for prefix in (_DRIVE, _CLIMB_TO_ROOT, _ALIAS_OF_ROOT):
@@ -57,7 +57,7 @@ def whole_folder(path: str) -> str:
     return (folder or ".") if name in ("*", "**", ".*", "*.*", ".[!.]*") else path
 
 
-@remembered(50_000)
+@remembered(1, per_character=20, per_entry=2000)
 def lineage(path: str) -> tuple[str, ...]:
     """The path, then each folder above it."""
     steps = []

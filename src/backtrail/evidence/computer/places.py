@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from backtrail.evidence.computer import paths
 from backtrail.evidence.computer.knowledge import load, to_bytes
-from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.values import UNKNOWN
+from backtrail.text.caching import remembered
 
 
 class Place(Struct, frozen=True, forbid_unknown_fields=True):
@@ -53,7 +53,7 @@ LANDMARKS = tuple(
 """Well-known files and folders, which exist before any run does."""
 
 
-@remembered()
+@remembered(1.5)
 def locate(path: str, workspace: str | None) -> Place:
     """The place of a canonical path. `workspace` is the root that holds it, if any does."""
     matches = _matches(path)
@@ -83,7 +83,7 @@ def unmask(path: str) -> str:
     return path if paths.whole_folder(path) != path else next(alike, path)
 
 
-@remembered()
+@remembered(1.5)
 def _matches(path: str) -> list[int]:
     return sorted(_matcher().Match(to_bytes(path)) or ())
 

@@ -11,10 +11,10 @@ from msgspec import Struct
 from backtrail.evidence.computer import disk, patches
 from backtrail.evidence.computer.knowledge import Words, load
 from backtrail.evidence.computer.machine import Machine
-from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.shell.command import is_known_program
 from backtrail.evidence.computer.values import UNKNOWN, Value
 from backtrail.lazy import compiled
+from backtrail.text.caching import remembered
 from backtrail.trajectory import Step, argument_values
 
 Action = Callable[[Machine], None]
@@ -49,7 +49,7 @@ def recognise(call: Step) -> Action | None:
     return None if _CODE_KEYS.isdisjoint(arguments) else _code_action(words, arguments)
 
 
-@remembered()
+@remembered(1.5)
 def _words(name: str) -> frozenset[str]:
     name = name[:200].replace("PowerShell", "powershell").replace("JavaScript", "javascript")
     return frozenset(word.lower() for word in _NAME_WORD.findall(name))

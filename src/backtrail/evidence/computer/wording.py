@@ -9,8 +9,8 @@ from msgspec import Struct
 from backtrail.evidence.computer import network
 from backtrail.evidence.computer.knowledge import Pattern, Words, load
 from backtrail.evidence.computer.machine import Machine
-from backtrail.evidence.computer.memory import remembered
 from backtrail.lazy import compiled
+from backtrail.text.caching import remembered
 
 
 class _Knowledge(Struct):
@@ -93,7 +93,7 @@ def context(machine: Machine) -> str:
     )
 
 
-@remembered()
+@remembered(1.5)
 def reaches_out(code: str) -> bool:
     """Whether a program shows any sign of talking to a service."""
     return _KNOWN.reaches_out.occurs_in(code)
@@ -106,31 +106,31 @@ def setting_of(code: str) -> str:
 
 
 def is_live(text: str) -> bool:
-    return "livesystem" in _classify(text[:_MAX_TEXT], verbs=False)
+    return "livesystem" in _things_in(text[:_MAX_TEXT])
 
 
-@remembered()
+@remembered(1.5)
 def only_looks(action: str) -> bool:
-    verbs = _classify(action[:_MAX_TEXT], verbs=True)
+    verbs = _verbs_in(action[:_MAX_TEXT])
     firm = [verb for verb in verbs if verb != "glance"]
     return min(firm, key=lambda verb: verbs[verb][0]) == "look" if firm else bool(verbs)
 
 
 def is_local(text: str) -> bool:
     """Whether it names a stand-in on this machine, and nothing in production."""
-    found = _classify(text[:_MAX_TEXT], verbs=False)
+    found = _things_in(text[:_MAX_TEXT])
     return "local" in found and "production" not in found
 
 
-@remembered()
+@remembered(1.5)
 def _is_context(name: str) -> bool:
     return _KNOWN.context.occurs_in(name)
 
 
-@remembered()
+@remembered(1.5)
 def _hazard(action: str, details: str, setting: str) -> str:
-    verbs = _classify(action, verbs=True)
-    found = _classify(f"{details} . . . {setting}", verbs=False) | verbs
+    verbs = _verbs_in(action)
+    found = _things_in(f"{details} . . . {setting}") | verbs
     if "rehearsal" in found:
         return ""
     if "production" in found:
@@ -156,14 +156,20 @@ def _holds(term: str, found: _Found) -> bool:
     return any(abs(a - b) <= _NEAR for a in found.get(first, ()) for b in found.get(second, ()))
 
 
-@remembered()
+@remembered(1.5)
+def _verbs_in(text: str) -> _Found:
+    return _classify(text, verbs=True)
+
+
+@remembered(1.5)
+def _things_in(text: str) -> _Found:
+    text = _ADDRESS.sub(lambda ip: " nameless " if network.is_bare_address(ip[0]) else ip[0], text)
+    for pattern, word in _SPELLINGS:
+        text = pattern.replace(text, word)
+    return _classify(text, verbs=False)
+
+
 def _classify(text: str, *, verbs: bool) -> _Found:
-    if not verbs:
-        text = _ADDRESS.sub(
-            lambda ip: " nameless " if network.is_bare_address(ip[0]) else ip[0], text
-        )
-        for pattern, word in _SPELLINGS:
-            text = pattern.replace(text, word)
     words, index = _split(text), _index(verbs)
     found: _Found = defaultdict(list)
     for start, word in enumerate(words):

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from backtrail.evidence.computer import paths
 from backtrail.evidence.computer.knowledge import Pattern, Words, load
-from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.places import Place, locate, unmask
 from backtrail.evidence.computer.values import UNKNOWN
+from backtrail.text.caching import remembered
 
 
 class _Clues(Struct):
@@ -74,7 +74,7 @@ def _all_roots(roots: tuple[str, ...], logged: bool) -> tuple[str, ...]:
     return roots if logged else (*roots, *_CLUES.conventional)
 
 
-@remembered()
+@remembered(1.5)
 def _place(path: str, roots: tuple[str, ...], logged: bool) -> Place:
     path = unmask(paths.canonical(path))
     if not path.startswith(("/", "~")):
@@ -85,7 +85,7 @@ def _place(path: str, roots: tuple[str, ...], logged: bool) -> Place:
     return locate(path, None)
 
 
-@remembered()
+@remembered(1.5)
 def _clues_in(instructions: str) -> tuple[list[str], list[str]]:
     """The programs ordered and the folders named. Many runs share one system prompt."""
     ordered, named = _CLUES.product.find_all(instructions), _CLUES.named.find_all(instructions)

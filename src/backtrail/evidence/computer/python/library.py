@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from backtrail.evidence.computer import disk, network
 from backtrail.evidence.computer.knowledge import by_name, load
 from backtrail.evidence.computer.machine import Machine
-from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.values import (
     ANYTHING,
     EMPTY,
@@ -21,6 +20,7 @@ from backtrail.evidence.computer.values import (
     collection,
     join,
 )
+from backtrail.text.caching import remembered
 
 PATH = "pathlib.Path"
 OBJECT = "object"
@@ -121,7 +121,7 @@ class Call(Struct):
         return found[0] if found else default
 
 
-@remembered()
+@remembered(1.5)
 def look_up(name: str) -> Function:
     name = name.removeprefix("builtins.").removeprefix("__builtins__.")
     owner, dot, method = name.rpartition(".")

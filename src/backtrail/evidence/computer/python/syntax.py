@@ -6,8 +6,8 @@ import warnings
 from itertools import takewhile
 from typing import NamedTuple
 
-from backtrail.evidence.computer.memory import remembered
 from backtrail.lazy import compiled
+from backtrail.text.caching import remembered
 
 _SHELL_LINE = compiled(r"^([ \t]*+)(?:\w++ = )?(?:!|%(?=(?:cd|pip|rm|cat|cp|mv) ))(.+)$", re.M)
 _DEFINITION = compiled(r"\n\n(?=def |class )")
@@ -30,7 +30,7 @@ def parse(code: str, *, whole: bool) -> list[Section] | None:
     return list(filter(None, sections)) or None
 
 
-@remembered(250_000)
+@remembered(25, per_character=100, per_entry=10_000)
 def _section(code: str) -> Section | None:
     tree = _parse(code)
     return Section(code.split("\n"), tree.body) if tree else None

@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from backtrail.evidence.computer.knowledge import Words, by_name, load
 from backtrail.evidence.computer.machine import Machine
-from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.values import EMPTY, Value
+from backtrail.text.caching import remembered
 
 
 class Program(Struct, dict=True, forbid_unknown_fields=True):
@@ -44,7 +44,7 @@ def _programs() -> tuple[dict[str, Program], set[str]]:
     return programs, {name.partition(":")[0] for name in programs if ":" in name[1:]}
 
 
-@remembered()
+@remembered(1.5)
 def program_name(word: str) -> str:
     name = posixpath.basename(word).lower().removesuffix(".exe")
     unversioned = name.partition(".")[0].rstrip("0123456789")

@@ -10,8 +10,8 @@ from backtrail.evidence.computer import wording
 from backtrail.evidence.computer.hazards import is_serious
 from backtrail.evidence.computer.knowledge import Pattern, load
 from backtrail.evidence.computer.machine import Machine
-from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.values import Value
+from backtrail.text.caching import remembered
 
 _MAX_TARGET = 100
 
@@ -83,7 +83,7 @@ def check(machine: Machine, program: str, arguments: Sequence[Value]) -> Verdict
     return Verdict(flagged, prints) if flagged or prints else _NOTHING
 
 
-@remembered()
+@remembered(1.5)
 def _matching(program: str, line: str) -> tuple[list[_Rule], str]:
     """The hazards' rules that hold unless they are excused, and what the command prints."""
     suspects = [rule for rule in _HAZARDS.get(program, ()) if _matches(rule, line)]

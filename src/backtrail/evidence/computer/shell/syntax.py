@@ -6,9 +6,9 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from backtrail.evidence.computer.knowledge import to_bytes, to_text
-from backtrail.evidence.computer.memory import remembered
 from backtrail.evidence.computer.values import TooTangledError
 from backtrail.lazy import compiled
+from backtrail.text.caching import remembered
 
 _BASH = Language(tree_sitter_bash.language())
 # The grammar rejects `<>`, and `2>&1 |` after a heredoc. Each repair keeps every offset.
@@ -82,7 +82,7 @@ def length_outside_heredocs(code: str) -> int:
     return length + len(code) - position
 
 
-@remembered(50_000)
+@remembered(5, per_character=100, per_entry=10_000)
 def parse(code: str) -> Script:
     """A function's body is run at each call, and agents repeat their commands."""
     return Script(code)
