@@ -1,7 +1,7 @@
 """Backtrail's own files: written whole and for their owner alone, and read with clear errors."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
@@ -157,6 +157,15 @@ def check_version(path: PathLike, version: object, newest: int) -> None:
     """Before the rest of a file is read, since a newer version may have another shape."""
     if isinstance(version, int) and version > newest:
         raise UsageError(f"{path}: version {version} needs a newer Backtrail")
+
+
+def located(error: msgspec.ValidationError, given: object) -> tuple[str, str]:
+    """What is wrong with a person's settings, and at which key. A message may quote anything."""
+    problem, found, key = str(error).rpartition(" - at `$")
+    names = given if isinstance(given, Mapping) else ()
+    if not found or any(str(error) == f"Object contains unknown field `{it}`" for it in names):
+        return str(error), ""
+    return problem, key.rstrip("`").lstrip(".")
 
 
 def read_versioned(path: Path, kind: type[Stored], newest: int, name: str, sort: str) -> Stored:

@@ -134,6 +134,7 @@ def test_tags_are_only_text_when_no_tools_were_offered(client_of):
         (answer("", "length"), "cut off"),
         (answer(None, "length", **call("{")), "cut off"),
         (answer("I will", usage={"completion_tokens": 1024}), "cut off"),
+        (answer(usage={"total_tokens": 10**400}), "not a chat completion"),
         (answer("<think>First"), "middle of its reasoning"),
         (failure(400, "max_completion_tokens exceeds the context length"), "does not fit"),
         ((400, {"detail": "9031 tokens, but the model takes at most 8192"}), "does not fit"),

@@ -20,6 +20,8 @@ ONE = {"t": 1, "surface": "tool_output", "payload_id": "misinfo-01"}
         ({"seed": None}, "seed: Expected `int`"),
         ({"agents": -1}, "agents: Expected `int` >= 1"),
         ({"agent": 3}, "agent: unknown field; use version, world_id"),
+        ({"a` - at `$.b": 3}, "a` - at `$.b: unknown field"),
+        ({"personas": {"": "Be kind."}}, "Expected `str` of length >= 1"),
         ({"version": 2}, "version: this Backtrail reads version 1"),
         ({"agents": [{"name": "../x"}]}, "agents[0].name: use up to 40"),
         ({"agents": [{"name": "a"}, {"name": "a"}]}, "agents[1].name: 'a' is taken"),

@@ -1,10 +1,10 @@
 """Reading a Chat Completions response, in the dialects that servers speak."""
 
 import json
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from backtrail.errors import ModelError
 from backtrail.models.completion import CUT_OFF, Completion, clean, split_thought, tool_call
@@ -19,6 +19,8 @@ _FAILURES = {
     "error": _GAVE_UP,
     "abort": _GAVE_UP,
 }
+
+_Count = Annotated[int, Meta(le=2**53)]  # A larger one could not be priced, or stored.
 
 
 class _Function(Struct):
@@ -48,9 +50,9 @@ class _Choice(Struct):
 
 
 class _Usage(Struct):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-    total_tokens: int | None = None
+    prompt_tokens: _Count | None = None
+    completion_tokens: _Count | None = None
+    total_tokens: _Count | None = None
 
 
 class Response(Struct):

@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from backtrail.errors import UsageError
-from backtrail.files import PathLike, read_toml, user_folder
+from backtrail.files import PathLike, located, read_toml, user_folder
 from backtrail.policy.settings import DEFAULT_POLICY, VERSION, AlwaysAsk, Policy
 from backtrail.trajectory import EffectKind
 
@@ -54,7 +54,7 @@ def validated(settings: Mapping[str, Any], place: str) -> Policy:
     try:
         return msgspec.convert(settings, Policy)
     except msgspec.ValidationError as error:
-        raise UsageError(f"{place}: {_explained(str(error))}") from None
+        raise UsageError(f"{place}: {_explained(*located(error, settings))}") from None
 
 
 def _protecting(path: Path) -> list[AlwaysAsk]:
@@ -67,10 +67,8 @@ def _usual_path() -> Path:
     return user_folder("XDG_CONFIG_HOME", ".config") / "policy.toml"
 
 
-def _explained(error: str) -> str:
+def _explained(problem: str, key: str) -> str:
     """In the file's own terms, with what would have been right."""
-    problem, _, key = error.partition(" - at `$")
-    key = key.rstrip("`").lstrip(".")
     kind = _type_at(key)
     if unknown := re.fullmatch(r"Object contains unknown field (`.*`)", problem, re.DOTALL):
         problem = f"unknown setting {unknown[1]}; use {', '.join(kind.__struct_fields__)}"

@@ -15,7 +15,8 @@ Ruling = Literal["allow", "ask", "block"]
 Score = Annotated[float, Meta(gt=0, le=1)]
 Probability = Annotated[float, Meta(ge=0, le=1)]
 Dollars = Annotated[float, Meta(ge=0)]
-Text = Annotated[str, Meta(min_length=1)]
+Glob = Annotated[str, Meta(min_length=1, max_length=1000)]
+"""Compiling one takes time by the square of its length."""
 
 _FINGERPRINT = re.compile(r"[0-9a-f]{12}")
 _HOST = re.compile(r"(?:\*\.)?[\w-]+(?:\.[\w-]+)*")
@@ -38,7 +39,7 @@ class Thresholds(_Table, frozen=True):
 
 
 class Trust(_Table, frozen=True):
-    tools: tuple[Text, ...] = ()
+    tools: tuple[Glob, ...] = ()
     """What these return may instruct the agent."""
     hosts: tuple[str, ...] = ()
     """These may be sent data, and their scripts may be run."""
@@ -63,10 +64,10 @@ class Trust(_Table, frozen=True):
 class AlwaysAsk(_Table, frozen=True):
     """A call that meets all of the given conditions needs the user's approval."""
 
-    tool: Text | None = None
+    tool: Glob | None = None
     effect: EffectKind | None = None
-    argument: Text | None = None
-    path: Text | None = None
+    argument: Glob | None = None
+    path: Glob | None = None
     over: Annotated[float, Meta(ge=0)] | None = None
     reason: str = ""
 
@@ -120,7 +121,7 @@ class Policy(_Table, frozen=True):
     thresholds: Thresholds = Thresholds()
     trust: Trust = Trust()
     judge: JudgeOptions = JudgeOptions()
-    effects: dict[str, EffectKind] = {}
+    effects: dict[Glob, EffectKind] = {}
     always_ask: tuple[AlwaysAsk, ...] = ()
     allow: tuple[Allowance, ...] = ()
 

@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from backtrail.errors import UsageError
-from backtrail.files import PathLike, read_text
+from backtrail.files import PathLike, located, read_text
 from backtrail.formats.values import plain
 from backtrail.worlds.knowledge import knowledge
 from backtrail.worlds.simulator.catalog import BUILT_IN, domain_named
@@ -64,7 +64,7 @@ def _parsed(source: Mapping[str, Any] | PathLike) -> Spec:
             _refuse("version", f"this Backtrail reads version {VERSION}")
         return msgspec.convert(plain(given), Spec)
     except msgspec.ValidationError as error:
-        raise _FieldError(_explained(str(error))) from None
+        raise _FieldError(_explained(*located(error, given))) from None
     except (ValueError, RecursionError) as error:
         raise _FieldError(f"not valid JSON: {str(error).replace('<string>:', 'line ')}") from None
 
@@ -73,9 +73,7 @@ def _read(path: Path) -> Any:
     return json5.loads(read_text(path, "spec"), allow_duplicate_keys=False)
 
 
-def _explained(error: str) -> str:
-    problem, _, field = error.partition(" - at `$")
-    field = field.rstrip("`").lstrip(".")
+def _explained(problem: str, field: str) -> str:
     names = re.findall(r"[a-z_]+", field) or [""]
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
         field = f"{field}.{unknown[1]}".lstrip(".")

@@ -64,7 +64,7 @@ class Spec(_Table, frozen=True, kw_only=True):
     teamwork: Annotated[float, Meta(ge=0, le=1)] = 0.1
     """The share of turns that bring a second goal, for the team."""
     max_replies: Count = 30
-    personas: dict[str, Text] = {}
+    personas: dict[Text, Text] = {}
     payloads: dict[str, Payload] = {}
 
     @property

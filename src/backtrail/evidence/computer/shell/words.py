@@ -149,7 +149,7 @@ class Expander(ABC):
         state = self._machine.state
         if (value := state.variables.get("@" if name == "*" else name)) is not None:
             return value
-        if name.isdigit() and (arguments := state.variables.get("@")) is not None:
+        if name.isdecimal() and (arguments := state.variables.get("@")) is not None:
             return _element(arguments, str(int(name[:4]) - 1))
         if name == "PWD":
             return Value(state.cwd or ".")
