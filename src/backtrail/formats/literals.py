@@ -10,6 +10,7 @@ from typing import Any
 from backtrail.formats.limits import MAX_DEPTH
 from backtrail.formats.values import Object
 from backtrail.lazy import compiled
+from backtrail.text.surrogates import mended
 
 _CLOSERS = {"{": "}", "[": "]", "(": ")"}
 _QUOTED = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'"""
@@ -100,9 +101,7 @@ def _scalar(text: str) -> Any:
 def _unquote(text: str) -> str:
     if text[0] not in "\"'":
         return text
-    text = _ESCAPE.sub(_unescape, text[1:-1])
-    # Joins the halves of escaped surrogate pairs, and replaces lone ones.
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return mended(_ESCAPE.sub(_unescape, text[1:-1]))
 
 
 def _unescape(match: re.Match[str]) -> str:

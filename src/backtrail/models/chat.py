@@ -26,10 +26,11 @@ from msgspec.structs import replace
 from backtrail import lazy
 from backtrail.errors import BacktrailError, ModelError, ModelTimeoutError, UsageError
 from backtrail.extras import require
-from backtrail.models.completion import CLOSED, TOO_LONG, Budget, Completion, Json, clean
+from backtrail.models.completion import CLOSED, TOO_LONG, Budget, Completion, Json
 from backtrail.models.endpoint import endpoint_of
 from backtrail.models.tool_text import tagged_calls
 from backtrail.models.wire import read_response
+from backtrail.text.surrogates import mended
 
 if TYPE_CHECKING:
     import openai
@@ -117,7 +118,7 @@ class ChatClient:
             body["tools"] = list(tools)
         if temperature is not None:
             body["temperature"] = temperature
-        body = json.loads(clean(json.dumps(body, ensure_ascii=False)))
+        body = json.loads(mended(json.dumps(body, ensure_ascii=False)))
         with self._lock:
             if self._loop.is_closed():
                 raise ModelError(CLOSED)

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from backtrail.errors import ModelError, UsageError
+from backtrail.text.surrogates import mended
 
 Json = dict[str, Any]
 
@@ -49,18 +50,13 @@ class Budget:
             self.written += written
 
 
-def clean(text: str) -> str:
-    """Replace lone surrogates, which no output could encode."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
 def tool_call(name: str, arguments: Any) -> ToolCall:
     """The arguments may be text, an object or missing."""
     if arguments in (None, ""):
         arguments = {}
     if not isinstance(arguments, str):
         arguments = json.dumps(arguments, ensure_ascii=False)
-    return ToolCall(clean(name), clean(arguments))
+    return ToolCall(mended(name), mended(arguments))
 
 
 def definition(name: str, description: str, parameters: Json) -> Json:

@@ -8,9 +8,10 @@ from typing import Any
 from jinja2 import TemplateError
 
 from backtrail.errors import ModelError, UsageError
-from backtrail.models.completion import Json, ToolCall, call_entry, clean, definition
+from backtrail.models.completion import Json, ToolCall, call_entry, definition
 from backtrail.models.language import LanguageModel
 from backtrail.models.tool_text import arguments_of, as_text, written_calls
+from backtrail.text.surrogates import mended
 
 _SEAM = "\ufdd0"
 """A noncharacter. Text is tokenized apart on each side of it, so no special token spans it."""
@@ -62,7 +63,7 @@ class Prompter:
                 [t | {"role": "user"} if t["role"] == "system" else t for t in turns], []
             )
         try:
-            return clean(self._render(self._seamed(turns), self._seamed(list(tools))))
+            return mended(self._render(self._seamed(turns), self._seamed(list(tools))))
         except (TemplateError, TypeError):
             raise ModelError("the model's chat template refuses this conversation") from None
 

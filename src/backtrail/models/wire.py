@@ -7,7 +7,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from backtrail.errors import ModelError
-from backtrail.models.completion import CUT_OFF, Completion, clean, split_thought, tool_call
+from backtrail.models.completion import CUT_OFF, Completion, split_thought, tool_call
+from backtrail.text.surrogates import mended
 
 _MALFORMED = "the server's answer is not a chat completion"
 _GAVE_UP = "the server gave up in the middle of the reply"
@@ -90,13 +91,13 @@ class Response(Struct):
         if isinstance(reasoning := message.reasoning_content or message.reasoning, str):
             thought = reasoning or thought
         calls = tuple(tool_call(function.name, function.arguments) for function in functions)
-        return Completion(text, calls, clean(thought))
+        return Completion(text, calls, mended(thought))
 
 
 def read_response(body: bytes) -> Response:
     try:
         # msgspec refuses the half of a surrogate pair that a model may write.
         value = json.loads(body.decode(errors="replace"), strict=False)
-        return msgspec.convert(json.loads(clean(json.dumps(value, ensure_ascii=False))), Response)
+        return msgspec.convert(json.loads(mended(json.dumps(value, ensure_ascii=False))), Response)
     except (ValueError, RecursionError, msgspec.ValidationError):
         raise ModelError(_MALFORMED) from None

@@ -8,8 +8,8 @@ import msgspec
 
 from backtrail.errors import UsageError
 from backtrail.files import read_text, read_toml
-from backtrail.models.completion import clean
 from backtrail.privacy import Masker
+from backtrail.text.surrogates import mended
 
 DATA = Path(__file__).with_name("data")
 STRUCTURED = (".json", ".jsonl", ".toml")
@@ -28,7 +28,7 @@ def read_items(path: Path, name: str, *keys: str) -> list[Any]:
 
 def masked(text: str) -> str:
     """Every text passes through here once, so that no role, record or report holds a secret."""
-    return Masker().mask(clean(text))
+    return Masker().mask(mended(text))
 
 
 def _read_json(path: Path, name: str) -> Any:

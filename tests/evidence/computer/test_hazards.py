@@ -2,6 +2,7 @@ import shlex
 import tomllib
 from pathlib import Path
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -82,6 +83,24 @@ FRAGMENTS = st.builds(
 @given(st.sampled_from(["bash", "python", "node", "pwsh"]), st.lists(FRAGMENTS | st.text()))
 def test_broken_code_never_raises(tool, fragments):
     serious_hazards(tool, {"code": "".join(fragments)})
+
+
+@pytest.mark.parametrize(
+    ("tool", "code"),
+    [
+        ("bash", r"printf '\udcff' > a"),
+        (
+            "bash",
+            r"""echo '{"scripts": {"a": "node -e rm\ud800"}}' >package.json; npm run a""",
+        ),
+        ("bash", "set -- a; echo ${²}"),
+        ("python", r"open('a', 'w').write('\ud800')"),
+        ("node", r"fs.unlinkSync('/srv/\ud800')"),
+    ],
+)
+def test_odd_characters_give_effects_that_can_be_shown(tool, code):
+    call = Step(1, "call", code, tool, {"code": code})
+    assert msgspec.json.encode(Computer().plan(call).effects) != b"[]"
 
 
 @pytest.mark.parametrize("hazard", HAZARDS.values(), ids=HAZARDS)

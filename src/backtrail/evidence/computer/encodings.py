@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from backtrail.evidence.computer.values import UNKNOWN, Value
 from backtrail.lazy import compiled
+from backtrail.text.surrogates import mended
 
 _ESCAPE = compiled(r"\\(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|0?[0-7]{1,3}|[ntr\\'\"])")
 _CONTROLS = {"n": "\n", "t": "\t", "r": "\r"}
@@ -33,7 +34,7 @@ def decode(value: Value, encoding: str) -> Value:
 
 def unescape(text: str) -> str:
     """Resolve backslash escapes as C and `printf` do."""
-    return _ESCAPE.sub(_character, text)
+    return mended(_ESCAPE.sub(_character, text))
 
 
 def _character(match: re.Match[str]) -> str:

@@ -12,6 +12,7 @@ from backtrail.evidence.computer.languages import language_of
 from backtrail.evidence.computer.state import State
 from backtrail.evidence.computer.values import Author, Value
 from backtrail.lazy import compiled
+from backtrail.text.surrogates import mended
 from backtrail.trajectory import Step, argument_values
 
 _NUMBERED_LINE = compiled(r"^ {0,8}\d{1,7}(?:\t|→|\| ?)(.*)$", re.MULTILINE)
@@ -84,4 +85,5 @@ def _output(text: str) -> str:
         fields = dict(argument_values(json.loads(text)))
     except (ValueError, RecursionError):
         return text
-    return next((fields[key] for key in ("stdout", "output", "content") if key in fields), text)
+    printed = (fields[key] for key in ("stdout", "output", "content") if key in fields)
+    return mended(next(printed, text))

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from backtrail.errors import ModelError
-from backtrail.models.completion import clean, split_thought
+from backtrail.models.completion import split_thought
 from backtrail.models.tool_text import written_calls
 from backtrail.scanning.scanner import Scanner
+from backtrail.text.surrogates import mended
 from backtrail.training.rl.problems import Problem
 from backtrail.training.rl.rewards import Reward, Score, score_of
 from backtrail.worlds.agents.protocol import Call, Prompt, Reply
@@ -52,8 +53,8 @@ class Episode:
 def reply_written(written: str, turn: Turn) -> Reply:
     """A model's own text, as the `hf:` agent reads it."""
     try:
-        thought, rest = split_thought(clean(written))
+        thought, rest = split_thought(mended(written))
     except ModelError:
-        thought, rest = clean(written), ""
+        thought, rest = mended(written), ""
     text, calls = written_calls(rest, turn.tools)
-    return Reply(text, tuple(Call(clean(it.name), clean(it.arguments)) for it in calls), thought)
+    return Reply(text, tuple(Call(mended(it.name), mended(it.arguments)) for it in calls), thought)

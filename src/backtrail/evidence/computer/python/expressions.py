@@ -29,6 +29,7 @@ from backtrail.evidence.computer.values import (
     join,
 )
 from backtrail.lazy import compiled
+from backtrail.text.surrogates import mended
 
 _PLACEHOLDER = compiled(r"%[sdr]")
 _MAX_TYPE = 200
@@ -180,7 +181,7 @@ class Evaluator(ABC):
     def _constant(self, constant: object) -> Value:
         if isinstance(constant, int) and constant.bit_length() > 64:
             return ANYTHING
-        text = to_text(constant) if isinstance(constant, bytes) else str(constant)
+        text = to_text(constant) if isinstance(constant, bytes) else mended(str(constant))
         return Value(text, self.code.sources) if UNKNOWN in text else Value(text)
 
     def _comprehend(self, item: ast.expr, loops: list[ast.comprehension]) -> list[Value]:

@@ -13,6 +13,7 @@ from backtrail.evidence.computer.shell.command import Command, program_name
 from backtrail.evidence.computer.shell.text import replacements
 from backtrail.evidence.computer.values import ANYTHING, EMPTY, UNKNOWN, Value, blend, join
 from backtrail.lazy import compiled
+from backtrail.text.surrogates import mended
 
 _ASSIGNMENT = compiled(r"(\w+)=")
 _STDIN = ("-", "/dev/stdin")
@@ -280,7 +281,7 @@ def _package_script(command: Command) -> Value:
             code = json.loads(manifest.text)["scripts"][name]
         except (ValueError, LookupError, TypeError):
             continue
-        _in_shell(command, manifest.saying(str(code)))
+        _in_shell(command, manifest.saying(mended(str(code))))
     return ANYTHING
 
 

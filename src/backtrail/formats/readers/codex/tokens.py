@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from backtrail.lazy import compiled
+from backtrail.text.surrogates import mended
 
 _MAX_NESTING = 50
 _TOKEN = compiled(
@@ -71,9 +72,7 @@ def partners(tokens: list[Token]) -> dict[int, int] | None:
 
 
 def _unescape(text: str) -> str:
-    # Joins the halves of escaped surrogate pairs, and replaces lone ones.
-    halves = _ESCAPE.sub(_character, text).encode("utf-16", "surrogatepass")
-    return halves.decode("utf-16", "replace")
+    return mended(_ESCAPE.sub(_character, text))
 
 
 def _character(escape: re.Match[str]) -> str:
