@@ -16,11 +16,11 @@ from backtrail import formats
 from backtrail.explaining.transcript import transcript_of
 from backtrail.guard.replaying import replay_run
 from backtrail.scanning.records.observing import observe
-from backtrail.scanning.scanner import links_in
+from backtrail.scanning.scanner import Result, links_in
 from backtrail.trajectory import Trajectory
 from fuzz import SOURCE
 from fuzz.mutating import Mutator, documents
-from fuzz.oracles import SWALLOWED, refusable, require, scanned, scanner
+from fuzz.oracles import SWALLOWED, require, scanned, scanner
 from fuzz.seeds import as_lines, samples
 
 _MOST_JUDGED = 3
@@ -48,14 +48,20 @@ def check(data: bytes, folder: Path) -> None:
     for entry in [it for it in pieces if isinstance(it, formats.Entry)][:_MOST_JUDGED]:
         [again] = formats.parse_all(json.loads(formats.encode(entry)))
         require(again == entry.run, "a converted run reads back as another")
-        result = scanned(entry)
-        if isinstance(entry.run, Trajectory) and len(data) % 4 == 0:  # These cost the most.
-            transcript_of(entry, links_in(result), pii=True)
-            msgspec.json.encode(observe(entry.run, result.findings, pii=False))
-            replay = msgspec.json.encode(replay_run(entry.run, scanner().judge)).decode()
-            require(not SWALLOWED.search(replay), replay)
-    with refusable():
+        # What follows costs much more than reading, so only some inputs get it.
+        if len(data) % 3 == 0:
+            result = scanned(entry)
+            if isinstance(entry.run, Trajectory) and len(data) % 12 == 0:
+                _show_and_replay(entry, result)
+    if len(data) % 3 == 1:
         msgspec.json.encode(formats.parse_all(documents(data)))
+
+
+def _show_and_replay(entry: formats.Entry, result: Result) -> None:
+    transcript_of(entry, links_in(result), pii=True)
+    msgspec.json.encode(observe(entry.run, result.findings, pii=False))
+    replay = msgspec.json.encode(replay_run(entry.run, scanner().judge)).decode()
+    require(not SWALLOWED.search(replay), replay)
 
 
 def _archive() -> bytes:
