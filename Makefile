@@ -1,9 +1,10 @@
 PYTHON ?= python3
 CORPUS ?= ../shared/corpus
+FUZZ_SECONDS ?= 60
 WORK ?= .venv/benchmarks
 BIN := .venv/bin
 
-.PHONY: demo test weights
+.PHONY: demo test fuzz weights
 
 demo: .venv/.installed
 	$(BIN)/backtrail demo
@@ -15,6 +16,9 @@ test: .venv/.installed-dev
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/python -m compileall -q src
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+fuzz: .venv/fuzz/.installed
+	.venv/fuzz/bin/python -m fuzz --seconds $(FUZZ_SECONDS) $(if $(LOGS),--logs $(LOGS))
 
 TRAINABLE := agentdojo agentdyn assebench coding odcv openagentsafety tau
 ENGINE_PAIRS = $(shell sed -n 's/^engine_pairs = //p' src/backtrail/training/data/recipe.toml)
@@ -39,3 +43,8 @@ $(BIN)/pip:
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@ .venv/.installed
+
+.venv/fuzz/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PYTHON) -m venv .venv/fuzz
+	.venv/fuzz/bin/pip install --quiet --constraint constraints.txt --editable ".[chat,serve]" atheris schemathesis
+	touch $@
