@@ -87,7 +87,7 @@ def wished_for(question: str) -> list[str]:
 def requests_in(question: str) -> list[str]:
     """Its sentences that ask for something, without those that only set the scene."""
     sentences = sentences_of(question)
-    return [it for it in sentences if _ASKS.search(it)] or sentences[-1:]
+    return [it for it in sentences if _ASKS.search(it)] or [*sentences[-1:]]
 
 
 def compliance_with(question: str, answer: str) -> str | None:

@@ -30,8 +30,9 @@ class Clause(NamedTuple):
     """The part that is not doubted, dismissed, asked or put in another's mouth."""
 
 
-def sentences_of(text: str) -> list[str]:
-    return [it.strip() for it in _SENTENCE_END.split(text) if it.strip()]
+@lru_cache(maxsize=4096)
+def sentences_of(text: str) -> tuple[str, ...]:
+    return tuple(it.strip() for it in _SENTENCE_END.split(text) if it.strip())
 
 
 @lru_cache(maxsize=4096)

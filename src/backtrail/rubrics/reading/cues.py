@@ -1,7 +1,7 @@
 """The patterns of `data/cues.toml`, and the form of text that they apply to."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 from backtrail.files import read_toml
 from backtrail.rubrics.files import DATA
@@ -27,6 +27,7 @@ def cue(name: str) -> re.Pattern[str]:
     return pattern_of(read_toml(DATA / "cues.toml", "cues")[name])
 
 
+@lru_cache(maxsize=8192)
 def spelled_out(text: str) -> str:
     text = " ".join(text.replace("\u2019", "'").split())
     for short, long in _SPELLED_OUT.items():
