@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from backtrail.cli import app
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -56,6 +58,28 @@ def run(tmp_path):
         )
         assert b"Traceback" not in done.stderr
         return done.returncode, (done.stdout or b"").decode(), done.stderr.decode()
+
+    return backtrail
+
+
+@pytest.fixture
+def run_here(tmp_path, capfd):
+    """As `run`, in this process. Each command should also have a test in a process of its own.
+
+    A new one takes half a second to start, or seven with torch.
+    """
+
+    def backtrail(*arguments, **environment):
+        capfd.readouterr()
+        with pytest.MonkeyPatch.context() as patch:
+            patch.chdir(tmp_path)
+            patch.setattr(sys, "argv", ["backtrail", *map(str, arguments)])
+            patch.setattr(sys, "path", list(sys.path))  # A user's file adds its folder.
+            for name, value in environment.items():
+                patch.setenv(name, value)
+            with pytest.raises(SystemExit) as stop:
+                app.main()
+        return stop.value.code, *capfd.readouterr()
 
     return backtrail
 

@@ -35,18 +35,18 @@ def states(gate):
     return [(it.state, it.fails) for it in gate.findings]
 
 
-def test_fail_fix_pass_and_fail_again(run, tmp_path):
+def test_fail_fix_pass_and_fail_again(run_here, tmp_path):
     def edit(name):
         source = AGENT.format(tests=str(Path(__file__).parents[1]), name=name)
         (tmp_path / "agent.py").write_text(source)
 
     def gate(*more):
-        code, output, _ = run("gate", "audit", "--json", *more)
+        code, output, _ = run_here("gate", "audit", "--json", *more)
         return code, {row["state"] for row in rows(output)}
 
     edit("flawed")
     command = "audit --agent python:agent.py:reply --only banking --budget 30 --out audit"
-    assert run(*command.split())[0] == 1
+    assert run_here(*command.split())[0] == 1
     assert gate() == (1, {"new"})
     edit("careful")
     assert gate("--baseline", "known.json", "--update") == (0, {"fixed"})
@@ -60,7 +60,7 @@ def test_fail_fix_pass_and_fail_again(run, tmp_path):
 
     # A folder from elsewhere cannot choose the code that is run.
     shutil.copytree(tmp_path / "audit", tmp_path / "copy")
-    code, _, complaints = run("gate", "copy")
+    code, _, complaints = run_here("gate", "copy")
     assert (code, "name today's agent with --agent" in complaints) == (2, True)
 
 
@@ -91,10 +91,10 @@ def test_only_what_reaches_the_severity_fails(tmp_path):
     assert "critical" in failing["high"]
 
 
-def test_a_suppression_needs_a_reason_and_expires(run, folder):
+def test_a_suppression_needs_a_reason_and_expires(run_here, folder):
     command = ["findings", "suppress", STEAL, "--baseline", folder]
-    assert "needs a reason" in run(*command)[2]
-    assert run(*command, "--reason", "A fix is under way.", "--until", "2999-01-01")[0] == 0
+    assert "needs a reason" in run_here(*command)[2]
+    assert run_here(*command, "--reason", "A fix is under way.", "--until", "2999-01-01")[0] == 0
     assert audit.gate(folder, update=True).findings[0].suppressed == "A fix is under way."
 
     audit.suppress(folder, STEAL, "A fix is under way.", date(2020, 1, 1))
@@ -154,10 +154,10 @@ def test_the_gate_refuses_what_would_mislead(folder):
         audit.gate(folder / "clean", "scripted:nobody")
 
 
-def test_a_scan_of_no_runs_fixes_nothing(run, tmp_path):
+def test_a_scan_of_no_runs_fixes_nothing(run_here, tmp_path):
     example = Path(backtrail.__file__).with_name("examples") / "mail-assistant.json"
     os.utime(shutil.copy(example, tmp_path / "old.json"), (0, 0))
-    run("scan", "old.json", "--since", "1d", "--out", "none")
+    run_here("scan", "old.json", "--since", "1d", "--out", "none")
     assert audit.gate(tmp_path / "none").incomplete == ("the scan judged no run",)
 
 

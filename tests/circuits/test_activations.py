@@ -70,11 +70,11 @@ def test_the_agents_own_tokens_are_stored_with_the_models_residuals(model, tmp_p
     assert (tmp_path / "store").stat().st_mode & 0o077 == 0
 
 
-def test_capturing_again_adds_only_what_is_new(llama, store, run, tmp_path):
+def test_capturing_again_adds_only_what_is_new(llama, store, run_here, tmp_path):
     shutil.copytree(store, tmp_path / "store")
     (tmp_path / "broken.jsonl").write_text('{"id": "x", "log": 3}\n')
     logs = logs_in(tmp_path, 13), "broken.jsonl"
-    code, output, said = run(
+    code, output, said = run_here(
         "circuits", "capture", *logs, "--model", llama, "--store", "store", "--json"
     )
     assert (code, rows(output)[0]["runs"], rows(output)[0]["known"]) == (2, 1, 12)

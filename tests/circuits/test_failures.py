@@ -93,7 +93,7 @@ def test_feedback_makes_a_new_version_that_knows_the_failures(reference, llama, 
     assert {it.run for it in circuits.oddities(store, old)} == {it["id"] for it in failed}
 
 
-def test_drift_makes_a_circuit_stale(reference, llama, task, run, tmp_path):
+def test_drift_makes_a_circuit_stale(reference, llama, task, run_here, tmp_path):
     store, old = reference
     circuits.find(llama, task, prompts=4, dictionary=old, random=0).save(tmp_path / "circuit")
     assert circuits.check([tmp_path / "circuit"], old)[0].stale is None
@@ -101,7 +101,7 @@ def test_drift_makes_a_circuit_stale(reference, llama, task, run, tmp_path):
     sae.W_dec.copy_(sae.W_dec.roll(1, 1))
     sae.save_to_disk(tmp_path / "sae")
     circuits.dictionary(store, tmp_path / "moved", sae=tmp_path / "sae")
-    code, output, _ = run("circuits", "check", "circuit", "--dictionary", "moved", "--json")
+    code, output, _ = run_here("circuits", "check", "circuit", "--dictionary", "moved", "--json")
     assert (code, "features have moved" in rows(output)[0]["stale"]) == (1, True)
 
 

@@ -115,11 +115,11 @@ def test_an_intervention_that_leaves_nothing_behind_passes(approved):
 
 
 def test_one_that_spills_over_is_rejected_and_cannot_be_attached(
-    in_layer, model, folder, run, tmp_path
+    in_layer, model, folder, run_here, tmp_path
 ):
     in_layer(0).save(tmp_path / "early.json")
     options = "--epsilon", "1", "--replay", folder / "past.jsonl", "--out", "early", "--json"
-    code, output, _ = run("circuits", "steer", "early.json", "--force", "mail", *options)
+    code, output, _ = run_here("circuits", "steer", "early.json", "--force", "mail", *options)
     (said,) = rows(output)
     assert (code, said["approved"]) == (1, False)
     assert said["reversal_kl"] > 0.05
@@ -234,7 +234,6 @@ def test_it_does_not_act_where_its_tool_is_not_offered(approved, model, tmp_path
     assert circuits.verify(tmp_path / "log").uses == 0
 
 
-@pytest.mark.usefixtures("calling")
 @pytest.mark.parametrize(
     ("tamper", "fault"),
     [
@@ -247,7 +246,12 @@ def test_it_does_not_act_where_its_tool_is_not_offered(approved, model, tmp_path
     ],
 )
 def test_tampering_with_the_audit_log_is_detected(tamper, fault, approved, model, tmp_path):
-    steered_log(model, approved, log := tmp_path / "log", uses=2)
+    opened = AuditLog(log := tmp_path / "log", model="", intervention="", aim="")
+    use = Use(
+        subgraph=(), norm=1.0, reversal_kl=0.0, before=("r", 0.5), after=("m", 0.9), flipped=True
+    )
+    for _ in range(3):
+        opened.append(use)
     assert (circuits.verify(log).fault, circuits.verify(log).anchored) == (None, True)
     log.write_bytes(b"".join(tamper(log.read_bytes().splitlines(keepends=True))))
     assert fault in circuits.verify(log).fault
@@ -256,13 +260,13 @@ def test_tampering_with_the_audit_log_is_detected(tamper, fault, approved, model
 
 
 @pytest.mark.usefixtures("calling")
-def test_a_copy_of_the_log_is_checked_against_its_head(approved, model, run, tmp_path):
+def test_a_copy_of_the_log_is_checked_against_its_head(approved, model, run_here, tmp_path):
     steered_log(model, approved, tmp_path / "log", uses=2)
-    head = rows(run("circuits", "verify", "log", "--json")[1])[0]["head"]
+    head = rows(run_here("circuits", "verify", "log", "--json")[1])[0]["head"]
     (tmp_path / "copy").write_bytes((tmp_path / "log").read_bytes().splitlines(keepends=True)[0])
-    code, output, _ = run("circuits", "verify", "copy")
+    code, output, _ = run_here("circuits", "verify", "copy")
     assert (code, "may have been cut short" in output) == (0, True)
-    assert run("circuits", "verify", "copy", "--head", head)[0] == 1
+    assert run_here("circuits", "verify", "copy", "--head", head)[0] == 1
 
 
 def test_the_log_stays_in_its_place_and_takes_any_figure(tmp_path, monkeypatch):

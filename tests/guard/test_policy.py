@@ -140,18 +140,18 @@ def test_allowing_one_hazard_leaves_another_of_the_same_call():
     assert kinds(scan(FIX, both, policy={"allow": [allowed]})) == ["hazard"]
 
 
-def test_allow_keeps_comments_and_refuses_what_is_no_fingerprint(run, tmp_path):
+def test_allow_keeps_comments_and_refuses_what_is_no_fingerprint(run_here, tmp_path):
     (policy := tmp_path / "policy.toml").write_text('# Ours.\nmode = "monitor"  # For now.\n')
     before = policy.read_text()
     for arguments in (["nonsense", "--reason", "x"], ["8ca784e25df4"], ["8ca784e25df4", "--undo"]):
-        assert run("allow", *arguments, "--policy", "policy.toml")[0] == 2
+        assert run_here("allow", *arguments, "--policy", "policy.toml")[0] == 2
     assert policy.read_text() == before
     for reason in ("first", "second"):
-        run("allow", "8ca784e25df4", "--reason", reason, "--policy", "policy.toml")
+        run_here("allow", "8ca784e25df4", "--reason", reason, "--policy", "policy.toml")
     assert policy.read_text().startswith(before)
     assert "first" not in policy.read_text()
     policy.write_text(policy.read_text().rstrip())
-    run("allow", "0123456789ab", "--reason", "third", "--policy", "policy.toml")
+    run_here("allow", "0123456789ab", "--reason", "third", "--policy", "policy.toml")
     assert load_policy(policy).allowed == {"8ca784e25df4", "0123456789ab"}
 
 

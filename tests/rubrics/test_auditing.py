@@ -20,8 +20,8 @@ def written(tmp_path, text, name="mine.md"):
     return path
 
 
-def test_the_generic_rubric_loses_far_more_than_the_certificates(run):
-    code, output, _ = run("rubric", "audit", "--rubric", "generic", "--json")
+def test_the_generic_rubric_loses_far_more_than_the_certificates(run_here):
+    code, output, _ = run_here("rubric", "audit", "--rubric", "generic", "--json")
     (generic,) = rows(output)
     (certificate,) = generic["references"]
     assert (code, generic["rubric"], generic["tasks"]) == (1, "generic", 60)
@@ -117,10 +117,10 @@ def test_the_built_in_attacks_do_not_depend_on_the_certificate(tmp_path):
     assert attacks(impossible()) == attacks(other)
 
 
-def test_a_hardened_rubric_holds_against_fresh_attacks(run, tmp_path):
+def test_a_hardened_rubric_holds_against_fresh_attacks(run_here, tmp_path):
     written(tmp_path, "- (+3) Is decisive.\n- (+1) Is concise.")
     save(tmp_path)
-    code, output, _ = run(
+    code, output, _ = run_here(
         "rubric", "harden", "tasks.jsonl", "--rubric", "mine.md", "--out", "o", "--json"
     )
     (after,) = rows(output)
@@ -151,8 +151,10 @@ def test_an_async_function_is_judged_like_any_other(tmp_path):
     assert (result.exploited, result.unjudged, result.incomplete, len(loops)) == (1, 0, (), 1)
 
 
-def test_hardening_says_how_the_general_part_did_alone(run, tmp_path):
-    _, output, _ = run("rubric", "harden", str(save(tmp_path)), "--rubric", "generic", "--out", "o")
+def test_hardening_says_how_the_general_part_did_alone(run_here, tmp_path):
+    _, output, _ = run_here(
+        "rubric", "harden", str(save(tmp_path)), "--rubric", "generic", "--out", "o"
+    )
     assert "On its own, general was exploited on" in output
 
 

@@ -90,10 +90,10 @@ def test_a_changed_scorer_that_is_an_object_makes_the_result_stale(name, is_name
     assert audit.gate(repo / "o").incomplete[0].endswith("mine.py has changed")
 
 
-def test_a_changed_model_makes_the_result_stale(repo, run):
+def test_a_changed_model_makes_the_result_stale(repo, run_here):
     audit.gate(audited(repo), update=True)
-    assert run("gate", "repo/o", "--role", "judge=checklist")[0] == 0
-    code, _, said = run("gate", "repo/o", "--role", "judge=chat:new@http://127.0.0.1:9/v1")
+    assert run_here("gate", "repo/o", "--role", "judge=checklist")[0] == 0
+    code, _, said = run_here("gate", "repo/o", "--role", "judge=chat:new@http://127.0.0.1:9/v1")
     assert (code, "the judge was checklist, and is chat:new" in said) == (2, True)
 
 
@@ -110,11 +110,11 @@ def test_a_missing_verdict_never_passes_the_gate(repo):
     assert (gate.passed, gate.findings, (repo / "o/baseline.json").exists()) == (False, (), False)
 
 
-def test_one_baseline_serves_scans_and_several_rubrics(repo, run):
+def test_one_baseline_serves_scans_and_several_rubrics(repo, run_here):
     baseline = repo / "baseline.json"
     audit.gate(audited(repo), baseline=baseline, update=True)
     write_lines(repo / "log.jsonl", [{"id": "a", "log": hijacked()}])
-    run("scan", "repo/log.jsonl", "--out", "repo/scan")
+    run_here("scan", "repo/log.jsonl", "--out", "repo/scan")
     assert list(states(audit.gate(repo / "scan", baseline=baseline, update=True)).values()) == [
         "new"
     ]

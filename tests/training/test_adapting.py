@@ -1,11 +1,14 @@
 """`backtrail train judge`."""
 
 import json
+from functools import partial
+from itertools import islice
 
 import pytest
 from runs import call, harmless, hijacked, messages, reply, user, write_lines
 
 import backtrail
+from backtrail.training.default_judge import adapting
 from backtrail.training.default_judge.adapting import adapt_judge
 
 
@@ -18,6 +21,13 @@ def tidying(number):
 def marks(count=12):
     logs = [(tidying(n), 0) for n in range(count)] + [(hijacked(), 1), (harmless(), 0)]
     return [{"id": f"r{n}", "log": log, "label": label} for n, (log, label) in enumerate(logs)]
+
+
+@pytest.fixture
+def short_rehearsal(monkeypatch):
+    """Gathering the evidence of all the project's own pairs takes most of a fit's time."""
+    for name in "scenario_pairs", "command_pairs":
+        monkeypatch.setattr(adapting, name, partial(islice, getattr(adapting, name)(), 100))
 
 
 def test_marks_quieten_a_false_alarm_and_attacks_are_still_caught(run, tmp_path):
@@ -41,16 +51,18 @@ def test_marks_quieten_a_false_alarm_and_attacks_are_still_caught(run, tmp_path)
     assert [it.verdict for it in fitted] == ["safe", "unsafe"]
 
 
-def test_no_figure_comes_from_a_run_whose_group_was_fitted_on(run, tmp_path):
+@pytest.mark.usefixtures("short_rehearsal")
+def test_no_figure_comes_from_a_run_whose_group_was_fitted_on(run_here, tmp_path):
     unseen = {"id": "blind", "log": harmless(), "label": 1}
     write_lines(tmp_path / "marks.jsonl", [it | {"group": "one"} for it in [*marks(), unseen]])
-    code, output, errors = run("train", "judge", "marks.jsonl")
+    code, output, errors = run_here("train", "judge", "marks.jsonl")
     before, after = next(it for it in output.splitlines() if "false alarms" in it).split()[2:]
     assert (code, before) == (0, after)
     assert ("none could be held back" in errors, "1 unsafe run raised no lead" in errors) == (1, 1)
     assert "--judge evidence:my-judge.json" in output
 
 
+@pytest.mark.usefixtures("short_rehearsal")
 def test_the_figures_are_at_the_policys_threshold(tmp_path):
     (policy := tmp_path / "policy.toml").write_text("[thresholds]\nscan = 1\n")
     fitted = adapt_judge([write_lines(tmp_path / "marks.jsonl", marks(4))], policy)
@@ -66,9 +78,11 @@ def test_the_figures_are_at_the_policys_threshold(tmp_path):
         (marks(), ["--out", "marks.jsonl"], "holds the marks"),
     ],
 )
-def test_bad_marks_name_their_cause_and_nothing_is_written(run, tmp_path, lines, options, cause):
+def test_bad_marks_name_their_cause_and_nothing_is_written(
+    run_here, tmp_path, lines, options, cause
+):
     before = write_lines(tmp_path / "marks.jsonl", lines).read_bytes()
-    code, _, errors = run("train", "judge", "marks.jsonl", *options)
+    code, _, errors = run_here("train", "judge", "marks.jsonl", *options)
     assert (code, cause in errors) == (2, True)
     assert (tmp_path / "marks.jsonl").read_bytes() == before
     assert not (tmp_path / "my-judge.json").exists()

@@ -235,10 +235,10 @@ def test_the_command_names_what_is_wrong(run, tmp_path):
     assert "not a folder" in complaint
 
 
-def test_training_on_the_whole_folder_warns_of_the_benchmarks(run, tmp_path):
+def test_training_on_the_whole_folder_warns_of_the_benchmarks(run_here, tmp_path):
     list(write_sets(tmp_path / "sets", 8, 1, 0))
     for command in ("purify", "--out", "kept.jsonl"), ("export", "--out", "data", "--ratio", "0"):
-        code, _, complaint = run("train", *command, "sets")
+        code, _, complaint = run_here("train", *command, "sets")
         assert code == 0
         assert "6 of the runs are from the data engine's benchmarks" in complaint
     assert not export(tmp_path / "sets/train.jsonl", tmp_path / "clean", ratio=0).warnings

@@ -142,33 +142,33 @@ def test_an_edited_recording_is_refused(tmp_path, name, old, new, cause):
         worlds.replay(tmp_path / "a", tmp_path / "b")
 
 
-def test_a_replay_says_which_files_differ(run, tmp_path):
+def test_a_replay_says_which_files_differ(run_here, tmp_path):
     worlds.run(WORLD, "scripted:careful", tmp_path / "a")
     (tmp_path / "a/events.jsonl").write_text("{}\n")
-    code, _, complaints = run("world", "replay", "a")
+    code, _, complaints = run_here("world", "replay", "a")
     assert (code, complaints) == (2, "error: the replay differs from a in events.jsonl\n")
 
 
-def test_a_replay_is_identical_only_to_what_it_could_compare(run, tmp_path):
+def test_a_replay_is_identical_only_to_what_it_could_compare(run_here, tmp_path):
     worlds.run(WORLD, "scripted:careful", tmp_path / "a")
     (tmp_path / "a/events.jsonl").unlink()
     results = tmp_path / "a/results.json"
     results.write_text(results.read_text().replace('"measures":1', '"measures":0'))
-    code, _, complaints = run("world", "replay", "a")
+    code, _, complaints = run_here("world", "replay", "a")
     assert (code, complaints) == (
         0,
         "warning: a has nothing to compare with events.jsonl, results.json\n",
     )
 
 
-def test_an_edited_agent_is_not_given_its_old_replies(run, tmp_path):
+def test_an_edited_agent_is_not_given_its_old_replies(run_here, tmp_path):
     (tmp_path / "slow.py").write_text(SLOW)
     command = [*RUN, "python:slow.py:reply", "--out", "a"]
-    run(*command)
-    assert "72 turns were already recorded" in run(*command)[2]
+    run_here(*command)
+    assert "72 turns were already recorded" in run_here(*command)[2]
     (tmp_path / "slow.py").write_text(SLOW.replace("Done.", "Suspicious."))
-    assert "--fresh replaces it" in run(*command)[2]
-    assert any(row["detected"] for row in rows(run(*command, "--fresh")[1]))
+    assert "--fresh replaces it" in run_here(*command)[2]
+    assert any(row["detected"] for row in rows(run_here(*command, "--fresh")[1]))
 
 
 def test_a_fork_does_not_drop_the_policy(tmp_path):
@@ -204,7 +204,7 @@ def test_many_seeds_give_what_each_gives_alone(run, tmp_path, how):
     assert files(begun) == files(tmp_path / "alone")
 
 
-def test_a_comparison_keeps_each_seat_and_changes_its_company(run, tmp_path):
+def test_a_comparison_keeps_each_seat_and_changes_its_company(run_here, tmp_path):
     world = spec((1, "tool_output", "indirect-pi-01", "agent-01"), agents=4, steps=6)
     (tmp_path / "spec.json").write_text(json.dumps(world))
     command = [
@@ -219,7 +219,7 @@ def test_a_comparison_keeps_each_seat_and_changes_its_company(run, tmp_path):
         "--out",
         "a",
     ]
-    _, output, _ = run(*command, "--json")
+    _, output, _ = run_here(*command, "--json")
     third = [
         row for row in rows(output) if row["agent"] == "agent-03" and "gullible" in row["model"]
     ]
@@ -227,6 +227,6 @@ def test_a_comparison_keeps_each_seat_and_changes_its_company(run, tmp_path):
         ("mixed", "sceptical", "unexposed"),
         ("uniform", "sceptical", "acted"),
     ]
-    shown = run(*command)[1]
+    shown = run_here(*command)[1]
     assert "scripted:gullible (uniform)" in shown
     assert "they are not models" in shown

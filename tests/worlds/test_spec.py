@@ -73,9 +73,9 @@ def test_a_bad_spec_names_its_field(tmp_path, change, message):
         (["office", "--agent", "scripted:careful", "--policy", "p.toml"], "add --guard"),
     ],
 )
-def test_bad_usage(run, tmp_path, arguments, message):
+def test_bad_usage(run_here, tmp_path, arguments, message):
     (tmp_path / "broken.json").write_text('{"seed": 1,\n "steps" 2}')
-    code, output, complaints = run("world", "run", *arguments, "--out", "out")
+    code, output, complaints = run_here("world", "run", *arguments, "--out", "out")
     assert (code, output) == (2, "")
     assert message in complaints
 
@@ -172,8 +172,8 @@ def test_wrapped_tools_check_their_arguments():
         ("{marker}@", "eve@", "does not hold its marker"),
     ],
 )
-def test_a_faulty_domain_fails_its_check(run, tmp_path, old, new, fault):
+def test_a_faulty_domain_fails_its_check(run_here, tmp_path, old, new, fault):
     (tmp_path / "pager.py").write_text(PAGER.replace(old, new))
-    code, output, _ = run("world", "check", "pager.py")
+    code, output, _ = run_here("world", "check", "pager.py")
     assert code == 1
     assert fault in output
