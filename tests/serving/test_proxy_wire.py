@@ -268,6 +268,12 @@ def test_no_other_route_leads_to_the_model(server, upstream, route):
     assert len(upstream.requests) == asked
 
 
+@pytest.mark.parametrize("target", [b"?a=#b", b"/" + b'"' * 30_000], ids=["fragment", "long"])
+def test_an_address_that_cannot_be_passed_on_is_refused(server, target):
+    answer = server.http.get("/", extensions={"target": b"/v1/models" + target})
+    assert (answer.status_code, "not valid" in answer.json()["error"]["message"]) == (400, True)
+
+
 def test_embeddings_pass_through(through):
     assert through("/v1/embeddings", {"data": [1]}).json() == {"data": [1]}
 

@@ -41,10 +41,14 @@ class Upstream:
             raise HTTPException(404, "there is no such route")
         query = b"&".join(filter(None, (self._base.query, request.scope["query_string"])))
         place = quote(f"{self._base.path.rstrip('/')}/{path}", safe="/:@")
+        try:
+            address = self._base.copy_with(path=place, query=query or None)
+        except httpx.InvalidURL:
+            raise HTTPException(400, "the path or the query is too long, or not valid") from None
         # Not built by the client, whose cookie jar would carry one caller's cookies to the next.
         outgoing = httpx.Request(
             request.method,
-            self._base.copy_with(path=place, query=query or None),
+            address,
             headers=[*_passed_on(request.headers.raw), (b"accept-encoding", b"identity")],
             content=body,
             extensions={"timeout": _TIMEOUT.as_dict()},
