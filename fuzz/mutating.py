@@ -104,7 +104,9 @@ class Mutator:
             return
         holder, key = choice(slots)
         old, luck = holder[key], random()
-        if self._inflates:
+        if self._inflates and isinstance(holder, list) and luck < 0.5:
+            holder[key:key] = _repeated(holder[key : key + randint(1, 3)])
+        elif self._inflates:
             holder[key] = self._inflated(old)
         elif luck < 0.1:
             del holder[key]
@@ -132,8 +134,7 @@ class Mutator:
             return value
         if isinstance(value, str):
             return self._within(value)
-        piece = value if isinstance(value, list) and value else [value]
-        return piece * (1 + _INFLATED // len(json.dumps(piece)))
+        return _repeated(value if isinstance(value, list) else [value])
 
     def _value(self, key: Any, own: list[Slot]) -> Any:
         luck = random()
@@ -153,6 +154,10 @@ class Mutator:
         tokens = _TOKEN.findall(choice(self._texts)[:2000]) or [""]
         start = randrange(len(tokens))
         return "".join(tokens[start : start + choice((1, 2, 4, 8, 30))])
+
+
+def _repeated(items: list[Any]) -> list[Any]:
+    return items * (1 + _INFLATED // len(json.dumps(items)))
 
 
 def _slots(root: Any) -> Iterator[Slot]:
