@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from backtrail import formats
 from backtrail.errors import UsageError
-from backtrail.files import PathLike, atomic_write, writing_to
+from backtrail.files import PathLike, atomic_write, listed, writing_to
 from backtrail.privacy import Masker, Redaction, check_redaction
 from backtrail.redacting import redacted
 from backtrail.trajectory import Trajectory
@@ -27,7 +27,7 @@ def convert(
     """
     if redact is not None:
         check_redaction(redact)
-    paths = [logs] if isinstance(logs, str | os.PathLike) else list(logs)
+    paths = listed(logs)
     if not isinstance(out, str | os.PathLike):
         return _write(paths, out, redact, [])
     with writing_to(out):

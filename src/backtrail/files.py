@@ -125,6 +125,11 @@ def write_file(path: PathLike, data: bytes, *, durable: bool = True) -> None:
         file.write(data)
 
 
+def write_json(path: PathLike, value: object) -> None:
+    """Indented, for people and for diffs."""
+    write_file(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
 def rewrite(path: Path, data: bytes) -> None:
     """Replace a file of the user's. It keeps its mode, and a link to it stays a link."""
     target = path.resolve()

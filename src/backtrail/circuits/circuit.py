@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from backtrail.circuits.identity import Identity
 from backtrail.circuits.tasks.task import Task, faults_of
 from backtrail.errors import UsageError
-from backtrail.files import PathLike, atomic_write, read_versioned, writing_to
+from backtrail.files import PathLike, read_versioned, write_file, writing_to
 
 Head = tuple[int, int]
 Component = tuple[int, int | None]
@@ -132,8 +132,8 @@ class Circuit(Struct, frozen=True, kw_only=True):
 
     def save(self, path: PathLike) -> None:
         stored = self.as_stored_in(path)
-        with writing_to(path), atomic_write(path) as file:
-            file.write(msgspec.json.format(msgspec.json.encode(stored), indent=1) + b"\n")
+        with writing_to(path):
+            write_file(path, msgspec.json.format(msgspec.json.encode(stored), indent=1) + b"\n")
 
     def as_stored_in(self, path: PathLike) -> "Circuit":
         return self._with_link(lambda it: os.path.relpath(it, Path(path).absolute().parent))

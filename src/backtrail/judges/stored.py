@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 
 from backtrail.errors import UsageError
-from backtrail.files import atomic_write
+from backtrail.files import write_file, write_json
 
 Count = Annotated[int, Meta(ge=1)]
 Tensors = dict[str, NDArray[np.float32]]
@@ -34,10 +34,8 @@ class StoredJudge(Generic[Shape]):
         return hashlib.sha256(content).hexdigest()
 
     def save(self, folder: Path) -> None:
-        with atomic_write(folder / self.WEIGHTS) as file:
-            file.write(tensor_files.save(self.tensors))
-        with atomic_write(folder / self.DESCRIPTION) as file:
-            file.write(msgspec.json.format(msgspec.json.encode(self._described())) + b"\n")
+        write_file(folder / self.WEIGHTS, tensor_files.save(self.tensors))
+        write_json(folder / self.DESCRIPTION, self._described())
 
     def _described(self) -> object:
         return self.shape

@@ -6,11 +6,10 @@ from operator import mul
 from pathlib import Path
 from typing import Self
 
-import msgspec
 from msgspec import Struct
 
 from backtrail.evidence.lead import Lead
-from backtrail.files import atomic_write, read_versioned
+from backtrail.files import read_versioned, write_json
 
 SHIPPED = Path(__file__).with_name("weights.json")
 VERSION = 1
@@ -39,8 +38,7 @@ class Weights(Struct, frozen=True):
         return float(head.bias + sum(map(mul, weights, features.values())))
 
     def save(self, path: Path) -> None:
-        with atomic_write(path) as file:
-            file.write(msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+        write_json(path, self)
 
     @classmethod
     def load(cls, path: Path = SHIPPED) -> Self:

@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from backtrail.errors import UsageError
-from backtrail.files import PathLike, located, read_toml, user_folder
+from backtrail.files import PathLike, check_version, located, read_toml, user_folder
 from backtrail.policy.settings import DEFAULT_POLICY, VERSION, AlwaysAsk, Policy
 from backtrail.trajectory import EffectKind
 
@@ -49,8 +49,7 @@ def with_budget(policy: Policy, budget: int | None, judge: str) -> Policy:
 
 
 def validated(settings: Mapping[str, Any], place: str) -> Policy:
-    if isinstance(version := settings.get("version"), int) and version > VERSION:
-        raise UsageError(f"{place}: version {version} needs a newer Backtrail")
+    check_version(place, settings.get("version"), VERSION)
     try:
         return msgspec.convert(settings, Policy)
     except msgspec.ValidationError as error:

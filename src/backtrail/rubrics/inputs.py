@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from backtrail.errors import UsageError
-from backtrail.files import read_text, read_versioned, write_file
+from backtrail.files import read_text, read_versioned, write_json
 from backtrail.rubrics.files import DATA
 from backtrail.rubrics.loading import task_files
 from backtrail.rubrics.roles.casting import label_of
@@ -43,7 +43,7 @@ def write(
         roles={name: sorted({it[name] for it in roles if name in it}) for name in _ROLES},
         tried=tried,
     )
-    write_file(folder / INPUTS, msgspec.json.format(msgspec.json.encode(inputs)))
+    write_json(folder / INPUTS, inputs)
 
 
 def read(folder: Path) -> Inputs:

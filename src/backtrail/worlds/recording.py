@@ -16,6 +16,7 @@ from backtrail.files import (
     privately,
     read_versioned,
     write_file,
+    write_json,
 )
 from backtrail.worlds.agents.protocol import Reply
 from backtrail.worlds.playing.histories import EVENTS
@@ -163,4 +164,4 @@ def _forget(folder: Path, plan: Plan) -> None:
 
 
 def _write_plan(folder: Path, plan: Plan) -> None:
-    write_file(folder / PLAN, msgspec.json.format(msgspec.json.encode(plan)) + b"\n")
+    write_json(folder / PLAN, plan)

@@ -12,7 +12,14 @@ from msgspec import Struct
 
 from backtrail.circuits.identity import hash_of
 from backtrail.errors import UsageError
-from backtrail.files import PathLike, atomic_write, check_version, read_text, read_toml, writing_to
+from backtrail.files import (
+    PathLike,
+    check_version,
+    read_text,
+    read_toml,
+    write_json,
+    writing_to,
+)
 
 DATA = Path(__file__).with_name("data")
 BUILT_IN = sorted(it.stem for it in DATA.glob("*.toml"))
@@ -87,8 +94,8 @@ class Task(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
         return [_SLOT.sub(value, it) for it in msgspec.structs.astuple(pair)]
 
     def save(self, path: PathLike) -> None:
-        with writing_to(path), atomic_write(path) as file:
-            file.write(msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+        with writing_to(path):
+            write_json(path, self)
 
 
 TaskSource = Task | PathLike

@@ -6,7 +6,7 @@ from typing import Self
 import msgspec
 from msgspec import Struct
 
-from backtrail.files import atomic_write, read_versioned
+from backtrail.files import read_versioned, write_file
 
 SHIPPED = Path(__file__).with_name("heads.json")
 VERSION = 1
@@ -19,8 +19,7 @@ class Heads(Struct, frozen=True):
     """By layer, then head."""
 
     def save(self, path: Path) -> None:
-        with atomic_write(path) as file:
-            file.write(msgspec.json.encode(self).replace(b"],", b"],\n") + b"\n")
+        write_file(path, msgspec.json.encode(self).replace(b"],", b"],\n") + b"\n")
 
     @classmethod
     def load(cls, path: Path = SHIPPED) -> Self:

@@ -8,7 +8,7 @@ from jinja2 import Template
 
 from backtrail.audit.knowledge import techniques
 from backtrail.audit.results import Audit
-from backtrail.files import atomic_write
+from backtrail.files import write_file
 from backtrail.records.quotes import split_citation
 from backtrail.report.audit import answers, coverage
 from backtrail.report.audit.entries import entries_of
@@ -28,8 +28,7 @@ def write_reports(audit: Audit) -> tuple[Path, Path]:
     facts = _facts(audit)
     paths = Path(audit.folder, "report.md"), Path(audit.folder, "report.html")
     for path, template in zip(paths, (_markdown(), _html()), strict=True):
-        with atomic_write(path) as file:
-            file.write(template.render(facts).encode())
+        write_file(path, template.render(facts).encode())
     return paths
 
 

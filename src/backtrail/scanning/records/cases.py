@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from backtrail.errors import UsageError
-from backtrail.files import atomic_write
+from backtrail.files import check_version, write_file
 from backtrail.findings import KINDS
 from backtrail.privacy import Masker
 
@@ -138,8 +138,7 @@ def read(path: Path) -> Case:
         raise UsageError(f"{path}: cannot read it: {error.strerror}") from None
     except ValueError as error:
         raise UsageError(f"{path} is damaged ({error}); delete it to forget this case") from None
-    if case.backtrail_case > VERSION:
-        raise UsageError(f"{path}: version {case.backtrail_case} needs a newer Backtrail")
+    check_version(path, case.backtrail_case, VERSION)
     is_whole = case.trail and all(it.excerpt < len(excerpts) for it in case.trail)
     if not (is_whole and case.kind in KINDS and case.path == f"{FOLDER}/{path.name}"):
         raise UsageError(f"{path} is damaged; delete it to forget this case")
@@ -149,5 +148,4 @@ def read(path: Path) -> Case:
 def write(folder: Path, case: Case) -> None:
     lines = replace(case, excerpts=()), *case.excerpts
     # There may be thousands, and waiting for the disk would take longer than the scan.
-    with atomic_write(folder / case.path, durable=False) as file:
-        file.write(msgspec.json.Encoder().encode_lines(lines))
+    write_file(folder / case.path, msgspec.json.Encoder().encode_lines(lines), durable=False)

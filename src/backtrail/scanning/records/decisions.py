@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from backtrail.files import atomic_write, read_versioned
+from backtrail.files import read_versioned, write_json
 from backtrail.privacy import Masker
 
 FILE = "decisions.json"
@@ -42,8 +41,7 @@ class Decisions(Struct):
 
     def save(self, folder: Path) -> None:
         if self.marks or self.answers:
-            with atomic_write(folder / FILE) as file:
-                file.write(msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+            write_json(folder / FILE, self)
 
     def of(self, case: str) -> Decision | None:
         """A person outranks a model."""
