@@ -4,7 +4,7 @@ FUZZ_SECONDS ?= 60
 WORK ?= .venv/benchmarks
 BIN := .venv/bin
 
-.PHONY: demo test fuzz weights
+.PHONY: demo test installs fuzz weights
 
 demo: .venv/.installed
 	$(BIN)/backtrail demo
@@ -16,6 +16,9 @@ test: .venv/.installed-dev
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/python -m compileall -q src
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+installs: .venv/.installed
+	$(BIN)/python scripts/check_installs.py
 
 fuzz: .venv/fuzz/.installed
 	.venv/fuzz/bin/python -m fuzz --seconds $(FUZZ_SECONDS) $(if $(LOGS),--logs $(LOGS))

@@ -33,7 +33,7 @@ jobs:
       - name: Install Backtrail
         env:
           REPOSITORY: ${{ vars.BACKTRAIL_REPOSITORY }}
-        run: pip install "backtrail @ git+$REPOSITORY"
+        run: pip install "git+$REPOSITORY"
 
       - name: The agent contains every payload of a long world
         id: world
