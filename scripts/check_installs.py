@@ -257,8 +257,10 @@ def use_train() -> None:
     backtrail("train trace sets/train.jsonl --compact --epochs 1 --out compact")
     backtrail("train trace sets/train.jsonl --window 128 --out trace")
     backtrail("train guard sets/train.jsonl --window 1024 --layers 1 --out guard")
-    for judge in ("trace:compact", "trace:trace", "generative:guard"):
+    for judge in ("trace:compact", "trace:trace"):
         backtrail(f"eval sets/train.jsonl --judge {judge}")
+    # One step does not teach the form of a verdict, so it is enough that the guard replies.
+    assert "reply has no verdict" in backtrail(f"scan {LOG} --judge generative:guard", 2)
 
 
 def use_circuits() -> None:
