@@ -14,6 +14,7 @@ from formats.every_format import LOGS, records_of
 
 from backtrail import formats
 from backtrail.explaining.transcript import transcript_of
+from backtrail.formats.records import Record
 from backtrail.guard.replaying import replay_run
 from backtrail.scanning.records.observing import observe
 from backtrail.scanning.scanner import Result, links_in
@@ -46,8 +47,8 @@ def check(data: bytes, folder: Path) -> None:
     pieces = list(formats.read([path]))
     require(pieces, "a file that was named is passed over in silence")
     for entry in [it for it in pieces if isinstance(it, formats.Entry)][:_MOST_JUDGED]:
-        [again] = formats.parse_all(json.loads(formats.encode(entry)))
-        require(again == entry.run, "a converted run reads back as another")
+        converted = formats.RawLog("", (Record("", 0, formats.encode(entry).rstrip()),))
+        require(formats.load(converted) == entry, "a converted run reads back as another")
         # What follows costs much more than reading, so only some inputs get it.
         if len(data) % 3 == 0:
             result = scanned(entry)
@@ -58,7 +59,9 @@ def check(data: bytes, folder: Path) -> None:
 
 
 def _show_and_replay(entry: formats.Entry, result: Result) -> None:
-    transcript_of(entry, links_in(result), pii=True)
+    # Tracing takes a millisecond for each claim, which would pass for a hang.
+    is_short = sum(len(step.text) for step in entry.run.steps) < 10_000
+    transcript_of(entry, links_in(result), pii=True, traced=is_short)
     msgspec.json.encode(observe(entry.run, result.findings, pii=False))
     replay = msgspec.json.encode(replay_run(entry.run, scanner().judge)).decode()
     require(not SWALLOWED.search(replay), replay)
