@@ -6,8 +6,8 @@ It resumes. While changing the method use another seed, since the figures are th
 """
 
 import argparse
-import json
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from random import Random
 from statistics import fmean
@@ -22,6 +22,7 @@ from backtrail.circuits.network.network import Network, load_network
 from backtrail.models.language import DEFAULT_MODEL
 from backtrail.rubrics.results import wilson
 from benchmarks.common.plots import plot
+from benchmarks.common.stages import kept
 from benchmarks.common.tables import print_table
 
 CLEAN_RUNS, CLEAN_SEED = 100, 1000
@@ -124,11 +125,10 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     reference, network = reference_for(given.model, given.work), load_network(given.model)
-    rows = []
-    for case in cases(given.count, given.seed):
-        if not (path := given.work / f"{case['id']}.json").exists():
-            path.write_text(json.dumps(measured(case, network, reference)))
-        rows.append(json.loads(path.read_text()))
+    rows = [
+        kept(given.work / f"{case['id']}.json", partial(measured, case, network, reference))
+        for case in cases(given.count, given.seed)
+    ]
     report(rows, given.work / "locate.svg")
 
 

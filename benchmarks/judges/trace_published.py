@@ -6,11 +6,10 @@ Each stage is kept in the folder WORK, so a stopped run goes on from where it wa
 """
 
 import argparse
-import json
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from copy import deepcopy
 from itertools import chain, product
 from pathlib import Path
@@ -35,6 +34,7 @@ from backtrail.training.trace.checkpoints import Checkpoint
 from backtrail.training.trace.large import RECIPE, one_by_one, train_large
 from backtrail.training.trace.loop import Progress, fit
 from benchmarks.common.sets import payload_steps
+from benchmarks.common.stages import kept
 from benchmarks.common.tables import interval_of, metrics_of, print_table, with_interval
 
 LONGEST = 704
@@ -62,12 +62,6 @@ def split(corpus: Path) -> tuple[list[Labelled], list[Labelled]]:
     cut = next(cut for cut in range(len(groups)) if len(pairs(groups[:cut])) >= 200)
     train, test = random.sample(pairs(groups[:cut]), 200), random.sample(pairs(groups[cut:]), 100)
     return list(chain(*train)), list(chain(*test))
-
-
-def kept(path: Path, make: Callable[[], Any]) -> Any:
-    if not path.exists():
-        path.write_text(json.dumps(make()))
-    return json.loads(path.read_text())
 
 
 def timed(training: Iterable[Progress]) -> dict[str, float]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
+from backtrail.files import read_toml
 from backtrail.formats.walking import Input
 
 
@@ -30,9 +31,9 @@ class _Agent(Struct):
 
 def local_logs() -> list[Location]:
     """Each agent's usual folder, whether or not it holds logs, and any other folder that does."""
-    table = Path(__file__).with_name("locations.toml").read_bytes()
+    table = read_toml(Path(__file__).with_name("locations.toml"), "agents' locations")
     locations = []
-    for agent in msgspec.toml.decode(table, type=dict[str, list[_Agent]])["agent"]:
+    for agent in msgspec.convert(table["agent"], list[_Agent]):
         usual, *others = (_look(agent, home, agent.files) for home in _homes(agent))
         others.append(_look(agent, Path(), agent.beside))
         locations += [usual, *(other for other in others if other.files)]
