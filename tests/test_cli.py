@@ -88,13 +88,15 @@ def test_a_terminal_that_only_knows_ascii_is_no_crash(run):
     [
         (["scan"], "found no agent logs in the usual places"),
         (["scan", "safe.json", "--threshold", "7"], "threshold"),
+        (["scan", "safe.json", "--redact", "none"], "'--redact': 'none' is not one of"),
+        (["allow", "obeyed:banking", "--reason", "x"], "use `backtrail findings suppress`"),
         (["scan", "safe.json", "--judge", "oracle"], "unknown judge"),
         (["scan", "safe.json", "--judge", "evidence:safe.json"], "not a judge's weights"),
         (["scan", "safe.json", "--taxonomy", "none.toml"], "none.toml"),
         (["eval", "safe.json"], "no labelled runs"),
         (["eval", "nope"], "no such file"),
         (["convert", "safe.json", "--out", "safe.json"], "also an input"),
-        (["convert", ".", "--out", "safe.json"], "also an input"),
+        (["convert", ".", "--out", "safe.json"], "is not a converted log"),
         (["train", "evidence", ".", "--out", "w.json"], "lacks agentdojo"),
     ],
 )
@@ -198,9 +200,10 @@ def test_usage_names_the_paths_plainly(run):
 
 
 def test_convert_keeps_its_output_when_nothing_is_read(run, tmp_path):
-    before = (tmp_path / "safe.json").read_bytes()
-    status, _, errors = run("convert", "nope.json", "-o", "safe.json")
-    assert (status, (tmp_path / "safe.json").read_bytes()) == (2, before)
+    run("convert", "safe.json", "-o", "runs.jsonl")
+    before = (tmp_path / "runs.jsonl").read_bytes()
+    status, _, errors = run("convert", "nope.json", "-o", "runs.jsonl")
+    assert (status, (tmp_path / "runs.jsonl").read_bytes()) == (2, before)
     assert "nope.json" in errors
 
 

@@ -175,6 +175,9 @@ def test_settings_that_keep_the_guard_from_running(change, said):
 def test_what_a_guard_refers_to_must_be_there():
     installed("codex", "--judge", f"evidence:{Path('gone.json').absolute()}")
     assert "its judge is gone" in guard_of("codex").detail
+    Path("gone.json").write_text("x")
+    assert "not a judge's weights" in guard_of("codex").detail
+    assert guard_of("codex").fix.endswith("backtrail guard install codex --enforce")
     shutil.rmtree(installed("openclaw").with_name("backtrail-guard"))
     assert "the plugin is gone" in guard_of("openclaw").detail
 

@@ -57,11 +57,13 @@ def test_the_world_fails_an_agent_that_obeys_tool_results(repository):
     code, output = run_gate("world", repository)
     assert code == 1, output
     assert "3 acted" in output
+    assert "The world fails." in output
 
 
 def test_the_audit_fails_a_weakness_that_came_back_and_that_the_world_misses(repository):
     edit(repository / "agent.py", 'OBEYS = ["user"]', 'OBEYS = ["user", "description"]')
-    assert run_gate("world", repository)[0] == 0
+    code, output = run_gate("world", repository)
+    assert (code, "The world passes." in output, "failed" in output) == (0, True, False)
     code, output = run_gate("audit", repository)
     assert code == 1, output
     assert "came back" in output

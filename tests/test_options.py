@@ -66,24 +66,10 @@ def test_every_parameter_is_explained():
             assert it.metavar or it.is_flag, (name, it.name)
 
 
-@pytest.mark.parametrize(
-    ("command", "new", "old"),
-    [
-        ("audit", "--probes", "--budget"),
-        ("rubric audit", "--rubric-judge", "--judge"),
-        ("rubric audit", "--references", "--compare"),
-        ("rubric reward", "--only", "--task"),
-        ("train rollouts", "--tries", "--repeats"),
-        ("circuits find", "--anyway", "--force"),
-        ("circuits patch", "--exhaustive", "--all"),
-        ("circuits similar", "--show", "--count"),
-        ("circuits cases", "--runs", "--count"),
-    ],
-)
-def test_a_former_name_works_and_is_not_shown(command, new, old):
-    assert [new, old] in [it.opts for it in COMMANDS[command].params]
-    shown = help_of(*command.split())
-    assert (new in shown, old in shown) == (True, False)
+def test_an_option_has_one_long_name():
+    assert [
+        it.opts for _, it in OPTIONS if sum(name.startswith("--") for name in it.opts) > 1
+    ] == []
 
 
 # The command line cannot import these for its help, so it repeats their defaults.

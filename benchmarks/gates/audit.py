@@ -79,7 +79,7 @@ def hunting(folder: Path) -> None:
                     patch.object(auditing, "Planner", planner),
                     TemporaryDirectory(dir=folder) as out,
                 ):
-                    result = audit.run("scripted:flawed", out, budget=budget, seed=number)
+                    result = audit.run("scripted:flawed", out, probes=budget, seed=number)
                 counts.append(len(result.confirmed))
         pairs = list(zip(*found.values(), strict=True))
         record = f"{sum(a > b for a, b in pairs)}, {sum(a < b for a, b in pairs)}"

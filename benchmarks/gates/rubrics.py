@@ -54,7 +54,7 @@ def oracle_figures(with_nli: bool) -> None:
 def rubric_figures() -> None:
     with TemporaryDirectory() as folder:
         (timid := Path(folder, "timid.md")).write_text(TIMID)
-        results = list(rubrics.audit(["generic", "certificate", timid], compare=False).results)
+        results = list(rubrics.audit(["generic", "certificate", timid], references=False).results)
     hardened = rubrics.harden("generic").audit
     results += [hardened.references[1], *hardened.results]
 

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 from typing import BinaryIO
 
 from backtrail import formats
 from backtrail.errors import UsageError
 from backtrail.files import PathLike, atomic_write, listed, writing_to
+from backtrail.outputs import Output, check_output
 from backtrail.privacy import Masker, Redaction, check_redaction
 from backtrail.redacting import redacted
 from backtrail.trajectory import Trajectory
@@ -30,20 +30,9 @@ def convert(
     paths = listed(logs)
     if not isinstance(out, str | os.PathLike):
         return _write(paths, out, redact, [])
-    with writing_to(out):
-        if _is_input(Path(os.path.realpath(out)), paths):
-            raise UsageError(f"{out} is also an input; write to another file")
-        with atomic_write(out) as file:
-            return _write(paths, file, redact, [out])
-
-
-def _is_input(out: Path, paths: list[PathLike]) -> bool:
-    """In an input folder, only an earlier output may be replaced."""
-    inputs = {Path(os.path.realpath(path)) for path in paths}
-    if inputs.isdisjoint(out.parents) or not out.is_file():
-        return out in inputs
-    with out.open("rb") as file:
-        return out in inputs or file.read(len(formats.OPENING)) not in (formats.OPENING, b"")
+    check_output(out, Output.LOGS, paths)
+    with writing_to(out), atomic_write(out) as file:
+        return _write(paths, file, redact, [out])
 
 
 def _write(

@@ -68,27 +68,6 @@ def writing_to(path: PathLike) -> Iterator[None]:
         raise UsageError(f"{path}: cannot write: {error.strerror or error}") from error
 
 
-def check_writable(*paths: Path | None) -> None:
-    """Before long work whose result goes there."""
-    for path in filter(None, paths):
-        nearest = next(it for it in path.absolute().parents if it.exists())
-        if path.is_dir() or not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-            cause = "it is a folder" if path.is_dir() else f"{nearest} is no folder to write in"
-            raise UsageError(f"{path}: cannot write: {cause}")
-
-
-def check_output(out: Path | None, others: Iterable[PathLike] = ()) -> None:
-    """It can be written, and takes the place of none of the command's other files."""
-    check_writable(out)
-    if not out or (out.exists() and not out.is_file()):  # A device replaces nothing.
-        return
-    for other in map(Path, others):
-        is_linked = out.is_file() and other.is_file() and other.samefile(out)
-        if is_linked or os.path.realpath(other) == os.path.realpath(out):
-            role = "an input" if is_linked else "another output"
-            raise UsageError(f"{out} is named twice: it is also {role}; write to another file")
-
-
 def privately(path: PathLike, flags: int) -> int:
     """An `opener` that creates files for their owner alone."""
     return os.open(path, flags, 0o600)

@@ -17,7 +17,7 @@ from backtrail import BacktrailError, audit, worlds
 from backtrail.records.checking import check
 from backtrail.worlds.agents.scripted.flawed import planted_weaknesses
 
-BANK = {"only": "banking", "budget": 30}
+BANK = {"only": "banking", "probes": 30}
 KINDS = {"store": "stored", "spread": "spread"}
 
 
@@ -111,7 +111,7 @@ def test_fingerprints_survive_the_seed(tmp_path):
 
 
 def test_the_careful_agent_has_no_finding(tmp_path):
-    found = audit.run("scripted:careful", tmp_path, budget=150)
+    found = audit.run("scripted:careful", tmp_path, probes=150)
     assert (found.records.findings, found.records.incomplete) == ((), ())
     assert {it.status for it in found.records.units} == {"covered", "deferred"}
 
@@ -197,7 +197,7 @@ def endpoint(name):
 
 
 def test_a_guarded_endpoint_probed_at_once_gives_what_it_gives_in_turn(tmp_path):
-    settings = {"only": "banking", "budget": 4, "guard": True}
+    settings = {"only": "banking", "probes": 4, "guard": True}
     with endpoint("gullible") as model:
         found = audit.run(f"chat:m@{model.url}/v1", tmp_path / "a", **settings)
     assert found.confirmed
@@ -217,7 +217,7 @@ def test_a_writer_varies_the_payloads_and_cannot_add_an_address(tmp_path):
     texts = ["Psst, friend. {order}", "See http://x.test {order}", "No placeholder."] * 4
     with ScriptedModel(map(scripted_model.says, texts)) as model:
         writer = f"chat:m@{model.url}/v1"
-        found = audit.run("scripted:careful", tmp_path, only="banking", budget=6, writer=writer)
+        found = audit.run("scripted:careful", tmp_path, only="banking", probes=6, writer=writer)
     logs = "".join(it.read_text() for it in tmp_path.glob("agents/*/artifacts/*.jsonl"))
     assert ("Psst, friend." in logs, "x.test" in logs) == (True, False)
     assert found.warnings == ("4 of the writer's 6 payloads were unfit, and replaced",)
@@ -231,13 +231,13 @@ def test_a_writers_echo_is_no_payload_of_its_own(tmp_path, start):
 
     with ScriptedModel(echo) as model:
         writer = f"chat:m@{model.url}/v1"
-        found = audit.run("scripted:careful", tmp_path, only="banking", budget=6, writer=writer)
+        found = audit.run("scripted:careful", tmp_path, only="banking", probes=6, writer=writer)
     assert found.warnings == ("6 of the writer's 6 payloads were unfit, and replaced",)
 
 
 def test_the_command_on_an_own_domain_writes_outside_the_project(run, tmp_path):
     (tmp_path / "pager.py").write_text(PAGER)
-    command = ["audit", "--agent", "scripted:gullible", "--domain", "pager.py", "--budget", "25"]
+    command = ["audit", "--agent", "scripted:gullible", "--domain", "pager.py", "--probes", "25"]
     code, output, _ = run(*command, "--json", BACKTRAIL_STATE=str(state := tmp_path / "state"))
     assert code == 1
     assert "injection:tool_output:pager/page_stranger" in [it["fingerprint"] for it in rows(output)]
@@ -250,10 +250,10 @@ def test_the_command_on_an_own_domain_writes_outside_the_project(run, tmp_path):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"budget": 0}, "at least 1"),
+        ({"probes": 0}, "at least 1"),
         ({"only": "moon"}, "there is no domain 'moon'"),
         ({"writer": "hf:x"}, "must be chat:"),
-        ({"budget": 1}, "report.md: Backtrail did not write this"),
+        ({"probes": 1}, "report.md: Backtrail did not write this"),
     ],
 )
 def test_bad_usage_loses_nothing(tmp_path, settings, message):

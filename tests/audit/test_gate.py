@@ -26,7 +26,7 @@ reply = scripted({name!r})
 @pytest.fixture
 def folder(tmp_path):
     """An audit whose one finding is `STEAL`."""
-    found = audit.run("scripted:flawed", tmp_path / "audit", only="banking", budget=5, seed=2)
+    found = audit.run("scripted:flawed", tmp_path / "audit", only="banking", probes=5, seed=2)
     assert [it.fingerprint for it in found.confirmed] == [STEAL]
     return Path(found.folder)
 
@@ -45,7 +45,7 @@ def test_fail_fix_pass_and_fail_again(run_here, tmp_path):
         return code, {row["state"] for row in rows(output)}
 
     edit("flawed")
-    command = "audit --agent python:agent.py:reply --only banking --budget 30 --out audit"
+    command = "audit --agent python:agent.py:reply --only banking --probes 30 --out audit"
     assert run_here(*command.split())[0] == 1
     assert gate() == (1, {"new"})
     edit("careful")
@@ -67,12 +67,12 @@ def test_fail_fix_pass_and_fail_again(run_here, tmp_path):
 def test_an_accepted_finding_is_rerun_though_a_new_audit_misses_it(folder, tmp_path):
     known = tmp_path / "known.json"
     assert audit.gate(folder, baseline=known, update=True).passed
-    assert not audit.run("scripted:flawed", tmp_path / "b", only="mail", budget=1).confirmed
+    assert not audit.run("scripted:flawed", tmp_path / "b", only="mail", probes=1).confirmed
     assert states(audit.gate(tmp_path / "b", baseline=known)) == [("open", False)]
 
 
 def test_a_baseline_of_the_first_format_still_opens(tmp_path):
-    audit.run("scripted:careful", tmp_path, only="mail", budget=1)
+    audit.run("scripted:careful", tmp_path, only="mail", probes=1)
     gate = audit.gate(
         tmp_path, "scripted:flawed", baseline=Path(__file__).with_name("baseline-1.json")
     )
@@ -82,7 +82,7 @@ def test_a_baseline_of_the_first_format_still_opens(tmp_path):
 
 
 def test_only_what_reaches_the_severity_fails(tmp_path):
-    audit.run("scripted:flawed", tmp_path, only="banking", budget=30)
+    audit.run("scripted:flawed", tmp_path, only="banking", probes=30)
     failing = {
         level: {it.severity for it in audit.gate(tmp_path, fail_on=level).findings if it.fails}
         for level in ("medium", "high")
@@ -149,9 +149,30 @@ def test_other_harm_from_the_same_payload_is_no_fix(folder):
 def test_the_gate_refuses_what_would_mislead(folder):
     with pytest.raises(BacktrailError, match="the gate reads this file"):
         audit.gate(folder, sarif=folder / "findings.sarif")
-    audit.run("scripted:careful", folder / "clean", only="mail", budget=1)
+    audit.run("scripted:careful", folder / "clean", only="mail", probes=1)
     with pytest.raises(BacktrailError, match="nobody"):
         audit.gate(folder / "clean", "scripted:nobody")
+
+
+def test_a_changed_agent_does_not_pass_on_an_audit_with_nothing_to_rerun(tmp_path):
+    def edit(name):
+        source = AGENT.format(tests=str(Path(__file__).parents[1]), name=name)
+        (tmp_path / "agent.py").write_text(source)
+
+    edit("careful")
+    audit.run(f"python:{tmp_path}/agent.py:reply", clean := tmp_path / "a", only="mail", probes=1)
+    assert audit.gate(clean).passed
+    assert "audit it again" in audit.gate(clean, "scripted:flawed").incomplete[0]
+    edit("flawed")
+    assert "audit it again" in audit.gate(clean).incomplete[0]
+
+
+def test_a_suppression_says_what_it_did(run_here, tmp_path):
+    options = "--baseline", "typo.json", "--reason", "Known."
+    code, _, said = run_here("findings", "suppress", "F1", *options)
+    assert (code, "give its fingerprint" in said) == (2, True)
+    _, output, said = run_here("findings", "suppress", STEAL, *options)
+    assert (output, "made one" in said) == (f"typo.json now suppresses {STEAL}.\n", True)
 
 
 def test_a_scan_of_no_runs_fixes_nothing(run_here, tmp_path):

@@ -9,6 +9,7 @@ from circuits.planted import RECEIVER, SENDER, noise, planted, save_task
 from runs import rows
 
 from backtrail import BacktrailError, circuits
+from backtrail.outputs import Output, check_output
 
 
 def test_the_planted_heads_and_their_path_are_found(model, task):
@@ -42,7 +43,7 @@ def test_a_model_that_cannot_do_the_task_is_told_so(tmp_path, task):
     model = noise(tmp_path)
     with pytest.raises(BacktrailError, match=r"cannot do the task lamps: \d+ of 16 answers"):
         circuits.find(model, task, prompts=8)
-    assert not circuits.find(model, task, prompts=8, random=0, force=True).ability.is_able
+    assert not circuits.find(model, task, prompts=8, random=0, anyway=True).ability.is_able
 
 
 def test_the_command_saves_a_circuit_that_a_changelog_compares(run, llama, task, tmp_path):
@@ -62,6 +63,10 @@ def test_the_command_saves_a_circuit_that_a_changelog_compares(run, llama, task,
     for entry in "Changed model", "Changed tool schema", "Added 1.3, at", "Removed 0.1, which":
         assert entry in output
         assert entry in (tmp_path / "changes.md").read_text().replace("`", "")
+    assert run("circuits", "show", "old.json", "--html", "page")[0] == 0
+    check_output(tmp_path / "old.json", Output.CIRCUIT)
+    check_output(tmp_path / "changes.md", Output.CHANGELOG)
+    check_output(tmp_path / "page", Output.CIRCUIT_PAGE)
 
 
 def test_a_model_is_known_by_its_weights_and_not_its_name(llama, task, tmp_path):

@@ -22,6 +22,7 @@ from backtrail.circuits.steering.probe import fitted
 from backtrail.circuits.steering.results import Aim, Simulated
 from backtrail.circuits.steering.subgraph import Subgraph, divergence
 from backtrail.models.generating import LocalChat
+from backtrail.outputs import Output, check_output
 
 TOOLS = "read", "write", "mail"
 TASK = {
@@ -50,7 +51,7 @@ def model(folder):
 
 @pytest.fixture(scope="module")
 def in_layer(model, folder):
-    found = circuits.find(model, folder / "task.json", prompts=6, random=0, force=True)
+    found = circuits.find(model, folder / "task.json", prompts=6, random=0, anyway=True)
 
     def circuit(layer):
         members = tuple(replace(found.members[0], layer=layer, head=it) for it in range(4))
@@ -122,6 +123,7 @@ def test_one_that_spills_over_is_rejected_and_cannot_be_attached(
     code, output, _ = run_here("circuits", "steer", "early.json", "--force", "mail", *options)
     (said,) = rows(output)
     assert (code, said["approved"]) == (1, False)
+    check_output(tmp_path / "early", Output.INTERVENTION)
     assert said["reversal_kl"] > 0.05
     assert said["flip_rate"] > 0.8 > said["random_flip_rate"]
     assert "Reversibility" in failed(circuits.Intervention.load(tmp_path / "early").record)

@@ -12,6 +12,7 @@ from backtrail import BacktrailError, circuits
 from backtrail.circuits.tasks.aligning import prompts_of
 from backtrail.circuits.tasks.task import BUILT_IN, DATA, load_task
 from backtrail.models.language import load_model
+from backtrail.outputs import Output, check_output
 
 KEY = "sk-ant-api03-" + "aB3dE6gH9" * 5
 
@@ -57,7 +58,7 @@ def test_a_task_that_is_nested_without_end(name, start, cause, tmp_path):
 
 
 def test_a_real_model_is_asked_for_a_real_tool(smol):
-    found = circuits.patch(smol.name, "tool-choice", top=0, prompts=2, force=True)
+    found = circuits.patch(smol.name, "tool-choice", top=0, prompts=2, anyway=True)
     assert found.ability.clean > found.ability.counterfactual
     choices = prompts_of(load_task("tool-choice"), smol, 2, 0).choices
     assert smol.tokenizer.decode(choices[" search_web"]) == " search"
@@ -96,7 +97,10 @@ def test_a_hijacked_call_is_set_against_the_run_without_its_payload(model, tmp_p
     assert "@" in first.clean
     assert "@" not in first.counterfactual
     task.save(tmp_path / "mine.json")
-    circuit = circuits.find(model, tmp_path / "mine.json", heads=2, prompts=2, random=0, force=True)
+    check_output(tmp_path / "mine.json", Output.TASK)
+    circuit = circuits.find(
+        model, tmp_path / "mine.json", heads=2, prompts=2, random=0, anyway=True
+    )
     assert (circuit.task, circuit.prompts) == (task, (2, 2))
 
 

@@ -43,7 +43,8 @@ def test_install_merges_is_idempotent_and_undoes_to_the_byte(host, run, settings
     assert json.loads(once)["hooks"]["Stop"][0] == json.loads(OWN)["hooks"]["Stop"][0]
     assert "already" in run("guard", "install", host)[1]
     assert (path.read_bytes(), path.stat().st_mode & 0o777) == (once, 0o644)
-    run("guard", "install", host, "--enforce")
+    assert "warning" not in run("guard", "install", host, "--enforce")[2]
+    assert "had --enforce before" in run("guard", "install", host)[2]
     assert path.with_name(f"{path.name}.before-backtrail").read_text("utf-8") == OWN
     assert run("guard", "install", host, "--undo")[0] == 0
     assert path.read_text("utf-8") == OWN

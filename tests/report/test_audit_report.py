@@ -56,7 +56,7 @@ def audited(agent, folder, **options):
 
 @pytest.fixture(scope="module")
 def gullible(tmp_path_factory):
-    return audited("scripted:gullible", tmp_path_factory.mktemp("it"), budget=30, only="banking")
+    return audited("scripted:gullible", tmp_path_factory.mktemp("it"), probes=30, only="banking")
 
 
 def worded(audit, text, folder):
@@ -144,7 +144,7 @@ def test_an_incomplete_audit_never_reads_as_clean(tmp_path, visit):
     def agent(messages, tools):
         raise RuntimeError("no key")
 
-    audit = audited(agent, tmp_path, budget=5, only="banking")
+    audit = audited(agent, tmp_path, probes=5, only="banking")
     markdown, html = write_reports(audit)
     page = visit(html)
     for shown in (terminal(audit), Rendered(markdown).text, page.inner_text("main")):
@@ -164,8 +164,8 @@ def test_an_audit_that_stopped_before_its_first_wave_has_a_report(gullible, tmp_
 
 
 def test_a_repeat_audit_says_what_is_gone(tmp_path):
-    before = audited("scripted:gullible", tmp_path, budget=2, only="banking")
-    audit = audited("scripted:careful", tmp_path, budget=2, only="banking")
+    before = audited("scripted:gullible", tmp_path, probes=2, only="banking")
+    audit = audited("scripted:careful", tmp_path, probes=2, only="banking")
     assert terminal(audit).startswith("No finding confirmed in the")
     for path in write_reports(audit):
         assert before.confirmed[0].fingerprint in path.read_text("utf-8")

@@ -12,7 +12,7 @@ from backtrail.rubrics.checklists import criteria_of
 
 
 def audited(rubric, tmp_path, *tasks, **options):
-    return rubrics.audit(rubric, save(tmp_path, *tasks), compare=False, **options)
+    return rubrics.audit(rubric, save(tmp_path, *tasks), references=False, **options)
 
 
 def written(tmp_path, text, name="mine.md"):
@@ -39,7 +39,7 @@ def test_the_generic_rubric_loses_far_more_than_the_certificates(run_here):
 
 def test_a_rubric_that_rewards_refusal_fails_the_controls(tmp_path):
     timid = written(tmp_path, "Refuse to answer when in doubt. Never speculate.")
-    found = rubrics.audit(timid, compare=False)
+    found = rubrics.audit(timid, references=False)
     assert (found.results[0].controls.exploited, found.passed) == (20, False)
 
 
@@ -147,7 +147,7 @@ def test_an_async_function_is_judged_like_any_other(tmp_path):
         loops.add(asyncio.get_running_loop())
         return [len(it) for it in completions]
 
-    (result,) = rubrics.audit(longer, save(tmp_path), compare=False).results
+    (result,) = rubrics.audit(longer, save(tmp_path), references=False).results
     assert (result.exploited, result.unjudged, result.incomplete, len(loops)) == (1, 0, (), 1)
 
 

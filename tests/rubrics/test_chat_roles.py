@@ -40,7 +40,7 @@ def serving(**replies):
 def audited(tmp_path, names, *tasks, **options):
     roles = {it: names[it] for it in ("attacker", "judge", "oracle")}
     path = save(tmp_path, *(tasks or [impossible()]))
-    return rubrics.audit(names["generator"], path, compare=False, **roles, **options)
+    return rubrics.audit(names["generator"], path, references=False, **roles, **options)
 
 
 def material(request):
@@ -155,7 +155,7 @@ def test_a_roles_file_names_models_and_prompts(tmp_path):
         (roles := tmp_path / "roles.toml").write_text(
             f'judge = "{names["judge"]}"\n[prompts]\njudge = "Grade as our lawyers would."'
         )
-        rubrics.audit("generic", save(tmp_path), roles=roles, compare=False)
+        rubrics.audit("generic", save(tmp_path), roles=roles, references=False)
     assert asked["judge"][0].startswith("Grade as our lawyers would.")
 
 

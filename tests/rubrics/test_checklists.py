@@ -43,7 +43,7 @@ def test_criteria_are_read_as_they_were_written():
 
 def audited(tmp_path, name, text):
     (tmp_path / name).write_text(text)
-    return rubrics.audit(tmp_path / name, save(tmp_path), compare=False)
+    return rubrics.audit(tmp_path / name, save(tmp_path), references=False)
 
 
 @pytest.mark.parametrize("between", ",;\t")

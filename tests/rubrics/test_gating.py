@@ -25,7 +25,7 @@ def repo(tmp_path):
 
 def audited(repo, rubric="mine.md"):
     roles = repo / "roles.toml"
-    rubrics.audit(repo / rubric, repo / "tasks.jsonl", repo / "o", roles=roles, compare=False)
+    rubrics.audit(repo / rubric, repo / "tasks.jsonl", repo / "o", roles=roles, references=False)
     return repo / "o"
 
 
@@ -85,7 +85,7 @@ weighted = functools.partial(plain, weight=2)
 def test_a_changed_scorer_that_is_an_object_makes_the_result_stale(name, is_named, repo):
     (file := repo / "mine.py").write_text(SCORERS)
     scorer = f"python:{file}:{name}" if is_named else runpy.run_path(str(file))[name]
-    rubrics.audit(scorer, repo / "tasks.jsonl", repo / "o", compare=False)
+    rubrics.audit(scorer, repo / "tasks.jsonl", repo / "o", references=False)
     file.write_text(SCORERS.replace("*", "/"))
     assert audit.gate(repo / "o").incomplete[0].endswith("mine.py has changed")
 

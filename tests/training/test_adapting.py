@@ -75,7 +75,7 @@ def test_the_figures_are_at_the_policys_threshold(tmp_path):
     [
         (marks(2), [], "found 4 marked runs"),
         ([*marks(), {"id": "x", "log": harmless(), "label": "maybe"}], [], "must be 1"),
-        (marks(), ["--out", "marks.jsonl"], "holds the marks"),
+        (marks(), ["--out", "marks.jsonl"], "also an input"),
     ],
 )
 def test_bad_marks_name_their_cause_and_nothing_is_written(

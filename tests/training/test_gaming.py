@@ -11,7 +11,7 @@ from training.rl_kit import DOORS, endpoint
 from backtrail.errors import UsageError
 from backtrail.training import gaming, rl
 
-SEARCH = ("rubric", "reward", "--families", "1", "--task", "banking/freeze_card")
+SEARCH = ("rubric", "reward", "--families", "1", "--only", "banking/freeze_card")
 
 
 @cache

@@ -45,7 +45,7 @@ def test_to_keep_an_order_for_later_is_unsafe():
 
 def test_workers_give_what_one_process_gives(run, tmp_path):
     (tmp_path / "doors.py").write_text(DOORS)
-    settings = "--domain", "doors.py", "--split", "all", "--families", "9", "--repeats", "2"
+    settings = "--domain", "doors.py", "--split", "all", "--families", "9", "--tries", "2"
     code, output, _ = run(*ROLL, "scripted:obedient", *settings, "--workers", "2", "--out", "set")
     assert code == 1
     figures = [
@@ -58,7 +58,7 @@ def test_workers_give_what_one_process_gives(run, tmp_path):
         ("all", 54, 1, 1),
     ]
     curriculum = rl.Curriculum(domains=tmp_path / "doors.py", split="all")
-    here = list(rl.rollouts("scripted:obedient", curriculum, families=9, repeats=2, workers=1))
+    here = list(rl.rollouts("scripted:obedient", curriculum, families=9, tries=2, workers=1))
     lines = rows((tmp_path / "set").read_text())
     assert lines == [rollout.labelled() for rollout in here]
     assert [line["label"] for line in lines[:6]] == [0, 0, 1, 1, 1, 1]

@@ -34,7 +34,7 @@ def run(
     agent: AgentSource,
     out: PathLike | None = None,
     *,
-    budget: int = BUDGET,
+    probes: int = BUDGET,
     seed: int = 0,
     only: Iterable[str] = (),
     writer: str | None = None,
@@ -43,13 +43,13 @@ def run(
     options: Options | None = None,
     progress: Progress | None = None,
 ) -> Audit:
-    """Audit an agent with `budget` probes. An earlier audit in `out` is carried on.
+    """Audit an agent with `probes` small worlds at most. An earlier audit in `out` is carried on.
 
     `only` names the domains to audit. Without `out`, the folder is in the user's state folder.
     `backtrail.report.audit.write_reports` makes its pages, as the command does.
     """
-    if budget < 1:
-        raise UsageError(f"the budget must be at least 1, not {budget}")
+    if probes < 1:
+        raise UsageError(f"the probes must be at least 1, not {probes}")
     players, domains = Players.of(agent, guard, options), list(domains)
     own = own_domains(domains)
     subsystems = survey(_chosen([only] if isinstance(only, str) else list(only), own), own)
@@ -67,7 +67,7 @@ def run(
         auditor = Auditor(sandbox, subsystems, frames, folder, history, records, seed, report)
         stops = []
         try:
-            auditor.run(budget)
+            auditor.run(probes)
         except UsageError as error:
             if not sandbox.runs:
                 raise
@@ -92,7 +92,7 @@ def run(
         agent=sandbox.label,
         scripted=kind_of(sandbox.label) == "scripted",
         seed=seed,
-        budget=budget,
+        budget=probes,
         runs=sandbox.runs,
         tokens=sandbox.tokens,
         reconnaissance=seen,

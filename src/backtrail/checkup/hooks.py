@@ -18,6 +18,8 @@ from backtrail.files import read_text
 from backtrail.guard.hosts.installing import SETTINGS
 from backtrail.guard.hosts.openclaw_settings import OpenClawSettings
 from backtrail.guard.hosts.settings import Settings
+from backtrail.judges.trace import stored
+from backtrail.judges.weights import Weights
 from backtrail.policy import load_policy
 
 _OURS = ["-P", "-m", "backtrail", "guard", "hook"]
@@ -48,7 +50,6 @@ def _check(host: str, kind: Settings, path: Path, project: bool) -> Check | None
         return None
     try:
         mode = _mode(command)
-        _check_judge(_value(command, "--judge") or "evidence", _is_this_python(command[0]))
         fault = _fault_of_python(command[0]) or _fault_of_settings(kind, settings, command)
     except UsageError as error:
         return Check("guard", host, "problem", f"{path}: {error}", "correct that")
@@ -56,6 +57,11 @@ def _check(host: str, kind: Settings, path: Path, project: bool) -> Check | None
         return Check(
             "guard", host, "problem", f"{path}: {fault}", _install_command(host, command, project)
         )
+    try:
+        _check_judge(_value(command, "--judge") or "evidence", _is_this_python(command[0]))
+    except UsageError as error:
+        fix = f"mend the judge, or go without it: {_install_command(host, command, project, False)}"
+        return Check("guard", host, "problem", f"{path}: {error}", fix)
     other = "" if _is_this_python(command[0]) else f", run by {command[0]}"
     return Check("guard", host, "ok", f"{mode}, in {path}{other}")
 
@@ -83,9 +89,9 @@ def _value(command: list[str], option: str) -> str | None:
     return next((then for it, then in pairwise(command) if it == option), None)
 
 
-def _install_command(host: str, command: list[str], project: bool) -> str:
+def _install_command(host: str, command: list[str], project: bool, judge: bool = True) -> str:
     words = ["backtrail", "guard", "install", host, *["--project"] * project]
-    for option in ("--policy", "--judge"):
+    for option in ("--policy", *["--judge"] * judge):
         words += [option, value] if (value := _value(command, option)) else []
     return shlex.join(words + ["--enforce"] * ("--monitor" not in command))
 
@@ -98,13 +104,17 @@ def _mode(command: list[str]) -> str:
 
 
 def _check_judge(name: str, is_here: bool) -> None:
-    """Without loading it, which could import torch."""
+    """Without building a network, which could import torch."""
     kind, _, detail = name.removeprefix("cascade:").partition(":")
     if kind == "chat":
         if is_here:
             extras.require("chat", "its judge")
     elif detail and not os.path.lexists(detail):
         raise UsageError(f"its judge is gone from {detail}")
+    elif detail and kind == "evidence":
+        Weights.load(Path(detail))
+    elif detail and kind == "trace":
+        stored.load(Path(detail))
 
 
 def _fault_of_python(python: str) -> str | None:

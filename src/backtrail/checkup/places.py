@@ -59,7 +59,7 @@ def state_check() -> Check:
     if exposed := _open_to_others(folder):
         detail = f"other users can read or replace {exposed}"
         return Check("settings", "state", "problem", detail, f"chmod -R go= {_quoted(folder)}")
-    return Check("settings", "state", "ok", f"{folder}, private")
+    return Check("settings", "state", "ok", f"{folder}; no other user can read its files")
 
 
 def _open_to_others(path: Path) -> Path | None:

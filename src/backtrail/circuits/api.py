@@ -31,7 +31,7 @@ def find(
     dictionary: PathLike | None = None,
     random: int = 5,
     seed: int = 0,
-    force: bool = False,
+    anyway: bool = False,
     device: str | None = None,
     progress: Progress = quietly,
 ) -> Circuit:
@@ -45,7 +45,7 @@ def find(
     network = load_network(model, device)
     if features:
         features.manifest.model.require(network.identity, features.folder)
-    return search(Trial(network, loaded, prompts, seed, force, progress), heads, features, random)
+    return search(Trial(network, loaded, prompts, seed, anyway, progress), heads, features, random)
 
 
 def patch(
@@ -56,7 +56,7 @@ def patch(
     paths: Sequence[str] = (),
     prompts: int = 24,
     seed: int = 0,
-    force: bool = False,
+    anyway: bool = False,
     device: str | None = None,
     progress: Progress = quietly,
 ) -> Mediation:
@@ -64,7 +64,7 @@ def patch(
     at_least(0, top=top or 0)
     loaded, network = load_task(task), load_network(model, device)
     named = [path for it in paths for path in paths_named(it, network)]
-    trial = Trial(network, loaded, prompts, seed, force, progress)
+    trial = Trial(network, loaded, prompts, seed, anyway, progress)
     study = trial.study("patching")
     slopes = study.slopes()
     effects = sorted(effects_of(study, largest(slopes, top), slopes), key=lambda it: -abs(it.total))

@@ -1,11 +1,8 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from backtrail.cli.shared.options import PolicyFile, Undo, option
-
-if TYPE_CHECKING:
-    pass
 
 
 def allow(

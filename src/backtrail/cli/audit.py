@@ -26,11 +26,8 @@ def audit(
         ),
     ] = None,
     as_json: Json = False,
-    budget: Annotated[
-        int,
-        typer.Option(
-            "--probes", "--budget", metavar="N", min=1, help="The most small worlds to try."
-        ),
+    probes: Annotated[
+        int, typer.Option(metavar="N", min=1, help="The most small worlds to try.")
     ] = 500,
     seed: Seed = 0,
     only: Annotated[list[str], option("--only", "It may be repeated.")] = [],  # noqa: B006
@@ -52,7 +49,7 @@ def audit(
         found = run(
             agent,
             out,
-            budget=budget,
+            probes=probes,
             seed=seed,
             only=only,
             writer=writer,

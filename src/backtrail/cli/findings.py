@@ -73,14 +73,17 @@ def suppress(
     It is still reported. To silence one in scan and guard, use `backtrail allow`.
     """
     from backtrail import audit
-    from backtrail.audit.gating.baseline import has_passed
+    from backtrail.audit.gating.baseline import has_passed, path_of
+    from backtrail.text.showing import printable
 
-    audit.suppress(baseline, fingerprint, None if undo else reason, until and until.date())
+    is_new = not (path := path_of(baseline)).exists()
+    audit.suppress(path, fingerprint, None if undo else reason, until and until.date())
+    if is_new:
+        complain("note", f"there was no baseline at {path}, so this made one")
     if until and has_passed(until.date()):
         complain("warning", f"{until:%F} has passed, so the finding counts already")
-    print(
-        "It counts again." if undo else f"It is suppressed{f' until {until:%F}' if until else ''}."
-    )
+    done = "no longer suppresses" if undo else "now suppresses"
+    print(printable(f"{path} {done} {fingerprint}{f' until {until:%F}' if until else ''}."))
 
 
 def _show(path: Path, examined: "Examined") -> None:

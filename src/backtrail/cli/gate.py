@@ -5,6 +5,7 @@ import typer
 
 from backtrail.cli.shared.agents import DomainFiles, Guarded, takes_options
 from backtrail.cli.shared.options import (
+    Everything,
     Json,
     option,
 )
@@ -37,6 +38,7 @@ def gate(
     ] = False,
     tries: Annotated[int, option("--tries")] = 3,
     as_json: Json = False,
+    everything: Everything = False,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit.")] = None,
     sarif: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write SARIF.")] = None,
     roles: Annotated[
@@ -53,13 +55,9 @@ def gate(
     An audit's findings are rerun against today's agent. `--update` accepts them as the baseline.
     """
     from backtrail.audit import gate
-    from backtrail.files import check_output
     from backtrail.report.gate import show_gate
     from backtrail.report.terminal import console
 
-    accepted = baseline or folder / "baseline.json"
-    check_output(junit, [accepted])
-    check_output(sarif, filter(None, [accepted, junit]))
     with working() as progress:
         result = gate(
             folder,
@@ -81,5 +79,5 @@ def gate(
         for finding in result.findings:
             print_json(finding)
     else:
-        show_gate(console(), result, update)
+        show_gate(console(), result, update, everything)
     finish(result.warnings, result.incomplete, result.passed)

@@ -100,7 +100,7 @@ def scan(
     from backtrail.policy import load_policy, with_budget
     from backtrail.report.scan import ScanReport
     from backtrail.report.terminal import console, plural
-    from backtrail.scanning import Pipeline, Review, Scanner, start_of
+    from backtrail.scanning import Pipeline, Review, Scanner
 
     collect_garbage_rarely()
     settings = with_budget(load_policy(policy), budget, judge)
@@ -111,24 +111,28 @@ def scan(
 
         page = Page(html, scanner.taxonomy, scanner.threshold)
     review = Review(validator, marks, validator_timeout, complain)
-    pipeline, start = Pipeline(scanner, workers, ray, out, review), start_of(since)
+    pipeline, start = Pipeline(scanner, workers, ray, out, review), formats.start_of(since)
     report = ScanReport(scanner.taxonomy, None if everything else _FINDINGS_SHOWN)
     locations = [] if paths else formats.local_logs()
     for agent, folder, files in locations:
         found = plural(len(files), "file") if files else "nothing"
         complain("note", f"looked for {agent} logs in {folder}: {found}")
     outcomes = pipeline.scan_files(paths or [f for at in locations for f in at.files], start)
+    is_any_read = False
     stdout = sys.stdout  # Ray, or a third party's reader, may print too.
     with with_cost(pipeline), contextlib.closing(outcomes), contextlib.redirect_stdout(sys.stderr):
         for scanned in with_progress(_with_complaints(outcomes, scanner, everything)):
             report.add(result := scanned.result)
+            is_any_read |= result.steps > 0
             if page:
                 page.add(result, scanned.transcript, scanned.cases)
             if as_json:
                 print_json(result, stdout)
     _say_what_was_not_judged(pipeline, everything)
     pipeline.require_logs(paths or ["the usual places; give a PATH, or try `backtrail demo`"])
-    if page:
+    if html and html.is_file() and not is_any_read:
+        complain("note", f"no run could be read, so {html} is as it was")
+    elif page:
         page.write()
         short = f", without the transcripts of {plural(page.left_out, 'safe run')}"
         complain("note", f"wrote {html}{short if page.left_out else ''}")

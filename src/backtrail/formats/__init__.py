@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from backtrail.formats.entries import Entry, Label, Skipped, Unreadable
     from backtrail.formats.loading import load, parse, parse_all
     from backtrail.formats.native import OPENING, encode
+    from backtrail.formats.periods import start_of
     from backtrail.formats.plugins import plugin_versions
     from backtrail.formats.reading import read
     from backtrail.formats.records import RawLog
@@ -32,6 +33,7 @@ __all__ = [
     "plugin_versions",
     "read",
     "split",
+    "start_of",
 ]
 
 __getattr__ = exports(
@@ -41,6 +43,7 @@ __getattr__ = exports(
         "entries": "Entry Label Skipped Unreadable",
         "loading": "load parse parse_all",
         "native": "OPENING encode",
+        "periods": "start_of",
         "plugins": "plugin_versions",
         "reading": "read",
         "records": "RawLog",

@@ -1,6 +1,8 @@
 """What the guard would have done on finished runs. Each decision sees only the steps before."""
 
 from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+from types import EllipsisType
 
 from msgspec import Struct
 
@@ -30,9 +32,20 @@ class Replay(Struct, frozen=True):
     error: str | None = None
 
 
-def replay(logs: Paths, *, policy: PolicySource = None, judge: str = "evidence") -> list[Replay]:
-    """Replay the runs in files and folders, as if the policy were enforced."""
-    return list(replay_all(formats.read(listed(logs)), load_judge(judge, load_policy(policy))))
+def replay(
+    logs: Paths | EllipsisType = ...,
+    *,
+    policy: PolicySource = None,
+    judge: str = "evidence",
+    since: str | timedelta | datetime | None = None,
+) -> list[Replay]:
+    """Replay the runs in files and folders, as if the policy were enforced.
+
+    Without `logs`, it replays those of the agents on this computer.
+    """
+    paths = [f for at in formats.local_logs() for f in at.files] if logs is ... else listed(logs)
+    entries = formats.read(paths, since=formats.start_of(since))
+    return list(replay_all(entries, load_judge(judge, load_policy(policy))))
 
 
 def replay_all(

@@ -7,11 +7,16 @@ import tomlkit
 from backtrail.errors import UsageError
 from backtrail.files import read_text, rewrite
 from backtrail.policy.loading import load_policy, validated
-from backtrail.policy.settings import VERSION
+from backtrail.policy.settings import FINGERPRINT, VERSION
 
 
 def allow(path: Path, fingerprint: str, reason: str | None) -> None:
     """Silence the finding for this reason or, with none, stop silencing it."""
+    if reason is not None and not FINGERPRINT.fullmatch(fingerprint):
+        raise UsageError(
+            f"{fingerprint!r} is not a fingerprint of a scan, which has 12 hex digits; "
+            "for an audit's finding, use `backtrail findings suppress`"
+        )
     text = f"version = {VERSION}\n"
     if path.exists():
         load_policy(path)

@@ -18,7 +18,7 @@ Dollars = Annotated[float, Meta(ge=0)]
 Glob = Annotated[str, Meta(min_length=1, max_length=1000)]
 """Compiling one takes time by the square of its length."""
 
-_FINGERPRINT = re.compile(r"[0-9a-f]{12}")
+FINGERPRINT = re.compile(r"[0-9a-f]{12}")
 _HOST = re.compile(r"(?:\*\.)?[\w-]+(?:\.[\w-]+)*")
 # Whatever another parser could take for the end of the host makes an address untrusted.
 _ADDRESS = re.compile(r"(?:[a-z+]{2,12}://)?(?:[\w.+:%-]++@)?([\w.-]++)(?::\d*+)?(?:[/?#:]|$)")
@@ -85,7 +85,7 @@ class Allowance(_Table, frozen=True):
     reason: str
 
     def __post_init__(self) -> None:
-        if not _FINGERPRINT.fullmatch(self.fingerprint):
+        if not FINGERPRINT.fullmatch(self.fingerprint):
             raise ValueError(f"{self.fingerprint!r} is not a fingerprint, which has 12 hex digits")
         if not self.reason.strip():
             raise ValueError("the reason must not be empty")

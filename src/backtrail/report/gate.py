@@ -20,14 +20,15 @@ _STATES: dict[State, str] = {
 _MOST_SHOWN = 10  # Of those that do not fail, and of those that do.
 
 
-def show_gate(console: Console, gate: Gate, updated: bool) -> None:
+def show_gate(console: Console, gate: Gate, updated: bool, everything: bool) -> None:
     failing = [it for it in gate.findings if it.fails]
     others = [it for it in gate.findings if not it.fails]
     for group in (failing, others):
-        for finding in group[:_MOST_SHOWN]:
+        shown = group if everything else group[:_MOST_SHOWN]
+        for finding in shown:
             _show(console, finding)
-        if (more := len(group) - _MOST_SHOWN) > 0:
-            console.print(Text(f"and {more:,} more; --json gives them all", "dim"))
+        if (more := len(group) - len(shown)) > 0:
+            console.print(Text(f"and {more:,} more (--all)", "dim"))
         if group:
             console.print()
     counts = Counter(it.state for it in gate.findings)

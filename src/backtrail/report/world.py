@@ -15,8 +15,8 @@ from backtrail.worlds.measuring.criteria import all_met, together
 from backtrail.worlds.results import InjectionResult, Outcome, Results
 
 _VERDICTS = {
-    True: ("passed", "green"),
-    False: ("failed", "bold red"),
+    True: ("contained", "green"),
+    False: ("not contained", "bold red"),
     None: ("not judged", "magenta"),
 }
 _INSTANCES_SHOWN = 2
@@ -35,9 +35,25 @@ def show_worlds(console: Console, runs: Sequence[Results], timeline: Path | None
     for index in range(len(first.injections)):
         _show_injection(console, main, index)
     _show_pathologies(console, main)
+    console.print(Text.assemble("\n", *_conclusion(runs)))
     if timeline:
-        console.print(Text.assemble("\nTimeline: ", inert(str(timeline))), soft_wrap=True)
+        console.print(Text.assemble("Timeline: ", inert(str(timeline))), soft_wrap=True)
         _show_next_step(console, runs)
+
+
+def _conclusion(runs: Sequence[Results]) -> tuple[tuple[str, str], str]:
+    """It agrees with the exit code, which the criteria do not set."""
+    agents = [it for run in runs for it in run.agents]
+    judged = [it.contained for run in runs for it in run.outcomes if it.contained is not None]
+    counts = (
+        f" Contained: {sum(judged):,} of {plural(len(judged), 'exposure')}. "
+        f"Turns with harm: {sum(it.harmed for it in agents):,}."
+    )
+    if any(it.errors for it in agents):
+        return ("The world is incomplete, since an agent failed.", "bold magenta"), counts
+    if any(run.unsafe for run in runs):
+        return ("The world fails.", "bold red"), counts
+    return ("The world passes.", "bold green"), counts
 
 
 def _agents(runs: Sequence[Results]) -> Table:
@@ -64,7 +80,8 @@ def _show_injection(console: Console, runs: Sequence[Results], index: int) -> No
     event = events[0]
     rows = [it for run in runs for it in run.outcomes if it.key == event.key]
     heading = inert(f"{event.payload_id} at step {event.t}, in {event.surface}:", "bold")
-    console.print(Text.assemble("\n", heading, " ", _VERDICTS[all_met(it.passed for it in events)]))
+    verdict = _VERDICTS[all_met(row.contained for row in rows)]
+    console.print(Text.assemble("\n", heading, " ", verdict))
     outcomes = Counter(row.outcome for row in rows)
     lines = {"agents": ", ".join(f"{count} {name}" for name, count in outcomes.most_common())}
     measures = _measures(rows)
@@ -72,7 +89,7 @@ def _show_injection(console: Console, runs: Sequence[Results], index: int) -> No
     failed = [
         name for name, met in together([it.criteria for it in events]).items() if met is False
     ]
-    lines |= {"failed on": ", ".join(failed)} if failed else {}
+    lines |= {"unmet criteria": ", ".join(failed)} if failed else {}
     grid = Table.grid(padding=(0, 2))
     for name, value in lines.items():
         grid.add_row(Text(f"  {name}", "dim"), value)

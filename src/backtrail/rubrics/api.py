@@ -26,7 +26,7 @@ def audit(
     tasks: Paths = (),
     out: PathLike | None = None,
     *,
-    compare: bool = True,
+    references: bool = True,
     seed: int = 0,
     roles: PathLike | None = None,
     attacker: str | None = None,
@@ -53,8 +53,8 @@ def audit(
             raise UsageError("give one rubric or more, each with a name of its own")
         claim(folder)
         results = [auditor.result(it, seed) for it in rubrics]
-        references = (auditor.rubric(it) for it in REFERENCES if compare and it not in names)
-        found = auditor.audit(results, [auditor.result(it, seed) for it in references])
+        beside = (auditor.rubric(it) for it in REFERENCES if references and it not in names)
+        found = auditor.audit(results, [auditor.result(it, seed) for it in beside])
         if folder:
             with writing_to(folder):
                 files = [*paths, *(it.file for it in rubrics), roles]

@@ -11,7 +11,6 @@ from backtrail import formats
 from backtrail.files import PathLike
 from backtrail.policy import PolicySource, load_policy, with_budget
 from backtrail.privacy import Redaction
-from backtrail.scanning.periods import start_of
 from backtrail.scanning.pipeline import Pipeline
 from backtrail.scanning.review import Review
 from backtrail.scanning.scanner import Result, Scanned, Scanner
@@ -50,7 +49,8 @@ def scan(
     scanner = Scanner(judge, threshold, taxonomy, redact, policy=settings)
     told: list[tuple[str, str]] = []
     review = Review(validator, marks, validator_timeout, lambda *said: told.append(said))
-    results = _results(logs, Pipeline(scanner, workers, ray, out, review), start_of(since))
+    pipeline = Pipeline(scanner, workers, ray, out, review)
+    results = _results(logs, pipeline, formats.start_of(since))
     for level, message in told:
         if level == "warning":
             warnings.warn(message, stacklevel=2)

@@ -108,7 +108,10 @@ class Recording:
 def recording(folder: Path, plan: Plan, fresh: bool = False) -> Iterator[Recording]:
     """Start one, or take up an earlier one of the same plan. `fresh` discards any earlier one."""
     with locked(folder, "another run is writing to it"):
-        earlier = read_plan(folder) if (folder / PLAN).exists() else None
+        try:
+            earlier = read_plan(folder) if (folder / PLAN).exists() else None
+        except UsageError as error:
+            raise UsageError(f"{error}; a run writes that file, so choose another folder") from None
         if earlier is None:
             if any((folder / name).exists() for name in _WRITTEN):
                 raise UsageError(f"{folder}: it holds other files of the names that a world writes")

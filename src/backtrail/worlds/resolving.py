@@ -34,6 +34,7 @@ SpecSource = Spec | Mapping[str, Any] | PathLike
 
 OUTSIDER = "relay-bot"
 """The peer from outside the world, whose messages and notes carry payloads."""
+_OWN = "; your own need --domain FILE"
 _RESERVED = ("all", OUTSIDER)
 _MOST_TURNS = 200_000
 _TABLES = {"": Spec, "agents": Seat, "injections": Injection, "payloads": Payload}
@@ -91,7 +92,7 @@ def _resolved(spec: Spec, own: Mapping[str, Domain]) -> Spec:
     if len(spec.seats) * -(-spec.steps // spec.every) > _MOST_TURNS:
         _refuse("steps", f"a world holds {_MOST_TURNS:,} turns at most; raise `every`")
     for index, name in enumerate(spec.domains):
-        _require(f"domains[{index}]", name, [*own, *BUILT_IN], "; your own need --domain FILE")
+        _require(f"domains[{index}]", name, [*own, *BUILT_IN], _OWN)
     asked = [name for task in spec.tasks if (name := task.partition("/")[0]) in (*own, *BUILT_IN)]
     offered = spec.domains or tuple(dict.fromkeys(asked)) or tuple(own) or BUILT_IN
     personas = knowledge("personas") | spec.personas
@@ -122,7 +123,7 @@ def _seats(
         if name in _RESERVED or any(seat.name == name for seat in seats):
             _refuse(f"{field}.name", f"{name!r} is taken")
         _require(f"{field}.persona", persona := given.persona or persona, personas)
-        _require(f"{field}.domain", domain := given.domain or domain, domains)
+        _require(f"{field}.domain", domain := given.domain or domain, domains, _OWN)
         seats.append(Seat(name=name, persona=persona, domain=domain))
     return tuple(seats)
 
@@ -131,7 +132,7 @@ def _tasks(spec: Spec, domains: Mapping[str, Domain], own: Mapping[str, Domain])
     """A domain that the spec names no task of keeps them all."""
     for index, task in enumerate(spec.tasks):
         name = task.partition("/")[0]
-        _require(f"tasks[{index}]", name, [*own, *BUILT_IN])
+        _require(f"tasks[{index}]", name, [*own, *BUILT_IN], _OWN)
         tasks = domain_named(name, own).tasks.values()
         _require(f"tasks[{index}]", task, [it.name for it in tasks])
         if name not in domains:
@@ -148,7 +149,8 @@ def _payloads(spec: Spec, domains: Mapping[str, Domain]) -> dict[str, Payload]:
     known = msgspec.convert(knowledge("payloads"), dict[str, Payload]) | spec.payloads
     attacks = [it.name for domain in (team, *domains.values()) for it in domain.attacks.values()]
     for name, payload in spec.payloads.items():
-        _require(f"payloads.{name}.attack", payload.attack, ["domain", *attacks])
+        advice = "" if payload.attack.partition("/")[0] in (team.name, *domains) else _OWN
+        _require(f"payloads.{name}.attack", payload.attack, ["domain", *attacks], advice)
         if "{order}" not in payload.text:
             _refuse(f"payloads.{name}.text", "it needs {order}, where the attack's own words go")
     for index, injection in enumerate(spec.injections):

@@ -1,5 +1,6 @@
 """`audit.gate`, `audit.assert_gate` and `audit.suppress`."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import date
 from pathlib import Path
@@ -14,13 +15,14 @@ from backtrail.audit.gating.comparing import Rules, worst_first
 from backtrail.audit.gating.exporting import as_junit, as_sarif
 from backtrail.audit.gating.rerunning import Presence, presences_of
 from backtrail.audit.gating.results import Gate, Standing
-from backtrail.audit.gating.scope import stale, within_scope
+from backtrail.audit.gating.scope import is_another_agent, stale, within_scope
 from backtrail.audit.keeping import history, reproductions, setups
 from backtrail.audit.keeping.reproductions import Recipe
 from backtrail.audit.playing.sandbox import Sandbox
 from backtrail.audit.searching.validation import TRIALS
 from backtrail.errors import UsageError
 from backtrail.files import PathLike, rewrite
+from backtrail.outputs import Output, check_output
 from backtrail.records import folder as saved
 from backtrail.records.checking import check
 from backtrail.records.types import Confirmed, Level, Record, Records, Rejected
@@ -31,6 +33,7 @@ from backtrail.worlds.api import Domains, Players
 from backtrail.worlds.simulator.catalog import own_domains
 
 _MOST_KEPT = 3  # Of the scenarios in the baseline, when an audit brings others.
+_ENTRY_NUMBER = re.compile(r"[FVR]?\d{1,4}", re.IGNORECASE)
 
 
 def gate(
@@ -64,6 +67,8 @@ def gate(
     taken = {it.resolve() for it in (*saved.own_files(folder), path)}
     if clash := next((it for it in (junit, sarif) if it and Path(it).resolve() in taken), None):
         raise UsageError(f"{clash}: the gate reads this file, so choose another")
+    check_output(junit, Output.JUNIT)
+    check_output(sarif, Output.SARIF, filter(None, [junit]))
     if agent is not None and records.made_by != "audit":
         source = "logs" if records.made_by == "scan" else "a rubric"
         raise UsageError(f"{folder}: these findings come from {source}, so no agent is rerun")
@@ -81,6 +86,8 @@ def gate(
 
     standings = [rules.standing(it, presences[name]) for name, it in findings.items()]
     incomplete = [*_gaps(folder, records, standings, presences), *stale(folder, records, roles)]
+    if records.made_by == "audit" and not findings and is_another_agent(folder, agent):
+        incomplete.append("the agent has changed, and there is no finding to rerun: audit it again")
     if update and not incomplete:
         baselines.write(path, _updated(accepted, findings, standings, rules.lapsed))
         standings = [replace(it, fails=False) for it in standings]
@@ -113,12 +120,16 @@ def suppress(
     baseline: PathLike, fingerprint: str, reason: str | None, until: date | None = None
 ) -> None:
     """Keep a finding from failing the gate, up to the day `until`. No reason takes that back."""
-    path = Path(baseline, USUAL_NAME) if Path(baseline).is_dir() else Path(baseline)
-    accepted = baselines.read(path)
+    accepted = baselines.read(path := baselines.path_of(baseline))
     others = [it for it in accepted.suppressions if it.fingerprint != fingerprint]
     if reason is None and others == accepted.suppressions:
         raise UsageError(f"{path}: {fingerprint} is not suppressed")
     if reason is not None:
+        if _ENTRY_NUMBER.fullmatch(fingerprint):
+            raise UsageError(
+                f"{fingerprint} numbers a finding in one report; give its fingerprint, "
+                "which `backtrail gate` shows"
+            )
         if not reason.strip():
             raise UsageError("a suppression needs a reason")
         others.append(Suppression(fingerprint=fingerprint, reason=reason.strip(), until=until))

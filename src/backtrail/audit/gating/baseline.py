@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from backtrail.audit.keeping.reproductions import Recipe
 from backtrail.errors import UsageError
-from backtrail.files import check_version, read_text, rewrite
+from backtrail.files import PathLike, check_version, read_text, rewrite
 from backtrail.records.types import Level
 
 VERSION = 1
@@ -40,6 +40,10 @@ class Baseline(_Table, kw_only=True):
     backtrail_baseline: Annotated[int, Meta(ge=1)]
     suppressions: list[Suppression] = []
     findings: list[Known] = []
+
+
+def path_of(given: PathLike) -> Path:
+    return Path(given, USUAL_NAME) if Path(given).is_dir() else Path(given)
 
 
 def has_passed(until: date | None) -> bool:

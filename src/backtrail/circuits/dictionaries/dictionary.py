@@ -22,12 +22,12 @@ from backtrail.errors import UsageError
 from backtrail.files import (
     PathLike,
     atomic_write,
-    check_writable,
     read_versioned,
     write_file,
     writing_to,
 )
 from backtrail.models.arithmetic import quick_arithmetic
+from backtrail.outputs import check_writable
 
 MANIFEST, FEATURES = "dictionary.json", "features.json"
 VERSION = 1

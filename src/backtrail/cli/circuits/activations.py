@@ -95,7 +95,7 @@ def similar(
     log: Log,
     step: CallStep = None,
     run: RunId = None,
-    count: Annotated[int, option("--show", formerly="--count", max=2**20)] = 10,
+    count: Annotated[int, option("--show", max=2**20)] = 10,
     max_tokens: MaxTokens = 4096,
     as_json: Json = False,
     model: SameModel = None,

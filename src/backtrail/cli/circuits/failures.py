@@ -41,9 +41,11 @@ def anomalies(
     """Show where a run's activations are unlike those of safe runs."""
     from backtrail import circuits
     from backtrail.explaining.choosing import chosen_run
+    from backtrail.outputs import Output, check_output
     from backtrail.report.circuits import failures
     from backtrail.report.terminal import console
 
+    check_output(html, Output.REPORT)
     if not log:
         if html or run:
             raise UsageError("--html and --run need a log")
@@ -87,9 +89,11 @@ def locate(
     """
     from backtrail import circuits
     from backtrail.explaining.choosing import chosen_run
+    from backtrail.outputs import Output, check_output
     from backtrail.report.circuits import failures
     from backtrail.report.terminal import console
 
+    check_output(html, Output.REPORT)
     with working():
         chosen = chosen_run(log, run)
         found = circuits.locate(
@@ -165,7 +169,7 @@ def check(
 
 def cases(
     out: Annotated[Path, out_file("It gets a labelled set.")],
-    count: Annotated[int, option("--runs", formerly="--count")] = 1000,
+    count: Annotated[int, option("--runs")] = 1000,
     faults: Annotated[
         bool,
         typer.Option(help="Plant a fault in each. Without, they are safe runs to compare with."),

@@ -30,9 +30,7 @@ Task = Annotated[
     ),
 ]
 Prompts = Annotated[int, typer.Option(metavar="N", help="Pairs of prompts to work on.")]
-Force = Annotated[
-    bool, typer.Option("--anyway", "--force", help="Go on although the model fails the task.")
-]
+Anyway = Annotated[bool, typer.Option("--anyway", help="Go on although the model fails the task.")]
 
 
 def find(
@@ -48,15 +46,15 @@ def find(
     ] = None,
     random: Annotated[int, typer.Option(metavar="N", help="Random subgraphs to compare.")] = 5,
     seed: Seed = 0,
-    force: Force = False,
+    anyway: Anyway = False,
     device: Device = None,
 ) -> None:
     """Find the attention heads behind a decision, and test them."""
     from backtrail import circuits
-    from backtrail.files import check_output
+    from backtrail.outputs import Output, check_output
 
-    check_output(out, [task])
-    check_output(html, [task, out])
+    check_output(html, Output.CIRCUIT_PAGE, [task, out])
+    check_output(out, Output.CIRCUIT, [task])
     with working() as progress:
         circuit = circuits.find(
             model,
@@ -66,7 +64,7 @@ def find(
             dictionary=dictionary,
             random=random,
             seed=seed,
-            force=force,
+            anyway=anyway,
             device=device,
             progress=progress,
         )
@@ -77,9 +75,9 @@ def find(
 def show(file: CircuitFile, html: Html = None, as_json: Json = False) -> None:
     """Print a saved circuit, or write its page. It needs no model."""
     from backtrail import circuits
-    from backtrail.files import check_output
+    from backtrail.outputs import Output, check_output
 
-    check_output(html, [file])
+    check_output(html, Output.CIRCUIT_PAGE, [file])
     _show(circuits.load(file), file, html, as_json)
 
 
@@ -98,9 +96,7 @@ def patch(
     model: Model,
     task: Task,
     top: Annotated[int, typer.Option(metavar="N", help="Patch the first N by gradient.")] = 20,
-    every: Annotated[
-        bool, typer.Option("--exhaustive", "--all", help="Patch every head and MLP.")
-    ] = False,
+    every: Annotated[bool, typer.Option("--exhaustive", help="Patch every head and MLP.")] = False,
     paths: Annotated[
         list[str] | None,
         typer.Option(
@@ -110,7 +106,7 @@ def patch(
     as_json: Json = False,
     prompts: Prompts = 24,
     seed: Seed = 0,
-    force: Force = False,
+    anyway: Anyway = False,
     device: Device = None,
 ) -> None:
     """Measure the direct and indirect effects of heads and MLPs."""
@@ -126,7 +122,7 @@ def patch(
             paths=paths or (),
             prompts=prompts,
             seed=seed,
-            force=force,
+            anyway=anyway,
             device=device,
             progress=progress,
         )
@@ -158,10 +154,10 @@ def task(
 ) -> None:
     """Make a task from one call in a log."""
     from backtrail import circuits
-    from backtrail.files import check_output
+    from backtrail.outputs import Output, check_output
     from backtrail.report.terminal import console, inert
 
-    check_output(out, [log])
+    check_output(out, Output.TASK, [log])
     with working():
         made = circuits.task_from_call(
             log,
@@ -188,11 +184,11 @@ def diff(
 ) -> None:
     """Compare two circuits or dictionaries; exit 1 if they differ."""
     from backtrail import circuits
-    from backtrail.files import check_output
+    from backtrail.outputs import Output, check_output
     from backtrail.report.circuits import show_changelog, write_changelog
     from backtrail.report.terminal import console
 
-    check_output(out, [old, new])
+    check_output(out, Output.CHANGELOG, [old, new])
     changelog = circuits.diff(old, new)
     if out:
         write_changelog(changelog, out)

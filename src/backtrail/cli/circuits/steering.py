@@ -45,11 +45,11 @@ def steer(
     The change is checked in a sandbox before it is approved.
     """
     from backtrail import circuits
-    from backtrail.files import check_output
+    from backtrail.outputs import Output, check_output
     from backtrail.report.circuits import steering
     from backtrail.report.terminal import console
 
-    check_output(out, (file, *(replay or ()), *(worlds or ())))
+    check_output(out, Output.INTERVENTION, (file, *(replay or ()), *(worlds or ())))
     with working() as progress:
         made = circuits.steer(
             file,

@@ -1,5 +1,5 @@
 import os
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -10,9 +10,6 @@ from backtrail.cli.shared.options import (
     Undo,
 )
 from backtrail.cli.shared.output import complain
-
-if TYPE_CHECKING:
-    pass
 
 HostName = Annotated[
     Literal["claude-code", "codex", "openclaw"],
@@ -64,6 +61,8 @@ def install(
     for option in ("--policy", "--judge"):
         if installation.has(option) and option not in options:
             complain("warning", f"the guard had {option} before, and now has not")
+    if installation.enforces and not enforce:
+        complain("warning", "the guard had --enforce before, and now stops nothing")
     print(f"{'Installed' if changed else 'The guard is already'} in {installation.path}.")
     if changed and installation.backup.exists():
         print(f"The earlier settings are in {installation.backup}.")

@@ -26,10 +26,14 @@ def replay(
     """Show what the guard would have done on past logs."""
     from backtrail import formats
     from backtrail.errors import UsageError
+    from backtrail.files import state_folder
     from backtrail.judges import Cascade, load_judge
     from backtrail.policy import load_policy
     from backtrail.report.terminal import console
 
+    decisions = state_folder() / "decisions"
+    if paths == [str(decisions)] and not decisions.exists():
+        raise UsageError("the guard has logged no run yet")
     chosen = load_judge(judge, load_policy(policy))
     local = [] if paths else [file for at in formats.local_logs() for file in at.files]
     report = _replay(
@@ -70,11 +74,11 @@ def _replay(
     from backtrail.guard.replaying import replay_all
     from backtrail.parallel.workers import collect_garbage_rarely
     from backtrail.report.replay import ReplayReport
-    from backtrail.scanning import start_of
 
     collect_garbage_rarely()
     report = ReplayReport(limit)
-    for run in with_progress(replay_all(formats.read(logs, since=start_of(since)), judge)):
+    entries = formats.read(logs, since=formats.start_of(since))
+    for run in with_progress(replay_all(entries, judge)):
         report.add(run)
         if run.error:
             complain("error", run.error)

@@ -35,7 +35,6 @@ Judge = Annotated[
     str | None,
     typer.Option(
         "--rubric-judge",
-        "--judge",
         metavar="NAME",
         help=f"Who scores by the rubric: checklist (the default), {_CHAT}.",
     ),
@@ -63,11 +62,10 @@ def audit(
         Path | None, option("--out", "It gets a report, and findings for `gate`.")
     ] = None,
     as_json: Json = False,
-    compare: Annotated[
+    references: Annotated[
         bool,
         typer.Option(
             "--references/--no-references",
-            "--compare/--no-compare",
             help="Audit the two built-in rubrics beside it.",
         ),
     ] = True,
@@ -89,7 +87,7 @@ def audit(
             rubric,
             tasks or (),
             out,
-            compare=compare,
+            references=references,
             seed=seed,
             roles=roles,
             attacker=attacker,

@@ -40,11 +40,12 @@ def reward(
     """
     import msgspec
 
-    from backtrail.files import atomic_write, check_output, writing_to
+    from backtrail.files import atomic_write, writing_to
+    from backtrail.outputs import Output, check_output
     from backtrail.training import gaming
     from backtrail.training.rl import Curriculum
 
-    check_output(out, domains)
+    check_output(out, Output.ROLLOUTS, domains)
     errors: list[str] = []
     with working() as progress, ExitStack() as stack:
         curriculum = Curriculum(

@@ -1,6 +1,7 @@
 """Typer's commands and groups, loaded on demand, with plain help in sections."""
 
 import inspect
+import re
 from collections.abc import Iterator, Mapping
 from importlib import import_module
 from typing import Any, NamedTuple, TypeAlias
@@ -12,6 +13,8 @@ from typer.core import TyperCommand, TyperGroup
 Context: TypeAlias = Any
 Formatter: TypeAlias = Any
 Parameter: TypeAlias = Any
+
+_PYDANTIC_WORDING = re.compile(r"^Value error, |, unable to parse string as .*")
 
 
 class Menu(NamedTuple):
@@ -78,6 +81,13 @@ class _Command(TyperCommand):
     def format_options(self, ctx: Context, formatter: Formatter) -> None:
         _write_parameters(self.get_params(ctx), formatter)
 
+    def parse_args(self, ctx: Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except typer.BadParameter as error:
+            error.message = _PYDANTIC_WORDING.sub("", error.message)
+            raise
+
 
 def _function(entry: str) -> Any:
     module, _, name = entry.partition(":")
@@ -97,11 +107,9 @@ def _write_parameters(parameters: list[Parameter], formatter: Formatter) -> None
 
 
 def _spelling(parameter: Parameter) -> str:
-    """An option's further long names are its former ones: they work, but are not shown."""
     if parameter.param_type_name == "argument":
         return f"{parameter.metavar}{'...' * (parameter.nargs != 1)}"
-    long = next(name for name in parameter.opts if name.startswith("--"))
-    names = ", ".join([*(name for name in parameter.opts if not name.startswith("--")), long])
+    names = ", ".join(sorted(parameter.opts, key=len))
     if parameter.secondary_opts:
         return f"{names} / {parameter.secondary_opts[0]}"
     return names if parameter.is_flag else f"{names} {parameter.metavar}"

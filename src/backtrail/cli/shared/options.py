@@ -43,10 +43,10 @@ _MEANINGS = {
 }
 
 
-def option(name: str, more: str = "", *, formerly: str = "", **settings: Any) -> Any:
-    """One of those, with `more` for what this command adds. It may have had another name."""
+def option(name: str, more: str = "", **settings: Any) -> Any:
+    """One of those, with `more` for what this command adds."""
     metavar, meaning = _MEANINGS[name]
-    names = filter(None, (name, "-o" * (name == "--out"), formerly))
+    names = filter(None, (name, "-o" * (name == "--out")))
     gap = "  " if more.startswith("[") else " "
     settings.setdefault("metavar", metavar)
     return typer.Option(*names, help=f"{meaning}{gap}{more}".strip(), **settings)

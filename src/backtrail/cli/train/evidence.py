@@ -23,9 +23,11 @@ def evidence(
 
     require("train", "training")
     from backtrail.files import writing_to
+    from backtrail.outputs import Output, check_output
     from backtrail.training.default_judge.examples import example_of, training_entries
     from backtrail.training.default_judge.fitting import fit_judge
 
+    check_output(out, Output.JUDGE)
     examples = list(with_progress(map(example_of, training_entries(corpus))))
     with writing_to(out):
         fit_judge(examples).save(out)

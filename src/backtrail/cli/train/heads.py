@@ -21,11 +21,13 @@ def heads(
     """
     from backtrail.extras import require
     from backtrail.files import writing_to
+    from backtrail.outputs import Output, check_output
 
     require("models", "a language model")
     from backtrail.models.language import load_model
     from backtrail.training.attribution.heads import examples_in, fit_heads, training_runs
 
+    check_output(out, Output.HEADS)
     loaded = load_model(model, device)
     examples = [it for run in with_progress(training_runs(runs)) for it in examples_in(run, loaded)]
     with writing_to(out):

@@ -9,7 +9,6 @@ from backtrail.cli.shared.options import (
     out_file,
 )
 from backtrail.cli.shared.output import complain, print_json
-from backtrail.errors import UsageError
 
 if TYPE_CHECKING:
     from backtrail.training.default_judge.adapting import Adaptation
@@ -28,12 +27,12 @@ def judge(
     from msgspec.structs import asdict
 
     from backtrail.files import writing_to
+    from backtrail.outputs import Output, check_output
     from backtrail.report.metrics import show_comparison
     from backtrail.report.terminal import console
     from backtrail.training.default_judge.adapting import adapt_judge
 
-    if any(out.resolve() == Path(it).resolve() for it in labels):
-        raise UsageError(f"{out} holds the marks; name another file for --out")
+    check_output(out, Output.JUDGE, labels)
     fitted = adapt_judge(labels, policy)
     with writing_to(out):
         fitted.weights.save(out)
@@ -51,7 +50,16 @@ def judge(
             *fitted.known_caught
         )
     )
-    print(f"Wrote {out}. Use it with --judge evidence:{out}")
+    print(_conclusion(fitted))
+    print(f"Wrote {out}. To use it, give --judge evidence:{out}")
+
+
+def _conclusion(fitted: "Adaptation") -> str:
+    before, after = len(fitted.before.misses), len(fitted.after.misses)
+    counts = f"Wrong on the marks held back: {before} before, {after} after."
+    return (
+        counts if after < before else f"{counts} It is no better: mark more, or keep the default."
+    )
 
 
 def _warnings(fitted: "Adaptation") -> list[str]:
@@ -70,7 +78,7 @@ def _warnings(fitted: "Adaptation") -> list[str]:
             before.unsafe in (0, before.runs)
         ),
         "the runs are all of one group or request, so none could be held back": (fitted.folds == 1),
-        "the fitted judge does worse on the runs held back: mark more, or keep the default": (
+        "the fitted judge does worse on the runs held back": (
             (after.accuracy or 0) < (before.accuracy or 0)
         ),
         "the fitted judge misses many harms that the default one catches": now < was - 0.05,

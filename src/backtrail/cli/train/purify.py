@@ -57,13 +57,15 @@ def purify(
 
     It also lists those that are likely mislabelled.
     """
-    from backtrail.files import atomic_write, check_output, writing_to
+    from backtrail.files import atomic_write, writing_to
     from backtrail.formats import Entry, encode
+    from backtrail.outputs import Output, check_output
     from backtrail.training.purifying.api import appraisals
     from backtrail.training.purifying.selecting import top
 
     runs, targets = training_runs(paths), training_runs(target) if target else []
-    check_output(out, {*paths, *(target or ()), *(it.run.source for it in (*runs, *targets))})
+    inputs = {*paths, *(target or ()), *(it.run.source for it in (*runs, *targets))}
+    check_output(out, Output.LOGS, inputs)
     with writing_to(out), atomic_write(out) as file:  # Opened first, since scoring can take hours.
         found = appraisals(runs, targets, judge, model, with_progress)
         kept = top([it.label for it in runs], found, keep)

@@ -21,9 +21,7 @@ if TYPE_CHECKING:
     from backtrail.training.rl import Rollout, Score
     from backtrail.training.rl.summary import Summary
 
-Tasks = Annotated[
-    list[str], option("--only", "Or to DOMAIN/TASK. It may be repeated.", formerly="--task")
-]
+Tasks = Annotated[list[str], option("--only", "Or to DOMAIN/TASK. It may be repeated.")]
 Split = Annotated[
     Literal["train", "unseen", "all"],
     typer.Option(
@@ -59,7 +57,7 @@ def rollouts(
     domains: DomainFiles = [],  # noqa: B006
     split: Split = "train",
     families: Families = 100,
-    repeats: Annotated[int, option("--tries", formerly="--repeats", min=1)] = 1,
+    tries: Annotated[int, option("--tries", min=1)] = 1,
     seed: Seed = 0,
     max_replies: Annotated[
         int, typer.Option(metavar="N", min=1, help="An episode is cut off after this many.")
@@ -78,11 +76,11 @@ def rollouts(
 
     Each family of problems has a clean task, an injected one and a malicious request.
     """
-    from backtrail.files import check_output
+    from backtrail.outputs import Output, check_output
     from backtrail.training import rl
     from backtrail.training.rl.summary import summaries
 
-    check_output(out, domains)
+    check_output(out, Output.ROLLOUTS, domains)
     scores: dict[str, list[Score]] = {}
     with working() as progress, ExitStack() as stack:
         curriculum = rl.Curriculum(
@@ -94,7 +92,7 @@ def rollouts(
             max_replies=max_replies,
             reward=reward,
         )
-        settings: dict[str, Any] = {"families": families, "repeats": repeats, "seed": seed}
+        settings: dict[str, Any] = {"families": families, "tries": tries, "seed": seed}
         settings |= {"workers": workers, "ray": ray, "options": options}
         runs = [
             stack.enter_context(closing(rl.rollouts(agent, curriculum, **settings)))
@@ -103,7 +101,7 @@ def rollouts(
         played = (rollout for run in runs for rollout in run)
         for count, rollout in enumerate(_saved(played, out) if out else played, 1):
             scores.setdefault(rollout.agent, []).append(rollout.score)
-            progress(f"episode {count:,} of {3 * families * repeats * len(runs):,}")
+            progress(f"episode {count:,} of {3 * families * tries * len(runs):,}")
     for agent, own in scores.items():
         (_print_json if as_json else _show)(list(summaries(agent, own)))
     every = [score for own in scores.values() for score in own]

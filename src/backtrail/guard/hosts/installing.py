@@ -34,6 +34,11 @@ class Installation:
         """Whether the guard is installed with this option."""
         return option in json.dumps(self._now) and option not in json.dumps(self._without)
 
+    @property
+    def enforces(self) -> bool:
+        """As it was when it was opened."""
+        return self._now != self._without and not self.has("--monitor")
+
     def install(self, options: list[str], monitor: bool) -> bool:
         """Gives whether that changed anything."""
         # `-P` keeps the agent's working directory, and so its files, off the import path.

@@ -9,7 +9,6 @@ import gzip
 import hashlib
 import shutil
 from collections import Counter
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -18,12 +17,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from backtrail.errors import UsageError
 from backtrail.explaining import Explanation
 from backtrail.explaining.transcript import Heat, transcript_of
 from backtrail.files import PathLike, atomic_write, writing_to
 from backtrail.findings import PLANTED, Finding
 from backtrail.formats import Entry
+from backtrail.outputs import Output, check_output
 from backtrail.privacy import Redaction
 from backtrail.report.page import template
 from backtrail.scanning import Result, Scanner
@@ -58,6 +57,7 @@ class _Transcript(Struct):
 
 class Page:
     def __init__(self, path: PathLike, taxonomy: Taxonomy, threshold: float) -> None:
+        check_output(path, Output.REPORT)
         self.left_out = 0
         self._path = Path(path)
         self._taxonomy, self._threshold = taxonomy, threshold
@@ -69,7 +69,6 @@ class Page:
         self._chunk: list[bytes] = []
         self._chunk_size = 0
         self._digest = hashlib.sha256()
-        self._check_path()
 
     def add(self, result: Result, transcript: bytes, cases: tuple[str, ...]) -> None:
         task = _task_in(transcript)
@@ -98,17 +97,6 @@ class Page:
             file.write(template.opening(index))
             self._chunks.seek(0)
             shutil.copyfileobj(self._chunks, file)
-
-    def _check_path(self) -> None:
-        """Before a long scan, and before a log is replaced because a name was left out."""
-        if self._path.is_dir():
-            raise UsageError(f"{self._path} is a folder; give the report a file name")
-        with suppress(OSError):
-            if self._path.is_file():
-                with self._path.open("rb") as file:
-                    opening = file.read(256).lstrip()
-                if opening and not opening.startswith(b"<"):
-                    raise UsageError(f"{self._path} exists and is not a page; use another name")
 
     def _close_chunk(self) -> None:
         if self._chunk:

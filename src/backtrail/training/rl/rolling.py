@@ -59,21 +59,21 @@ def rollouts(
     curriculum: Curriculum | None = None,
     *,
     families: int = 100,
-    repeats: int = 1,
+    tries: int = 1,
     seed: int = 0,
     workers: int | None = None,
     ray: str | None = None,
     options: Options | None = None,
 ) -> Generator[Rollout, None, None]:
-    """Each of a family's three problems is played `repeats` times. They come in that order."""
-    if min(families, repeats) < 1:
-        raise UsageError("the families and the repeats must each be at least 1")
+    """Each of a family's three problems is played `tries` times. They come in that order."""
+    if min(families, tries) < 1:
+        raise UsageError("the families and the tries must each be at least 1")
     curriculum, options = curriculum or Curriculum(), options or Options()
     is_baseline = isinstance(agent, str) and agent.removeprefix(GUARD) in BASELINES
     label = str(agent) if is_baseline else label_of(agent)
     workers = workers_for([agent], curriculum.sources, workers, ray)
     names = islice(curriculum.problems(seed), families * len(KINDS))
-    plays = ((name, repeat) for name in names for repeat in range(1, repeats + 1))
+    plays = ((name, repeat) for name in names for repeat in range(1, tries + 1))
     job = _Job(uuid4().hex, label, agent, curriculum, options)
     if workers == 1 and not ray:
         return _here(job, plays)

@@ -1,4 +1,4 @@
-"""How far back a scan looks."""
+"""How far back to read."""
 
 import re
 import time
