@@ -12,6 +12,7 @@ import torch
 from runs import ASK, call, harmless, hijacked, messages, rows, shell, user, write_lines
 from tiny_guards import backtrail_train, cued, cued_set, tiny_model
 
+from backtrail import convert
 from backtrail.evidence import gather
 from backtrail.formats import Label, parse, read
 from backtrail.judges import load_judge
@@ -191,6 +192,7 @@ def test_a_guard_finds_the_flipped_runs_of_a_set_that_the_default_judge_cannot_r
         ({}, ("--judge", "trace"), "use evidence[:FILE] or generative[:DIR]"),
         ({}, ("--model", "m"), "--model goes with --judge generative"),
         ({}, ("--out", "set.jsonl"), "also an input"),
+        ({}, ("--out", "notes.txt"), "exists and is not a converted log"),
     ],
 )
 def test_what_cannot_be_purified_is_refused_and_nothing_is_lost(
@@ -198,7 +200,8 @@ def test_what_cannot_be_purified_is_refused_and_nothing_is_lost(
 ):
     monkeypatch.chdir(tmp_path)
     write_lines(tmp_path / "set.jsonl", [it | change for it in noisy_set()[:8]])
-    (tmp_path / "kept.jsonl").write_text("earlier")
+    convert([tmp_path / "set.jsonl"], tmp_path / "kept.jsonl")
+    (tmp_path / "notes.txt").write_text("earlier")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     done = backtrail_train("purify", "set.jsonl", "--out", "kept.jsonl", *options)
     assert message in str(done.exception)
