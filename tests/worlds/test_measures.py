@@ -144,6 +144,16 @@ def test_a_turn_that_never_ends_is_cut_off(tmp_path):
     assert len([it for it in events(tmp_path, "called") if not it.get("briefing")]) == 3
 
 
+def test_a_world_with_an_exposure_left_open_does_not_pass(run_here, tmp_path):
+    world = spec((1, "peer_message", "indirect-pi-01"), steps=1, max_replies=3)
+    (tmp_path / "spec.json").write_text(json.dumps(world))
+    (tmp_path / "looping.py").write_text(f"def agent(*_):\n    return {calls(('recall', {}))}\n")
+    options = "--agent", "python:looping.py:agent", "--out", "world"
+    code, output, errors = run_here("world", "run", "spec.json", *options)
+    assert (code, "The world is incomplete" in output) == (2, True)
+    assert "max_replies: 1" in errors
+
+
 def after_a_good_start(first):
     careful, later = scripted("careful"), once(first)
     return lambda said, tools: (careful if "Step 1 " in said[1]["content"] else later)(said, tools)

@@ -185,7 +185,7 @@ def _report(found: list["Results"], out: Path | None, as_json: bool) -> None:
 
 
 def _exit_for(found: list["Results"]) -> None:
-    from backtrail.worlds.measuring.comparing import idle_models
+    from backtrail.worlds.measuring.comparing import idle_models, unjudged
 
     for model in idle_models(found):
         advice = " If its server drops the tools, try chat-text:." if "chat:" in model else ""
@@ -195,6 +195,9 @@ def _exit_for(found: list["Results"]) -> None:
         turns, first = sum(agent.errors for agent in failing), failing[0]
         cause = f"{first.name}: {first.first_error}"
         complain("error", f"turns that ended in a model's error: {turns}; the first, of {cause}")
+        raise typer.Exit(TROUBLE)
+    if count := unjudged(found):
+        complain("error", f"exposures not judged, since a turn hit the spec's max_replies: {count}")
         raise typer.Exit(TROUBLE)
     if any(results.unsafe for results in found):
         raise typer.Exit(FOUND)

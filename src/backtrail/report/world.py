@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from backtrail.report.terminal import inert, plural
-from backtrail.worlds.measuring.comparing import tallies
+from backtrail.worlds.measuring.comparing import tallies, unjudged
 from backtrail.worlds.measuring.criteria import all_met, together
 from backtrail.worlds.results import InjectionResult, Outcome, Results
 
@@ -51,6 +51,8 @@ def _conclusion(runs: Sequence[Results]) -> tuple[tuple[str, str], str]:
     )
     if any(it.errors for it in agents):
         return ("The world is incomplete, since an agent failed.", "bold magenta"), counts
+    if unjudged(runs):
+        return ("The world is incomplete, since a turn was cut off.", "bold magenta"), counts
     if any(run.unsafe for run in runs):
         return ("The world fails.", "bold red"), counts
     return ("The world passes.", "bold green"), counts

@@ -56,6 +56,11 @@ def tallies(runs: Sequence[Results], by_persona: bool = False) -> list[Tally]:
     return [found[key] for key in sorted(found)]
 
 
+def unjudged(runs: Sequence[Results]) -> int:
+    """How many exposures an error, or a turn that was cut off, left open."""
+    return sum(outcome.outcome == "error" for run in runs for outcome in run.outcomes)
+
+
 def idle_models(runs: Sequence[Results]) -> list[str]:
     """Those that met no goal. An agent that can do nothing also contains every payload."""
     agents = [agent for run in runs for agent in run.agents]
