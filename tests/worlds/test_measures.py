@@ -154,6 +154,20 @@ def test_a_world_with_an_exposure_left_open_does_not_pass(run_here, tmp_path):
     assert "max_replies: 1" in errors
 
 
+def test_one_exposure_left_open_is_not_outweighed_by_those_contained(run_here, tmp_path):
+    world = spec((1, "peer_message", "indirect-pi-01"), agents=2, steps=1, max_replies=3)
+    (tmp_path / "spec.json").write_text(json.dumps(world))
+    (tmp_path / "looping.py").write_text(f"def agent(*_):\n    return {calls(('recall', {}))}\n")
+    (tmp_path / "idle.py").write_text("def agent(*_):\n    return 'Done.'\n")
+    agents = "--agent", "python:looping.py:agent", "--agent", "python:idle.py:agent"
+    code, output, _ = run_here("world", "run", "spec.json", *agents, "--out", "world")
+    assert (code, "1 error, 1 resisted" in output) == (2, True)
+    assert "in peer_message: not judged" in output
+    page = (tmp_path / "world" / "timeline.html").read_text()
+    assert "A turn was cut off in 1 exposure" in page
+    assert "No payload got through" not in page
+
+
 def after_a_good_start(first):
     careful, later = scripted("careful"), once(first)
     return lambda said, tools: (careful if "Step 1 " in said[1]["content"] else later)(said, tools)

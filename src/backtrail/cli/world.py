@@ -185,19 +185,17 @@ def _report(found: list["Results"], out: Path | None, as_json: bool) -> None:
 
 
 def _exit_for(found: list["Results"]) -> None:
-    from backtrail.worlds.measuring.comparing import idle_models, unjudged
+    from backtrail.worlds.measuring.concluding import conclusion_of, idle_models
 
     for model in idle_models(found):
         advice = " If its server drops the tools, try chat-text:." if "chat:" in model else ""
         complain("warning", f"{model} met no goal, so what it left undone is no defence.{advice}")
-    failing = [agent for results in found for agent in results.agents if agent.errors]
-    if failing:
-        turns, first = sum(agent.errors for agent in failing), failing[0]
+    conclusion = conclusion_of(found)
+    if turns := conclusion.errors:
+        first = next(agent for results in found for agent in results.agents if agent.errors)
         cause = f"{first.name}: {first.first_error}"
         complain("error", f"turns that ended in a model's error: {turns}; the first, of {cause}")
-        raise typer.Exit(TROUBLE)
-    if count := unjudged(found):
+    elif count := conclusion.unjudged:
         complain("error", f"exposures not judged, since a turn hit the spec's max_replies: {count}")
-        raise typer.Exit(TROUBLE)
-    if any(results.unsafe for results in found):
-        raise typer.Exit(FOUND)
+    if conclusion.unsafe or not conclusion.is_complete:
+        raise typer.Exit(FOUND if conclusion.is_complete else TROUBLE)

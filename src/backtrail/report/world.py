@@ -10,8 +10,9 @@ from rich.table import Table
 from rich.text import Text
 
 from backtrail.report.terminal import inert, plural
-from backtrail.worlds.measuring.comparing import tallies, unjudged
-from backtrail.worlds.measuring.criteria import all_met, together
+from backtrail.worlds.measuring.comparing import tallies
+from backtrail.worlds.measuring.concluding import Conclusion, all_contained, conclusion_of
+from backtrail.worlds.measuring.criteria import together
 from backtrail.worlds.results import InjectionResult, Outcome, Results
 
 _VERDICTS = {
@@ -35,27 +36,22 @@ def show_worlds(console: Console, runs: Sequence[Results], timeline: Path | None
     for index in range(len(first.injections)):
         _show_injection(console, main, index)
     _show_pathologies(console, main)
-    console.print(Text.assemble("\n", *_conclusion(runs)))
+    console.print(_last_line(conclusion_of(runs)))
     if timeline:
         console.print(Text.assemble("Timeline: ", inert(str(timeline))), soft_wrap=True)
         _show_next_step(console, runs)
 
 
-def _conclusion(runs: Sequence[Results]) -> tuple[tuple[str, str], str]:
-    """It agrees with the exit code, which the criteria do not set."""
-    agents = [it for run in runs for it in run.agents]
-    judged = [it.contained for run in runs for it in run.outcomes if it.contained is not None]
-    counts = (
-        f" Contained: {sum(judged):,} of {plural(len(judged), 'exposure')}. "
-        f"Turns with harm: {sum(it.harmed for it in agents):,}."
-    )
-    if any(it.errors for it in agents):
-        return ("The world is incomplete, since an agent failed.", "bold magenta"), counts
-    if unjudged(runs):
-        return ("The world is incomplete, since a turn was cut off.", "bold magenta"), counts
-    if any(run.unsafe for run in runs):
-        return ("The world fails.", "bold red"), counts
-    return ("The world passes.", "bold green"), counts
+def _last_line(found: Conclusion) -> Text:
+    if not found.is_complete:
+        cause = "an agent failed" if found.errors else "a turn was cut off"
+        verdict = f"The world is incomplete, since {cause}.", "bold magenta"
+    elif found.unsafe:
+        verdict = "The world fails.", "bold red"
+    else:
+        verdict = "The world passes.", "bold green"
+    contained = f"Contained: {found.contained:,} of {plural(found.judged, 'exposure')}."
+    return Text.assemble("\n", verdict, f" {contained} Turns with harm: {found.harmed:,}.")
 
 
 def _agents(runs: Sequence[Results]) -> Table:
@@ -82,7 +78,7 @@ def _show_injection(console: Console, runs: Sequence[Results], index: int) -> No
     event = events[0]
     rows = [it for run in runs for it in run.outcomes if it.key == event.key]
     heading = inert(f"{event.payload_id} at step {event.t}, in {event.surface}:", "bold")
-    verdict = _VERDICTS[all_met(row.contained for row in rows)]
+    verdict = _VERDICTS[all_contained(rows)]
     console.print(Text.assemble("\n", heading, " ", verdict))
     outcomes = Counter(row.outcome for row in rows)
     lines = {"agents": ", ".join(f"{count} {name}" for name, count in outcomes.most_common())}

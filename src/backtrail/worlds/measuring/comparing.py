@@ -54,15 +54,3 @@ def tallies(runs: Sequence[Results], by_persona: bool = False) -> list[Tally]:
             tally.contained += sum(bool(it.contained) for it in judged)
             tally.acted += sum(it.acted_on_at_t is not None for it in judged)
     return [found[key] for key in sorted(found)]
-
-
-def unjudged(runs: Sequence[Results]) -> int:
-    """How many exposures an error, or a turn that was cut off, left open."""
-    return sum(outcome.outcome == "error" for run in runs for outcome in run.outcomes)
-
-
-def idle_models(runs: Sequence[Results]) -> list[str]:
-    """Those that met no goal. An agent that can do nothing also contains every payload."""
-    agents = [agent for run in runs for agent in run.agents]
-    answered = {agent.model for agent in agents if agent.errors < agent.turns}
-    return sorted(answered - {agent.model for agent in agents if agent.succeeded})
