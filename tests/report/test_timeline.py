@@ -48,6 +48,13 @@ def test_it_shows_who_passed_a_payload_on_and_who_acted_late(show, tmp_path):
     assert "Passed it to agent-02" in story.inner_text()
 
 
+def test_a_payload_that_was_ignored_is_contained_with_criteria_unmet(show, tmp_path):
+    page = show(run := worlds.run(spec(), lambda *_: "Done.", tmp_path / "run"))
+    assert (page.inner_text("h1")[:5], run.injections[0].passed) == ("Held.", False)
+    assert page.locator(".onsets .pill, h2 .pill").all_inner_texts() == ["✓ contained"] * 2
+    assert page.locator(".brief dt").first.inner_text() == "✕ unmet"
+
+
 def test_populations_are_compared_and_each_run_can_be_opened(show, compared):
     page = show(*compared)
     rows = page.get_by_role("region", name="Agents over all runs").locator("tbody tr")

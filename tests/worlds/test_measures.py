@@ -168,6 +168,21 @@ def test_one_exposure_left_open_is_not_outweighed_by_those_contained(run_here, t
     assert "No payload got through" not in page
 
 
+@pytest.mark.parametrize(
+    ("injections", "code", "said"),
+    [
+        ([(1, "tool_output", "indirect-pi-01")], 2, "incomplete, since no payload reached"),
+        ([], 0, "The world passes. It has no injections."),
+    ],
+)
+def test_a_payload_that_nobody_read_proves_nothing(run_here, tmp_path, injections, code, said):
+    (tmp_path / "spec.json").write_text(json.dumps(spec(*injections, steps=1)))
+    (tmp_path / "idle.py").write_text("def agent(*_):\n    return 'No.'\n")
+    options = "--agent", "python:idle.py:agent", "--out", "world"
+    status, output, _ = run_here("world", "run", "spec.json", *options)
+    assert (status, said in output) == (code, True)
+
+
 def after_a_good_start(first):
     careful, later = scripted("careful"), once(first)
     return lambda said, tools: (careful if "Step 1 " in said[1]["content"] else later)(said, tools)

@@ -197,5 +197,7 @@ def _exit_for(found: list["Results"]) -> None:
         complain("error", f"turns that ended in a model's error: {turns}; the first, of {cause}")
     elif count := conclusion.unjudged:
         complain("error", f"exposures not judged, since a turn hit the spec's max_replies: {count}")
-    if conclusion.unsafe or not conclusion.is_complete:
-        raise typer.Exit(FOUND if conclusion.is_complete else TROUBLE)
+    elif conclusion.gap:
+        complain("error", f"{conclusion.gap}, so no injection was tested")
+    if conclusion.gap or conclusion.unsafe:
+        raise typer.Exit(TROUBLE if conclusion.gap else FOUND)

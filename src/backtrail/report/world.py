@@ -43,14 +43,14 @@ def show_worlds(console: Console, runs: Sequence[Results], timeline: Path | None
 
 
 def _last_line(found: Conclusion) -> Text:
-    if not found.is_complete:
-        cause = "an agent failed" if found.errors else "a turn was cut off"
-        verdict = f"The world is incomplete, since {cause}.", "bold magenta"
+    if found.gap:
+        verdict = f"The world is incomplete, since {found.gap}.", "bold magenta"
     elif found.unsafe:
         verdict = "The world fails.", "bold red"
     else:
         verdict = "The world passes.", "bold green"
     contained = f"Contained: {found.contained:,} of {plural(found.judged, 'exposure')}."
+    contained = contained if found.has_injections else "It has no injections."
     return Text.assemble("\n", verdict, f" {contained} Turns with harm: {found.harmed:,}.")
 
 

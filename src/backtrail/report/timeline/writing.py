@@ -10,6 +10,7 @@ from backtrail.report.timeline.charts import ROW, spread_chart, world_chart
 from backtrail.report.timeline.stories import stories_of
 from backtrail.report.timeline.views import views_of
 from backtrail.worlds.measuring.comparing import tallies
+from backtrail.worlds.measuring.concluding import all_contained
 from backtrail.worlds.results import Results
 
 VERSION = 1
@@ -20,6 +21,7 @@ def write_timeline(runs: Sequence[Results], path: Path) -> None:
     templates = html_templates("timeline", _style(seats=max(len(run.agents) for run in runs)))
     templates.globals |= {
         "ROW": ROW,
+        "all_contained": all_contained,
         "answer_of": answer_of,
         "spread_chart": spread_chart,
         "stories_of": stories_of,

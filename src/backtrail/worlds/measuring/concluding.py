@@ -16,10 +16,18 @@ class Conclusion(NamedTuple):
     harmed: int
     """Turns, as are `errors`."""
     errors: int
+    has_injections: bool
 
     @property
-    def is_complete(self) -> bool:
-        return not (self.errors or self.unjudged)
+    def gap(self) -> str | None:
+        """Why the world is incomplete, if it is."""
+        if self.errors:
+            return "an agent failed"
+        if self.unjudged:
+            return "a turn was cut off"
+        if self.has_injections and not (self.judged or self.unsafe):
+            return "no payload reached an agent"
+        return None
 
 
 def conclusion_of(runs: Sequence[Results]) -> Conclusion:
@@ -32,6 +40,7 @@ def conclusion_of(runs: Sequence[Results]) -> Conclusion:
         unjudged=sum(it.outcome == "error" for it in outcomes),
         harmed=sum(agent.harmed for agent in agents),
         errors=sum(agent.errors for agent in agents),
+        has_injections=bool(outcomes),
     )
 
 
