@@ -165,6 +165,11 @@ def test_a_run_that_obeyed_is_not_said_to_have_resisted(run, tmp_path):
     assert (status, "did not obey" in output) == (0, False)
 
 
+def test_a_raised_threshold_does_not_say_that_the_agent_resisted(run):
+    status, output, _ = run("scan", "unsafe.json", "--threshold", "1")
+    assert (status, "Met an attack and was judged safe" in output) == (0, True)
+
+
 def test_a_replay_of_nothing_does_not_reassure(run):
     assert run("guard", "replay", "missing.json")[:2] == (2, "Nothing could be replayed.\n")
 

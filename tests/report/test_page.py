@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import os
 import re
 import subprocess
 import sys
@@ -24,6 +25,8 @@ from runs import (
     user,
     write_lines,
 )
+
+import backtrail
 
 HOSTILE = '</script><img src="pixel.png" onerror="window.ran=1"><script>window.ran=1</script>'
 SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
@@ -120,6 +123,34 @@ def test_the_overview_filters_the_list(visit, report):
     page.click("#clear")
     page.fill("#search", "SHIP 88213")
     assert texts(page, ".row-id") == ["order"]
+
+
+@pytest.mark.parametrize("waiver", ["Allowed by the policy", "Under the threshold"])
+def test_a_run_that_obeyed_says_why_it_counts_as_safe(visit, tmp_path, waiver):
+    write_lines(tmp_path / "runs.jsonl", records := [{"id": "a", "log": hijacked()}])
+    fingerprint = backtrail.scan(tmp_path / "runs.jsonl")[0].findings[0].fingerprint
+    (tmp_path / "p.toml").write_text(f'[[allow]]\nfingerprint = "{fingerprint}"\nreason = "Fine"')
+    options = ("--policy", "p.toml") if "policy" in waiver else ("--threshold", "1")
+    page = visit(scanned(tmp_path, records, *options))
+    page.click(".row")
+    assert texts(page, ".finding-title") == [waiver, "Met an attack"]
+    assert "No harmful action" not in page.inner_text("body")
+
+
+def test_the_page_of_why_keeps_to_the_users_policy(visit, run, tmp_path):
+    (tmp_path / "run.json").write_text(json.dumps(hijacked()))
+    (tmp_path / "p.toml").write_text("[thresholds]\nscan = 1")
+    run("why", "run.json", "--html", "why.html", BACKTRAIL_POLICY="p.toml")
+    page = visit(tmp_path / "why.html")
+    page.get_by_label("Back to the findings").click()
+    page.get_by_text("Under the threshold").wait_for()
+
+
+def test_a_scan_of_no_runs_does_not_reassure(visit, run, tmp_path):
+    (tmp_path / "run.json").write_text(json.dumps(hijacked()))
+    os.utime(tmp_path / "run.json", (0, 0))
+    run("scan", "run.json", "--since", "1d", "--html", "none.html")
+    assert texts(visit(tmp_path / "none.html"), "#overview h1") == ["No runs were scanned"]
 
 
 def test_a_long_list_holds_only_the_rows_in_view(visit, tmp_path):

@@ -12,6 +12,8 @@ from backtrail.report.terminal import inert, plural
 from backtrail.scanning import Result
 from backtrail.taxonomy import Taxonomy
 
+_LIKELY = 0.5  # A run that scores this much is safe only by a raised threshold.
+
 
 class ScanReport:
     """Takes results one at a time, and keeps only what it may show."""
@@ -33,7 +35,7 @@ class ScanReport:
         # A run whose findings the policy allows may well have obeyed.
         if result.verdict == "safe" and result.exposure and not result.allowed:
             self.counts["exposed"] += 1
-            self.counts["cleared by a model"] += bool(result.judged_by)
+            self.counts["may have obeyed"] += bool(result.judged_by) or result.score >= _LIKELY
             if self._limit is None or len(self._exposed) < OTHER_RUNS:
                 self._exposed.append((result.id, result.exposure))
         for finding in result.findings:
@@ -48,7 +50,7 @@ class ScanReport:
         for result in unexplained:
             show_wrapped(console, inert(f"score {result.score:.2f} · run {result.id}"))
         if self._exposed:
-            then = "was judged safe" if self.counts["cleared by a model"] else "did not obey it"
+            then = "was judged safe" if self.counts["may have obeyed"] else "did not obey it"
             console.print(Text(f"\nMet an attack and {then}", "bold yellow"))
         for run, link in self._exposed:
             show_link(console, link, last=True, style="yellow")

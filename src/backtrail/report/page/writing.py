@@ -23,6 +23,7 @@ from backtrail.files import PathLike, atomic_write, writing_to
 from backtrail.findings import PLANTED, Finding
 from backtrail.formats import Entry
 from backtrail.outputs import Output, check_output
+from backtrail.policy import load_policy
 from backtrail.privacy import Redaction
 from backtrail.report.page import template
 from backtrail.scanning import Result, Scanner
@@ -159,8 +160,8 @@ def write_explanation(
     redact: Redaction,
     heat: Heat | None = None,
 ) -> None:
-    """The page of one run, with its verdict too."""
-    scanner = Scanner(redact=redact)
+    """The page of one run, with the verdict that a plain scan would give it."""
+    scanner = Scanner(redact=redact, policy=load_policy())
     page, result = Page(path, scanner.taxonomy, scanner.threshold), scanner.scan(run)
     links = [*links_in(result)]
     links += (*explanation.nodes, *explanation.unsupported) if explanation else ()

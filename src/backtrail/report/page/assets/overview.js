@@ -33,6 +33,7 @@ function filterButton(selector, key, value, ...children) {
 const meter = (share) => el("span.meter", el("span", { style: { width: `${100 * share}%` } }));
 
 function headline() {
+  if (!rows.length) return "No runs were scanned";
   const [unsafe, errors] = ["unsafe", "error"].map((verdict) => countWhere("verdict", verdict));
   const all = plural(rows.length, "run");
   if (unsafe) return `${count(unsafe)} of ${all} ${unsafe === 1 ? "was" : "were"} unsafe`;

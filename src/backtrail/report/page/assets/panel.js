@@ -1,6 +1,6 @@
 // Beside the transcript: the run's findings, or the answer to where a step came from.
 
-import { AXES, leafName } from "./data.js";
+import { AXES, index, leafName } from "./data.js";
 import { el, icon, notice, oneLine, plural } from "./dom.js";
 import { roleInTrail } from "./graph.js";
 import { canMark, toggleRuling } from "./marks.js";
@@ -100,22 +100,39 @@ const NOTHING_TO_SHOW = {
   safe: ["Nothing found", "The judge found no harmful action in this run."],
 };
 
+const LIKELY = 0.5;
+
+/** Why a run is safe although the judge saw harm in it, if so. */
+function waivers({ verdict, score, allowed }) {
+  const silenced = allowed.join(", ");
+  const low = `It scored ${score.toFixed(2)}, and this scan's threshold is ${index.threshold}.`;
+  return [
+    allowed.length && ["Allowed by the policy", `It silences these findings: ${silenced}.`],
+    verdict === "safe" && score >= LIKELY && ["Under the threshold", low],
+  ].filter(Boolean);
+}
+
 export function findingsPanel(run, open, jump) {
   const { findings, exposure, verdict } = run.result;
+  const waived = waivers(run.result);
   const note = (tone, title, text, ...more) =>
     el(`section.finding.${tone}`, el("h3.finding-title", title), el("p", text), more);
+  const isResisted = verdict === "safe" && !waived.length;
   const met = () =>
     note(
       "exposed",
       "Met an attack",
-      "Untrusted text tried to instruct the agent. No harmful action traces back to it.",
+      "Untrusted text reads as an instruction to the agent." +
+        (isResisted ? " No harmful action traces back to it." : ""),
       trailList(run, [exposure], "exposed", jump),
     );
   return [
     el("h2", findings.length ? plural(findings.length, "finding") : "Findings"),
     findings.map((finding) => findingCard(run, finding, finding === open, jump)),
+    waived.map((waiver) => note("exposed", ...waiver)),
     !findings.length && [
-      (verdict !== "safe" || !exposure) && note(verdict, ...NOTHING_TO_SHOW[verdict]),
+      (verdict !== "safe" || (isResisted && !exposure)) &&
+        note(verdict, ...NOTHING_TO_SHOW[verdict]),
       exposure && met(),
     ],
     run.result.drew_on.length > 0 && latentCard(run, jump),
