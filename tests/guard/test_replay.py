@@ -15,6 +15,13 @@ def test_replay_says_where_the_guard_would_have_stopped(run, tmp_path):
     assert "would have interrupted 1, with 0 asks and 1 block" in run("guard", "replay", ".")[1]
 
 
+def test_replay_warns_of_a_line_that_it_could_not_read(run_here, tmp_path):
+    (tmp_path / "run.jsonl").write_text("\n".join([*map(json.dumps, harmless()), '{"role": "as']))
+    code, output, errors = run_here("guard", "replay", "run.jsonl", "--json")
+    (warning,) = rows(output)[0]["warnings"]
+    assert (code, "was skipped" in warning, warning in errors) == (0, True, True)
+
+
 def replayed(tmp_path, log, **options):
     (tmp_path / "run.json").write_text(json.dumps(log))
     (result,) = backtrail.replay(tmp_path / "run.json", **options)

@@ -25,6 +25,7 @@ from backtrail.cli.shared.options import (
 from backtrail.cli.shared.output import (
     FOUND,
     TROUBLE,
+    RunComplaints,
     complain,
     print_json,
     with_cost,
@@ -38,7 +39,6 @@ if TYPE_CHECKING:
 
 _RECORDS = "Records"
 _FINDINGS_SHOWN = 10
-_WARNINGS_SHOWN = 20
 _SKIPPED = {
     "no log": ("file", "with no agent log in a known format"),
     "old": ("file", "last written before --since"),
@@ -149,21 +149,16 @@ def _with_complaints(
     outcomes: Iterator["Outcome"], scanner: "Scanner", everything: bool
 ) -> Iterator["Scanned"]:
     from backtrail.formats import Skipped
-    from backtrail.report.terminal import plural
 
-    warned = 0
+    complaints = RunComplaints(everything)
     for outcome in outcomes:
         if isinstance(outcome, Skipped):
             if everything and outcome.why != "no agent":
                 complain("note", f"skipped {scanner.masker.mask_name(outcome.source)}")
             continue
         yield outcome
-        if (result := outcome.result).error:
-            complain("error", result.error)
-        elif result.warnings and (everything or (warned := warned + 1) <= _WARNINGS_SHOWN):
-            complain("warning", f"{result.source}: {'; '.join(result.warnings)}")
-    if warned > _WARNINGS_SHOWN:
-        complain("warning", f"{plural(warned - _WARNINGS_SHOWN, 'more run')} had warnings (--all)")
+        complaints.add(outcome.result)
+    complaints.finish()
 
 
 def _say_what_was_recorded(records: "Records", out: Path | None) -> None:

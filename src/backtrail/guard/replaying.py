@@ -30,6 +30,8 @@ class Replay(Struct, frozen=True):
     stops: tuple[Decision, ...] = ()
     """Each is taken as approved, since the run did go on."""
     error: str | None = None
+    warnings: tuple[str, ...] = ()
+    """From reading the log."""
 
 
 def replay(
@@ -81,7 +83,8 @@ def replay_run(run: Trajectory, judge: NamedJudge) -> Replay:
     if run.incomplete:
         error = watch.masker.mask(run.incomplete)
     name, source = map(watch.masker.mask_name, (run.id, run.source))
-    return Replay(name, source, bool(stops or error), calls, allowed, tuple(stops), error)
+    stopped, warnings = bool(stops or error), tuple(map(watch.masker.mask, run.warnings))
+    return Replay(name, source, stopped, calls, allowed, tuple(stops), error, warnings)
 
 
 def _final_replies(run: Trajectory) -> set[int]:

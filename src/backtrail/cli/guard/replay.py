@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING
 import typer
 
 from backtrail.cli.shared.options import Everything, Json, JudgeName, LogsOrLocal, PolicyFile, Since
-from backtrail.cli.shared.output import FOUND, TROUBLE, complain, print_json, with_progress
+from backtrail.cli.shared.output import (
+    FOUND,
+    TROUBLE,
+    RunComplaints,
+    complain,
+    print_json,
+    with_progress,
+)
 
 if TYPE_CHECKING:
     from backtrail.formats import Input
@@ -76,12 +83,12 @@ def _replay(
     from backtrail.report.replay import ReplayReport
 
     collect_garbage_rarely()
-    report = ReplayReport(limit)
+    report, complaints = ReplayReport(limit), RunComplaints(everything=limit is None)
     entries = formats.read(logs, since=formats.start_of(since))
     for run in with_progress(replay_all(entries, judge)):
         report.add(run)
-        if run.error:
-            complain("error", run.error)
+        complaints.add(run)
         if as_json:
             print_json(run)
+    complaints.finish()
     return report

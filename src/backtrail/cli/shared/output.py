@@ -1,6 +1,7 @@
 """What every command prints the same way: JSON, complaints and progress."""
 
 import json
+import math
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,7 +9,8 @@ from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, TextIO, TypeVar
 
 if TYPE_CHECKING:
-    from backtrail.scanning import Pipeline
+    from backtrail.guard import Replay
+    from backtrail.scanning import Pipeline, Result
 
 Item = TypeVar("Item")
 
@@ -16,6 +18,7 @@ FOUND, TROUBLE = 1, 2
 CLOSED_PIPE = 141  # What a shell reports for a program that SIGPIPE ended.
 
 _MOST_COMPLAINTS = 5
+_MOST_WARNED_RUNS = 20
 _QUIET_SECONDS = 1.0
 _LOGGED_EVERY = 10.0
 
@@ -32,6 +35,29 @@ def complain(level: str, message: str) -> None:
 
     erase = "\r\x1b[K" if sys.stderr.isatty() else ""
     print(f"{erase}{level}: {inert(message).plain}", file=sys.stderr)
+
+
+class RunComplaints:
+    """Every run's error, and the warnings of the first few unless `everything` is wanted."""
+
+    def __init__(self, everything: bool) -> None:
+        self._room = math.inf if everything else _MOST_WARNED_RUNS
+        self._left_out = 0
+
+    def add(self, run: "Result | Replay") -> None:
+        if run.error:
+            complain("error", run.error)
+        elif run.warnings and self._room:
+            self._room -= 1
+            complain("warning", f"{run.source}: {'; '.join(run.warnings)}")
+        elif run.warnings:
+            self._left_out += 1
+
+    def finish(self) -> None:
+        from backtrail.report.terminal import plural
+
+        if self._left_out:
+            complain("warning", f"{plural(self._left_out, 'more run')} had warnings (--all)")
 
 
 @contextmanager
