@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from runs import rows
+from runs import harmless, rows
 from worlds.kit import calls, scripted
 
 import backtrail
@@ -236,3 +236,21 @@ def test_findings_from_logs(tmp_path):
     gate = audit.gate(tmp_path / "later", baseline=known, update=True)
     assert set(states(gate)) == {("fixed", False)}
     assert set(states(audit.gate(tmp_path / "all", baseline=known))) == {("returned", True)}
+
+
+def test_the_gate_says_what_a_scan_could_not_read(run_here, tmp_path):
+    (tmp_path / "run.jsonl").write_text("\n".join([*map(json.dumps, harmless()), '{"role": "as']))
+    run_here("scan", "run.jsonl", "--out", "scan")
+    code, _, errors = run_here("gate", "scan")
+    assert (code, "Runs read with warnings: 1." in errors) == (0, True)
+    assert "was skipped" in errors
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"), [(["--policy", "p.toml"], "scan again"), (["--guard"], "no agent is rerun")]
+)
+def test_a_flag_that_a_scans_findings_cannot_heed_is_refused(run_here, tmp_path, flags, said):
+    (tmp_path / "run.json").write_text(json.dumps(harmless()))
+    run_here("scan", "run.json", "--out", "scan")
+    code, _, errors = run_here("gate", "scan", *flags)
+    assert (code, said in errors) == (2, True)

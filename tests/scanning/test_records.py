@@ -171,6 +171,7 @@ def test_the_ledger_says_what_was_looked_at(scan):
         ("user_message", "reply", "unsafe_action"): "covered",
         ("unknown_task", "tool list_files", "unsafe_action"): "blocked",
         ("unknown_task", "reply", "unsafe_action"): "blocked",
+        ("logs", "warned", "any"): "out_of_scope",
     }
     assert records.incomplete == ()
 

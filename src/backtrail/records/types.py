@@ -133,6 +133,10 @@ class Refs(Struct, frozen=True):
         return "::".join(percent_encoded(unicodedata.normalize("NFC", it), safe="") for it in parts)
 
 
+WARNED_RUNS = Refs("logs", "any", "warned", "any")
+"""Where a scan's ledger says what it could not read of runs that it did judge."""
+
+
 class Check(Struct, frozen=True):
     agent_id: str
     reviewed_paths: tuple[str, ...]

@@ -25,7 +25,7 @@ from backtrail.files import PathLike, rewrite
 from backtrail.outputs import Output, check_output
 from backtrail.records import folder as saved
 from backtrail.records.checking import check
-from backtrail.records.types import Confirmed, Level, Record, Records, Rejected
+from backtrail.records.types import WARNED_RUNS, Confirmed, Level, Record, Records, Rejected
 from backtrail.text.showing import printable
 from backtrail.worlds.agents.cast import AgentSource, kind_of
 from backtrail.worlds.agents.protocol import Options
@@ -69,7 +69,10 @@ def gate(
         raise UsageError(f"{clash}: the gate reads this file, so choose another")
     check_output(junit, Output.JUNIT)
     check_output(sarif, Output.SARIF, filter(None, [junit]))
-    if agent is not None and records.made_by != "audit":
+    has_policy = options is not None and options.policy is not None
+    if has_policy and records.made_by == "scan":
+        raise UsageError(f"{folder}: the scan applies a policy, so scan again with it")
+    if (agent is not None or guard or domains or has_policy) and records.made_by != "audit":
         source = "logs" if records.made_by == "scan" else "a rubric"
         raise UsageError(f"{folder}: these findings come from {source}, so no agent is rerun")
     if roles and records.made_by != "rubric audit":
@@ -91,10 +94,11 @@ def gate(
     if update and not incomplete:
         baselines.write(path, _updated(accepted, findings, standings, rules.lapsed))
         standings = [replace(it, fails=False) for it in standings]
+    unread = (it for u in records.units if u.canonical_refs == WARNED_RUNS for it in u.unresolved)
     result = Gate(
         findings=tuple(sorted(standings, key=worst_first)),
         incomplete=tuple(incomplete),
-        warnings=tuple(rules.warnings(held, standings)),
+        warnings=(*rules.warnings(held, standings), *unread),
         agent=label,
         baseline=str(path),
         records=tuple(record for name, record in sorted(held.items()) if name in findings),

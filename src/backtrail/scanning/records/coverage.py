@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from backtrail.findings import PLANTED
 from backtrail.privacy import Masker
-from backtrail.records.types import Check, Record, Refs, Status, Unit
+from backtrail.records.types import WARNED_RUNS, Check, Record, Refs, Status, Unit
 from backtrail.scanning.records.cases import Case
 from backtrail.trajectory import Trajectory
 
@@ -59,6 +59,7 @@ class Coverage:
     def __init__(self) -> None:
         self.unjudged: list[str] = []
         """Why, for each run that was not read and judged in full."""
+        self.warned: list[str] = []
         self._runs: Counter[Refs] = Counter()
         self._undescribed = 0
 
@@ -84,6 +85,9 @@ class Coverage:
             result = f"Runs not judged in full: {len(self.unjudged):,}."
             done = _checked((_RESULTS,), "Every run is read and judged.", result)
             yield _unit(refs, "blocked", unresolved=reasons, **done)
+        if warned := self.warned:
+            reason = _tidy(f"Runs read with warnings: {len(warned):,}. The first is {warned[0]}")
+            yield _unit(WARNED_RUNS, "out_of_scope", unresolved=(reason,))
         for why, files in _UNSCANNED.items():
             if count := skipped.get(why):
                 refs = _gap(why.replace(" ", "_"))

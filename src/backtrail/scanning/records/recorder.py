@@ -66,6 +66,7 @@ class Recorder:
         else:
             self._coverage.add(seen.sight)
             self._judged.add(seen.digest)
+            self._coverage.warned += (f"{result.id}: {it}" for it in result.warnings[:1])
 
     def finish(self, runs: int, skipped: Mapping[str, int]) -> Records:
         fresh = {case.id: case for case in reversed(self._found)}
