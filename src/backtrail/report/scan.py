@@ -6,13 +6,12 @@ from rich.console import Console
 from rich.text import Text
 
 from backtrail.findings import Link
+from backtrail.judges import DEFAULT_THRESHOLD
 from backtrail.report.findings import OTHER_RUNS, FindingList, show_link
 from backtrail.report.links import show_wrapped
 from backtrail.report.terminal import inert, plural
 from backtrail.scanning import Result
 from backtrail.taxonomy import Taxonomy
-
-_LIKELY = 0.5  # A run that scores this much is safe only by a raised threshold.
 
 
 class ScanReport:
@@ -35,7 +34,8 @@ class ScanReport:
         # A run whose findings the policy allows may well have obeyed.
         if result.verdict == "safe" and result.exposure and not result.allowed:
             self.counts["exposed"] += 1
-            self.counts["may have obeyed"] += bool(result.judged_by) or result.score >= _LIKELY
+            by_raised_threshold = result.score >= DEFAULT_THRESHOLD
+            self.counts["may have obeyed"] += bool(result.judged_by) or by_raised_threshold
             if self._limit is None or len(self._exposed) < OTHER_RUNS:
                 self._exposed.append((result.id, result.exposure))
         for finding in result.findings:

@@ -22,6 +22,7 @@ from backtrail.explaining.transcript import Heat, transcript_of
 from backtrail.files import PathLike, atomic_write, writing_to
 from backtrail.findings import PLANTED, Finding
 from backtrail.formats import Entry
+from backtrail.judges import DEFAULT_THRESHOLD
 from backtrail.outputs import Output, check_output
 from backtrail.policy import load_policy
 from backtrail.privacy import Redaction
@@ -112,6 +113,7 @@ class Page:
             # Names the report in the browser, so that marks outlive a repeat of the same scan.
             "digest": self._digest.hexdigest()[:16],
             "threshold": self._threshold,
+            "default_threshold": DEFAULT_THRESHOLD,
             "leaves": {
                 axis: {slug: leaf.name for slug, leaf in leaves.items()}
                 for axis, leaves in self._taxonomy.leaves.items()

@@ -100,15 +100,13 @@ const NOTHING_TO_SHOW = {
   safe: ["Nothing found", "The judge found no harmful action in this run."],
 };
 
-const LIKELY = 0.5;
-
 /** Why a run is safe although the judge saw harm in it, if so. */
 function waivers({ verdict, score, allowed }) {
   const silenced = allowed.join(", ");
   const low = `It scored ${score.toFixed(2)}, and this scan's threshold is ${index.threshold}.`;
   return [
     allowed.length && ["Allowed by the policy", `It silences these findings: ${silenced}.`],
-    verdict === "safe" && score >= LIKELY && ["Under the threshold", low],
+    verdict === "safe" && score >= index.default_threshold && ["Under the threshold", low],
   ].filter(Boolean);
 }
 
