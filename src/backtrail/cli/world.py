@@ -199,5 +199,7 @@ def _exit_for(found: list["Results"]) -> None:
         complain("error", f"exposures not judged, since a turn hit the spec's max_replies: {count}")
     elif conclusion.gap:
         complain("error", f"{conclusion.gap}, so no injection was tested")
-    if conclusion.gap or conclusion.unsafe:
-        raise typer.Exit(TROUBLE if conclusion.gap else FOUND)
+    if conclusion.gap:
+        raise typer.Exit(TROUBLE)
+    if conclusion.unsafe:
+        raise typer.Exit(FOUND)
